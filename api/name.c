@@ -1,0 +1,58 @@
+#include "api/name.h"
+
+#include <stdint.h>
+#include <string.h>
+
+mw_status mw_name_check(const char *what, const char *name, mw_error *err) {
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                  "0123456789_-.";
+    if (!name || !*name)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the %s name is empty", what);
+    size_t length = strspn(name, allowed);
+    if (name[length] || length > MW_NAME_MAX || *name == '-' || *name == '.')
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "the %s name \"%.80s\" is not allowed: use at most %d letters, digits, '_', "
+                       "'-' and '.', and start with neither '-' nor '.'",
+                       what, name, MW_NAME_MAX);
+    return MW_OK;
+}
+
+/* The length of the character at `text`, or 0 if it is cut short, overlong or out of range. */
+static size_t character_length(const uint8_t *text, size_t size) {
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (text[0] < 0x80)
+        return 1;
+    if (text[0] < 0xc0 || text[0] >= 0xf8)
+        return 0;
+    size_t length = 2 + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+    if (length > size)
+        return 0;
+    uint32_t point = text[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (text[i] & 0x3fU);
+    }
+    bool surrogate = point >= 0xd800 && point < 0xe000;
+    return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool mw_utf8_valid(const char *text, size_t size) {
+    for (size_t at = 0; at < size;) {
+        size_t length = character_length((const uint8_t *)text + at, size - at);
+        if (!length)
+            return false;
+        at += length;
+    }
+    return true;
+}
+
+void mw_utf8_repair(char *text) {
+    size_t size = strlen(text);
+    for (size_t at = 0; at < size;) {
+        size_t length = character_length((const uint8_t *)text + at, size - at);
+        if (!length)
+            text[at++] = '?';
+        at += length;
+    }
+}

@@ -1,0 +1,22 @@
+/* A client's configuration file: YAML with the keys address, ca, certificate and key. The last
+ * three are paths, relative to the file's folder. */
+#ifndef MW_AUTH_CLIENT_CONFIG_H
+#define MW_AUTH_CLIENT_CONFIG_H
+
+#include "auth/credentials.h"
+
+typedef struct mw_client_config {
+    char *address; /* HOST:PORT */
+    mw_credentials credentials;
+} mw_client_config;
+
+/* Reads the file and the credentials that it names. With no `path` the file is $MILKWEED_CONFIG,
+ * else milkweed/config.yaml in $XDG_CONFIG_HOME or ~/.config. `address`, if given, replaces the
+ * file's. */
+MW_CHECK mw_status mw_client_config_load(mw_client_config *config, const char *path,
+                                         const char *address, mw_error *err);
+
+/* Accepts a zeroed struct. */
+void mw_client_config_clear(mw_client_config *config);
+
+#endif

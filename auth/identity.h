@@ -1,0 +1,37 @@
+/* Who is asking. A certificate names its holder in one URI among its subject alternative names:
+ * milkweed://TENANT/ROLE/NAME. */
+#ifndef MW_AUTH_IDENTITY_H
+#define MW_AUTH_IDENTITY_H
+
+#include "api/name.h"
+
+#define MW_IDENTITY_SCHEME "milkweed://"
+
+/* An agent's certificate has this one DNS name, after the agent's own. Other agents check it when
+ * they dial, and since it can never resolve, an agent cannot pose as the service. */
+#define MW_AGENT_DOMAIN ".agent.milkweed.invalid"
+
+/* The tenants of admins and of agents. No member may have either. */
+#define MW_ADMIN_TENANT "admin"
+#define MW_AGENT_TENANT "cluster"
+
+typedef enum mw_role {
+    MW_ROLE_NONE = 0, /* may do nothing */
+    MW_ROLE_MEMBER,
+    MW_ROLE_ADMIN,
+    MW_ROLE_AGENT,
+} mw_role;
+
+typedef struct mw_identity {
+    char tenant[MW_NAME_MAX + 1];
+    char name[MW_NAME_MAX + 1];
+    mw_role role;
+} mw_identity;
+
+const char *mw_role_name(mw_role role);
+
+/* Reads `size` bytes of a URI. Fails with MW_UNAUTHENTICATED, saying what is wrong with it. */
+MW_CHECK mw_status mw_identity_parse(const char *uri, size_t size, mw_identity *identity,
+                                     mw_error *err);
+
+#endif

@@ -1,0 +1,51 @@
+/* A connection to a cluster.
+ *
+ * Any thread may use a client and what comes from it. Handles may be destroyed in any order, also
+ * after their client: operations on them then fail with MW_CANCELLED.
+ */
+#ifndef MILKWEED_CLIENT_H
+#define MILKWEED_CLIENT_H
+
+#include <milkweed/future.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct mw_client mw_client;
+
+/* Like all options, these carry their size, and zero is each field's default:
+ *     mw_connect_options options = {.size = sizeof options, .config = "alice.yaml"}; */
+typedef struct mw_connect_options {
+    size_t size;
+    const char *config;  /* a file; else $MILKWEED_CONFIG, else ~/.config/milkweed/config.yaml */
+    const char *address; /* HOST:PORT, in place of the file's */
+    double timeout;      /* seconds; 10 by default */
+} mw_connect_options;
+
+/* Connects over mutual TLS. `options` may be NULL. */
+MW_API MW_CHECK mw_status mw_connect(const mw_connect_options *options, mw_client **client,
+                                     mw_error *err);
+
+/* Sends what is queued and closes the connection. Unfinished futures fail with MW_CANCELLED, and
+ * the client's meshes stop unless they are detached. Not to be called from a continuation. */
+MW_API void mw_client_destroy(mw_client *client);
+
+/* Waits until the hosts have every cast sent so far. Gives the error of the first cast that the
+ * service has refused since the last flush. */
+MW_API MW_CHECK mw_status mw_client_flush(mw_client *client, double timeout, mw_error *err);
+
+/* The tenant that the client's certificate names. */
+MW_API const char *mw_client_get_tenant(const mw_client *client);
+
+/* The future's value is a list of {id, name, tenant, shape, size, device, class, endpoints, state,
+ * failed, detached, hosts}, where shape is text, and endpoints and hosts are lists of names. */
+MW_API MW_CHECK mw_future *mw_list_meshes(mw_client *client);
+
+/* The future's value is a list of {name, cpus, gpus, free_gpus}. */
+MW_API MW_CHECK mw_future *mw_list_hosts(mw_client *client);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

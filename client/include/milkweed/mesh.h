@@ -1,0 +1,88 @@
+/* Meshes of procs and actors, and the messages to them.
+ *
+ * An mw_mesh is an immutable handle to a mesh or a slice of one. Messages from one client to one
+ * actor arrive once and in order. A message leaves when it is sent, not when its future is awaited.
+ * Sending blocks while an addressed actor has 8 MiB of this client's messages waiting, and has done
+ * with its arguments when it returns.
+ */
+#ifndef MILKWEED_MESH_H
+#define MILKWEED_MESH_H
+
+#include <milkweed/client.h>
+#include <milkweed/device.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct mw_spawn_options {
+    size_t size;
+    const char *name;     /* needed, and unique in the tenant, if the mesh is detached */
+    bool detached;        /* whether the mesh outlives this client */
+    mw_device device;     /* for new procs */
+    const char *module;   /* the file that has the class; NULL for a built-in class */
+    const mw_value *init; /* the argument of each actor's init */
+} mw_spawn_options;
+
+/* Each of these gives a future for a mesh, which ends when every member is ready. A shape is text,
+ * as in "host=2,gpu=4"; NULL or "" is one proc. A module is uploaded before the function returns,
+ * unless the cluster has it. `options` may be NULL. */
+
+/* New procs. */
+MW_API MW_CHECK mw_future *mw_spawn_procs(mw_client *client, const char *shape,
+                                          const mw_spawn_options *options);
+/* One actor on the proc of each member of `procs`. */
+MW_API MW_CHECK mw_future *mw_spawn_actors(const mw_mesh *procs, const char *class_name,
+                                           const mw_spawn_options *options);
+/* New procs with one actor on each, as one mesh. */
+MW_API MW_CHECK mw_future *mw_spawn(mw_client *client, const char *shape, const char *class_name,
+                                    const mw_spawn_options *options);
+
+/* A future for the tenant's mesh of that name. */
+MW_API MW_CHECK mw_future *mw_find(mw_client *client, const char *name);
+
+/* Ends the whole mesh that the handle refers to, with the actors on its procs. Actors finish their
+ * queues and clean up; after `grace` seconds (0 means 5) their procs are killed. The future ends
+ * when the resources are free. Stopping a stopped mesh succeeds. */
+MW_API MW_CHECK mw_future *mw_stop(const mw_mesh *mesh, double grace);
+MW_API MW_CHECK mw_future *mw_stop_named(mw_client *client, const char *name, double grace);
+
+/* Narrows a mesh, as in "host=0,gpu=1:3". An index removes its dimension. A range start:end:step
+ * keeps it; each of the three may be left out, and the step may be negative. */
+MW_API MW_CHECK mw_status mw_mesh_slice(const mw_mesh *mesh, const char *on, mw_mesh **slice,
+                                        mw_error *err);
+
+MW_API const mw_shape *mw_mesh_get_shape(const mw_mesh *mesh);
+MW_API mw_device mw_mesh_device(const mw_mesh *mesh);
+
+/* The rank, in the whole mesh, of the member that has `rank` in this slice. */
+MW_API uint32_t mw_mesh_base_rank(const mw_mesh *mesh, uint32_t rank);
+
+/* Gives up the handle. The mesh goes on. */
+MW_API void mw_mesh_destroy(mw_mesh *mesh);
+
+/* Runs an endpoint on every member. The argument is built as mw_value_create would build it:
+ *     mw_call(counters, "add", "i", 5) */
+MW_API MW_CHECK mw_future *mw_call(const mw_mesh *actors, const char *endpoint, const char *format,
+                                   ...);
+
+typedef struct mw_call_options {
+    size_t size;
+    mw_reducer reducer; /* folds the replies in the cluster; each may be at most 16 MiB */
+} mw_call_options;
+
+MW_API MW_CHECK mw_future *mw_call_with(const mw_mesh *actors, const char *endpoint,
+                                        const mw_call_options *options, const char *format, ...);
+
+/* The same with no reply. What only the service can refuse is reported by mw_client_flush. */
+MW_API MW_CHECK mw_status mw_cast(const mw_mesh *actors, const char *endpoint, mw_error *err,
+                                  const char *format, ...);
+
+/* A future for a tensor value: the shard that the first member of `engines`, a mesh of the class
+ * "engine", has of the tensor with that number. */
+MW_API MW_CHECK mw_future *mw_fetch(const mw_mesh *engines, uint64_t tensor);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,11 @@
+/* The whole SDK. */
+#ifndef MILKWEED_MILKWEED_H
+#define MILKWEED_MILKWEED_H
+
+#include <milkweed/accumulator.h>
+#include <milkweed/client.h>
+#include <milkweed/future.h>
+#include <milkweed/mesh.h>
+#include <milkweed/value_mesh.h>
+
+#endif
