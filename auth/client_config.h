@@ -16,6 +16,18 @@ typedef struct mw_client_config {
 MW_CHECK mw_status mw_client_config_load(mw_client_config *config, const char *path,
                                          const char *address, mw_error *err);
 
+/* What a file says. */
+typedef struct mw_client_config_file {
+    const char *address;
+    const char *ca;
+    const char *certificate;
+    const char *key;
+} mw_client_config_file;
+
+/* Writes a new file. Fails if there is one at `path`. */
+MW_CHECK mw_status mw_client_config_write(const mw_client_config_file *file, const char *path,
+                                          mw_error *err);
+
 /* Accepts a zeroed struct. */
 void mw_client_config_clear(mw_client_config *config);
 

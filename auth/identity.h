@@ -30,6 +30,14 @@ typedef struct mw_identity {
 
 const char *mw_role_name(mw_role role);
 
+/* Fails with MW_INVALID_ARGUMENT if a name is not allowed, or the role is not for that tenant. */
+MW_CHECK mw_status mw_identity_init(mw_identity *identity, const char *tenant, mw_role role,
+                                    const char *name, mw_error *err);
+
+/* Writes the URI, and returns `uri`. */
+#define MW_IDENTITY_URI_MAX (sizeof MW_IDENTITY_SCHEME + 3 * (size_t)(MW_NAME_MAX + 1))
+char *mw_identity_format(const mw_identity *identity, char uri[MW_IDENTITY_URI_MAX]);
+
 /* Reads `size` bytes of a URI. Fails with MW_UNAUTHENTICATED, saying what is wrong with it. */
 MW_CHECK mw_status mw_identity_parse(const char *uri, size_t size, mw_identity *identity,
                                      mw_error *err);

@@ -1,0 +1,35 @@
+/* Certificates and keys in PEM files, for the rest of auth/. */
+#ifndef MW_AUTH_PEM_H
+#define MW_AUTH_PEM_H
+
+#include <milkweed/status.h>
+#include <openssl/x509.h>
+
+typedef STACK_OF(X509) mw_chain;
+
+/* A certificate, the intermediates after it, and its key. */
+typedef struct mw_key_pair {
+    mw_chain *chain;
+    EVP_PKEY *key;
+} mw_key_pair;
+
+/* Reads one or more certificates. `what` describes the file in errors, as in "the CA". */
+MW_CHECK mw_status mw_chain_read(mw_chain **chain, const char *what, const char *path,
+                                 mw_error *err);
+void mw_chain_destroy(mw_chain *chain);
+
+/* Fails unless the key is the certificate's and the certificate is valid now. The caller clears the
+ * pair, which starts zeroed, also after a failure. */
+MW_CHECK mw_status mw_key_pair_read(mw_key_pair *pair, const char *certificate_path,
+                                    const char *key_path, mw_error *err);
+void mw_key_pair_clear(mw_key_pair *pair);
+
+/* PEM text, or NULL if memory ran out. mw_pem_destroy wipes and frees it. */
+char *mw_pem_from_chain(const mw_chain *chain);
+char *mw_pem_from_key(const EVP_PKEY *key);
+void mw_pem_destroy(char *pem);
+
+/* The reason for this thread's oldest OpenSSL error. Empties the queue, which gRPC reads too. */
+const char *mw_openssl_take_error(void);
+
+#endif
