@@ -1,0 +1,39 @@
+/* What the SDK and the daemon both need of gRPC: messages, statuses, and a channel. */
+#ifndef MW_API_GRPC_IO_H
+#define MW_API_GRPC_IO_H
+
+#include "api/outbox.h"
+
+#include <grpc/grpc.h>
+#include <grpc/grpc_security.h>
+#if __has_include(<grpc/credentials.h>)
+#include <grpc/credentials.h>
+#endif
+
+#define MW_STATUS_DETAILS_KEY "grpc-status-details-bin"
+
+/* Takes the parcel, without copying it. */
+grpc_byte_buffer *mw_grpc_wrap(mw_parcel *parcel);
+
+/* A received message's bytes in one piece: its own, or a copy in `scratch`. False if memory ran out
+ * or the message cannot be read. */
+bool mw_grpc_flatten(grpc_byte_buffer *message, mw_buffer *scratch, mw_bytes *bytes);
+
+/* Appends a google.rpc.Status that has the error among its details. */
+void mw_grpc_encode_details(mw_buffer *buffer, const mw_error *error);
+
+/* The error of a call that has ended: ours if it is in the trailers, else gRPC's. */
+mw_status mw_grpc_read_status(grpc_status_code code, grpc_slice message,
+                              const grpc_metadata_array *trailers, mw_error *err);
+
+/* The settings that channels and servers share. Returns how many it wrote. */
+#define MW_GRPC_SETTINGS_MAX 12
+size_t mw_grpc_settings(grpc_arg settings[MW_GRPC_SETTINGS_MAX]);
+grpc_arg mw_grpc_setting(const char *key, int value);
+
+/* A mutual-TLS channel with a connection of its own. The server's certificate must be for
+ * `server_name`, or if that is NULL for the address's host. The last three are PEM text. */
+grpc_channel *mw_grpc_channel_create(const char *address, const char *server_name, const char *ca,
+                                     const char *certificate, const char *key);
+
+#endif

@@ -1,0 +1,91 @@
+#include "api/outbox.h"
+
+#include "api/limits.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* Large buffers are kept for reuse: malloc would hand their pages back to the kernel each time. */
+enum {
+    SPARE_COUNT = 24
+};
+#define LARGE_SIZE (MW_BATCH_SIZE + 2 * MW_CHUNK_SIZE)
+static uint8_t *_Atomic spares[SPARE_COUNT];
+
+static uint8_t *take_spare(void) {
+    for (size_t i = 0; i < SPARE_COUNT; i++) {
+        uint8_t *spare = atomic_load(&spares[i]) ? atomic_exchange(&spares[i], NULL) : NULL;
+        if (spare)
+            return spare;
+    }
+    return malloc(LARGE_SIZE);
+}
+
+void mw_parcel_destroy(void *parcel) {
+    mw_buffer *buffer = parcel ? &((mw_parcel *)parcel)->buffer : NULL;
+    if (!buffer)
+        return;
+    for (size_t i = 0; buffer->capacity == LARGE_SIZE && buffer->data && i < SPARE_COUNT; i++)
+        buffer->data = atomic_exchange(&spares[i], buffer->data);
+    free(buffer->data);
+    free(parcel);
+}
+
+/* Moves a batch that is about to get bulk data into a buffer that can hold a full batch. */
+static void enlarge(mw_buffer *buffer) {
+    uint8_t *room = buffer->capacity < LARGE_SIZE ? take_spare() : NULL;
+    if (!room)
+        return;
+    mw_buffer large = {.data = room, .capacity = LARGE_SIZE};
+    mw_buffer_append(&large, buffer->data, buffer->size);
+    mw_buffer_clear(buffer);
+    *buffer = large;
+}
+
+static bool add_parcel(mw_outbox *outbox) {
+    mw_parcel *parcel = calloc(1, sizeof *parcel);
+    if (!parcel) {
+        outbox->failed = true;
+        return false;
+    }
+    *(outbox->last ? &outbox->last->next : &outbox->first) = parcel;
+    outbox->last = parcel;
+    return true;
+}
+
+void mw_outbox_add_frame(mw_outbox *outbox, const ProtobufCMessage *frame, mw_bytes data) {
+    bool full = !outbox->last || outbox->last->buffer.size >= MW_BATCH_SIZE;
+    if (outbox->failed || (full && !add_parcel(outbox)))
+        return;
+    mw_buffer *batch = &outbox->last->buffer;
+    size_t before = batch->size;
+    if (data.size > MW_INLINE_MAX)
+        enlarge(batch);
+    mw_batch_append(batch, frame, data);
+    outbox->size += batch->size - before;
+    outbox->failed = batch->failed;
+}
+
+void mw_outbox_add_message(mw_outbox *outbox, const ProtobufCMessage *message) {
+    if (outbox->failed || !add_parcel(outbox))
+        return;
+    mw_encode(&outbox->last->buffer, message);
+    outbox->size += outbox->last->buffer.size;
+    outbox->failed = outbox->last->buffer.failed;
+}
+
+mw_parcel *mw_outbox_take(mw_outbox *outbox) {
+    mw_parcel *parcel = outbox->first;
+    if (!parcel)
+        return NULL;
+    outbox->first = parcel->next;
+    if (!outbox->first)
+        outbox->last = NULL;
+    outbox->size -= parcel->buffer.size;
+    return parcel;
+}
+
+void mw_outbox_clear(mw_outbox *outbox) {
+    while (outbox->first)
+        mw_parcel_destroy(mw_outbox_take(outbox));
+}

@@ -1,0 +1,32 @@
+/* The messages that wait behind a stream's write in flight. A zeroed outbox is empty. */
+#ifndef MW_API_OUTBOX_H
+#define MW_API_OUTBOX_H
+
+#include "api/batch.h"
+
+typedef struct mw_parcel {
+    mw_buffer buffer;
+    struct mw_parcel *next;
+} mw_parcel;
+
+typedef struct mw_outbox {
+    mw_parcel *first;
+    mw_parcel *last;
+    size_t size;
+    bool failed; /* memory ran out and something was lost, so the stream must end */
+} mw_outbox;
+
+/* Adds a frame to the last batch, or to a new one if that is full. */
+void mw_outbox_add_frame(mw_outbox *outbox, const ProtobufCMessage *frame, mw_bytes data);
+
+/* Adds a message of its own. */
+void mw_outbox_add_message(mw_outbox *outbox, const ProtobufCMessage *message);
+
+/* The oldest message, or NULL. */
+mw_parcel *mw_outbox_take(mw_outbox *outbox);
+void mw_outbox_clear(mw_outbox *outbox);
+
+/* Takes a pointer to void so that it can be a gRPC slice's destructor. Any thread may call it. */
+void mw_parcel_destroy(void *parcel);
+
+#endif
