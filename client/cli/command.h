@@ -1,0 +1,62 @@
+/* What the commands of `milkweed` have in common: dispatch, options and exit statuses. */
+#ifndef MW_CLI_COMMAND_H
+#define MW_CLI_COMMAND_H
+
+#include <argp.h>
+#include <milkweed/status.h>
+#include <stdint.h>
+
+enum {
+    CLI_FAILURE = 1,
+    CLI_USAGE = 2,
+};
+
+/* The options that may stand before or after a command's name. */
+typedef struct cli_globals {
+    const char *config;
+    const char *address;
+} cli_globals;
+
+/* Gives the exit status. argv[0] is the command's whole name, as in "milkweed cert ca". */
+typedef int cli_main(cli_globals *globals, int argc, char **argv);
+
+typedef struct cli_command {
+    const char *name;
+    const char *summary;
+    cli_main *run;
+} cli_command;
+
+cli_main cli_bench, cli_call, cli_cast, cli_cert, cli_dev, cli_fetch, cli_ls, cli_spawn, cli_stop;
+
+/* Runs the command that the first argument names. The table ends with a row of zeros. */
+int cli_dispatch(const cli_command *commands, const char *help, cli_globals *globals, int argc,
+                 char **argv);
+
+/* Parses in order, with the global options unless `globals` is NULL. Exits on wrong usage. */
+void cli_parse(const struct argp *argp, void *input, cli_globals *globals, int argc, char **argv);
+
+/* A command's operands, such as NAME and ENDPOINT. `names` has those that must be given. */
+#define CLI_OPERANDS_MAX 3
+typedef struct cli_operands {
+    const char *names[CLI_OPERANDS_MAX];
+    unsigned optional;
+    unsigned count;
+    const char *values[CLI_OPERANDS_MAX];
+} cli_operands;
+
+/* The default case of an argp parser. */
+error_t cli_parse_operand(cli_operands *operands, int key, const char *arg,
+                          const struct argp_state *state);
+
+/* These read an argument of the option or operand `what`, or exit on wrong usage. `choices` ends
+ * with NULL, and the result is an index into it. */
+uint64_t cli_parse_number(const struct argp_state *state, const char *what, const char *text,
+                          uint64_t least, uint64_t most);
+double cli_parse_seconds(const struct argp_state *state, const char *what, const char *text);
+size_t cli_parse_choice(const struct argp_state *state, const char *what, const char *text,
+                        const char *const *choices);
+
+/* Prints the error, if `status` is one, and gives the exit status. */
+int cli_finish(mw_status status, const mw_error *err);
+
+#endif

@@ -1,0 +1,87 @@
+#include "client/cli/text.h"
+
+#include "api/status.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The length of the character at `text` if a terminal would act on it, else 0. */
+static size_t control_at(const uint8_t *text, size_t size, unsigned *point) {
+    size_t length = 0;
+    if (text[0] < 0x20 || text[0] == 0x7f) {
+        *point = text[0];
+        length = 1;
+    } else if (text[0] == 0xc2 && size >= 2 && text[1] < 0xa0) {
+        *point = text[1];
+        length = 2;
+    } else if (text[0] == 0xe2 && size >= 3) {
+        *point = 0x2000U | (text[1] & 0x3fU) << 6 | (text[2] & 0x3fU);
+        bool reorders =
+            (*point >= 0x2028 && *point <= 0x202e) || (*point >= 0x2066 && *point <= 0x2069);
+        length = reorders ? 3 : 0;
+    }
+    return length;
+}
+
+static void escape(FILE *out, const char *text, size_t size, bool quoted) {
+    for (size_t at = 0; at < size;) {
+        unsigned point = 0;
+        size_t length = control_at((const uint8_t *)text + at, size - at, &point);
+        if (!length) {
+            if (quoted && (text[at] == '"' || text[at] == '\\'))
+                putc_unlocked('\\', out);
+            putc_unlocked(text[at++], out);
+        } else if (point == '\n' || point == '\t') {
+            fputs(point == '\n' ? "\\n" : "\\t", out);
+        } else {
+            fprintf(out, "\\u%04x", point);
+        }
+        at += length;
+    }
+}
+
+void cli_text_print(FILE *out, const char *text) {
+    escape(out, text, strlen(text), false);
+}
+
+void cli_text_quote(FILE *out, const char *text, size_t size) {
+    fputc('"', out);
+    escape(out, text, size, true);
+    fputc('"', out);
+}
+
+mw_status cli_table_begin(cli_table *table, mw_error *err) {
+    table->rows = open_memstream(&table->text, &table->size);
+    return table->rows ? MW_OK : MW_FAIL_MEMORY(err);
+}
+
+/* Walks the cells. It widens `widths` to fit them, and prints them if there is an `out`. */
+static void lay_out(const char *text, size_t widths[CLI_COLUMNS_MAX], FILE *out) {
+    for (size_t column = 0; *text;) {
+        size_t length = strcspn(text, "\t\n");
+        bool last = text[length] != '\t';
+        size_t *width = &widths[column < CLI_COLUMNS_MAX ? column : CLI_COLUMNS_MAX - 1];
+        if (!last && length > *width)
+            *width = length;
+        if (out) {
+            fwrite(text, 1, length, out);
+            fprintf(out, "%*s", last ? 0 : (int)(*width - length) + 2, last ? "\n" : "");
+        }
+        column = last ? 0 : column + 1;
+        text += length + (text[length] != '\0');
+    }
+}
+
+mw_status cli_table_end(cli_table *table, FILE *out, mw_error *err) {
+    bool whole = !ferror(table->rows);
+    whole = fclose(table->rows) == 0 && whole;
+    if (whole) {
+        size_t widths[CLI_COLUMNS_MAX] = {0};
+        lay_out(table->text, widths, NULL);
+        lay_out(table->text, widths, out);
+    }
+    free(table->text);
+    return whole ? MW_OK : MW_FAIL_MEMORY(err);
+}

@@ -1,0 +1,26 @@
+/* Text for terminals. What actors and servers send may hold escape sequences, so control characters
+ * and those that reorder a line are always written as JSON's escapes. */
+#ifndef MW_CLI_TEXT_H
+#define MW_CLI_TEXT_H
+
+#include <milkweed/status.h>
+#include <stdio.h>
+
+/* These take valid UTF-8. The second writes a JSON string. */
+void cli_text_print(FILE *out, const char *text);
+void cli_text_quote(FILE *out, const char *text, size_t size);
+
+/* Aligned columns. Write rows to `rows`, each ended by a newline, with a tab between cells. */
+#define CLI_COLUMNS_MAX 16
+typedef struct cli_table {
+    FILE *rows;
+    char *text;
+    size_t size;
+} cli_table;
+
+MW_CHECK mw_status cli_table_begin(cli_table *table, mw_error *err);
+
+/* Prints the table and frees it. */
+MW_CHECK mw_status cli_table_end(cli_table *table, FILE *out, mw_error *err);
+
+#endif
