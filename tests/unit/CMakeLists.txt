@@ -1,0 +1,2 @@
+add_subdirectory(auth)
+add_subdirectory(cli)

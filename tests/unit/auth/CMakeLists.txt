@@ -1,0 +1,6 @@
+add_library(test_auth_fixture STATIC fixture.c)
+target_link_libraries(test_auth_fixture PUBLIC mw_auth PkgConfig::CMOCKA)
+
+foreach(name certificate client_config credentials diagnose identity permission)
+  mw_test(${name} SOURCES ${name}_test.c LIBRARIES test_auth_fixture)
+endforeach()

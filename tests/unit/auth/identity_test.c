@@ -1,0 +1,89 @@
+#include "fixture.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static mw_identity identity;
+
+static mw_status parse(const char *uri) {
+    return mw_identity_parse(uri, strlen(uri), &identity, &err);
+}
+
+static void each_role_is_read_and_written_back(void **state) {
+    (void)state;
+    static const struct {
+        const char *uri;
+        mw_identity identity;
+    } cases[] = {
+        {"milkweed://lab/member/alice", {"lab", "alice", MW_ROLE_MEMBER}},
+        {"milkweed://admin/admin/root", {"admin", "root", MW_ROLE_ADMIN}},
+        {"milkweed://cluster/agent/gpu-7.a", {"cluster", "gpu-7.a", MW_ROLE_AGENT}},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_ok(parse(cases[i].uri));
+        assert_memory_equal(&identity, &cases[i].identity, sizeof identity);
+        assert_string_equal(mw_identity_format(&identity, (char[MW_IDENTITY_URI_MAX]){0}),
+                            cases[i].uri);
+    }
+}
+
+static void a_role_outside_its_tenant_is_refused(void **state) {
+    (void)state;
+    assert_fails(parse("milkweed://lab/agent/h"), MW_UNAUTHENTICATED, "tenant \"cluster\" alone");
+    assert_fails(parse("milkweed://lab/admin/a"), MW_UNAUTHENTICATED, "tenant \"admin\" alone");
+    assert_fails(parse("milkweed://admin/agent/a"), MW_UNAUTHENTICATED, "tenant \"cluster\" alone");
+    assert_fails(parse("milkweed://admin/member/a"), MW_UNAUTHENTICATED, "reserved for admins");
+    assert_fails(parse("milkweed://cluster/member/a"), MW_UNAUTHENTICATED, "reserved for agents");
+}
+
+static void a_malformed_uri_leaves_no_role(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"", "TENANT/ROLE/NAME"},
+        {"spiffe://a.b/lab/member/alice", "TENANT/ROLE/NAME"},
+        {"milkweed://lab/member", "TENANT/ROLE/NAME"},
+        {"milkweed:///member/alice", "tenant name is empty"},
+        {"milkweed://lab/member/", "member name is empty"},
+        {"milkweed://lab/none/alice", "not member, admin or agent"},
+        {"milkweed://lab/Member/alice", "not member, admin or agent"},
+        {"milkweed://lab/member/alice/more", "not allowed"},
+        {"milkweed://../member/alice", "not allowed"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_ok(parse("milkweed://admin/admin/root"));
+        assert_fails(parse(cases[i][0]), MW_UNAUTHENTICATED, cases[i][1]);
+        assert_int_equal(identity.role, MW_ROLE_NONE);
+    }
+}
+
+static void exactly_the_given_bytes_count(void **state) {
+    (void)state;
+    static const char uri[] = "milkweed://admin/admin/root\0.example";
+    assert_fails(mw_identity_parse(uri, sizeof uri - 1, &identity, &err), MW_UNAUTHENTICATED,
+                 "NUL");
+    assert_ok(mw_identity_parse(uri, strlen(uri) - 2, &identity, &err));
+    assert_string_equal(identity.name, "ro");
+}
+
+static void the_longest_names_fit_and_longer_ones_do_not(void **state) {
+    (void)state;
+    char uri[1024];
+    snprintf(uri, sizeof uri, "milkweed://%0*d/member/%0*d", MW_NAME_MAX, 1, MW_NAME_MAX, 2);
+    assert_ok(parse(uri));
+    assert_string_equal(mw_identity_format(&identity, (char[MW_IDENTITY_URI_MAX]){0}), uri);
+    snprintf(uri, sizeof uri, "milkweed://lab/member/%0*d", MW_NAME_MAX + 1, 2);
+    assert_fails(parse(uri), MW_UNAUTHENTICATED, "not allowed");
+    snprintf(uri, sizeof uri, "milkweed://lab/member/%0900d", 2);
+    assert_fails(parse(uri), MW_UNAUTHENTICATED, "too long");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_role_is_read_and_written_back),
+        cmocka_unit_test(a_role_outside_its_tenant_is_refused),
+        cmocka_unit_test(a_malformed_uri_leaves_no_role),
+        cmocka_unit_test(exactly_the_given_bytes_count),
+        cmocka_unit_test(the_longest_names_fit_and_longer_ones_do_not),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
