@@ -47,3 +47,4 @@ target_link_libraries(mw_api PUBLIC mw_pb Threads::Threads m)
 # Apart, because procs do not link gRPC.
 add_library(mw_api_grpc STATIC grpc_io.c)
 target_link_libraries(mw_api_grpc PUBLIC mw_api PkgConfig::GRPC)
+add_subdirectory(ops)

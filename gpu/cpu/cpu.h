@@ -1,0 +1,20 @@
+/* The CPU's backend: OpenBLAS, SLEEF and vectorised loops, on the engine's own thread. */
+#ifndef MW_GPU_CPU_CPU_H
+#define MW_GPU_CPU_CPU_H
+
+#include "gpu/backend.h"
+
+extern const mw_backend mw_cpu_backend;
+
+/* What its files share. */
+extern const mw_kernel mw_cpu_map_kernels[], mw_cpu_line_kernels[], mw_cpu_product_kernels[];
+mw_kernel_function mw_cpu_convert, mw_cpu_full;
+
+/* `out` may be `in`. */
+void mw_cpu_exp(float *out, const float *in, int64_t count);
+void mw_cpu_log(float *out, const float *in, int64_t count);
+
+/* Call before any product. */
+void mw_cpu_tune_blas(void);
+
+#endif

@@ -1,0 +1,76 @@
+#include "api/status.h"
+#include "gpu/collective/collective.h"
+#include "gpu/cpu/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    ALIGNMENT = 64,
+    HUGE_PAGE = 2 << 20
+};
+
+/* Kernels have finished when they return, so the fault records are all the state there is. */
+static mw_status create(void **device, mw_error *err) {
+    mw_cpu_tune_blas();
+    *device = calloc(MW_FAULTS, sizeof(mw_fault));
+    return *device ? MW_OK : MW_FAIL_MEMORY(err);
+}
+
+static mw_fault *get_faults(void *device) {
+    return device;
+}
+
+static mw_status poll(void *device, bool *idle, mw_error *err) {
+    (void)device;
+    (void)err;
+    *idle = true;
+    return MW_OK;
+}
+
+static void *allocate(void *device, size_t size) {
+    (void)device;
+    void *memory;
+    if (size < HUGE_PAGE)
+        return posix_memalign(&memory, ALIGNMENT, size) == 0 ? memory : NULL;
+    memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
+}
+
+static void release(void *device, void *memory, size_t size) {
+    (void)device;
+    if (size < HUGE_PAGE)
+        free(memory);
+    else
+        munmap(memory, size);
+}
+
+static mw_status copy(void *device, void *to, const void *from, size_t size, mw_error *err) {
+    (void)device;
+    (void)err;
+    memcpy(to, from, size);
+    return MW_OK;
+}
+
+static const mw_kernel *const kernels[] = {mw_cpu_map_kernels, mw_cpu_line_kernels,
+                                           mw_cpu_product_kernels, NULL};
+
+const mw_backend mw_cpu_backend = {
+    .abi = MW_BACKEND_ABI,
+    .name = "cpu",
+    .host_memory = true,
+    .create = create,
+    .destroy = free,
+    .get_faults = get_faults,
+    .poll = poll,
+    .allocate = allocate,
+    .release = release,
+    .write = copy,
+    .read = copy,
+    .kernels = kernels,
+    .collectives = &mw_host_collectives,
+};

@@ -1,0 +1,35 @@
+/* The tensor engine: one rank's shards, and the interpreter of the programs that work on them. It
+ * has no globals and knows nothing of actors. It belongs to one thread. */
+#ifndef MW_GPU_ENGINE_H
+#define MW_GPU_ENGINE_H
+
+#include "gpu/backend.h"
+#include "gpu/collective/collective.h"
+
+typedef struct mw_engine mw_engine;
+
+/* `collectives` is usually the backend's own. */
+MW_CHECK mw_status mw_engine_create(const mw_member *member, const mw_backend *backend,
+                                    const mw_collectives *collectives, mw_engine **engine,
+                                    mw_error *err);
+void mw_engine_destroy(mw_engine *engine);
+
+/* Runs an encoded milkweed.v1.Program, which may be any bytes at all. Errors become poison, and the
+ * first is kept for mw_engine_sync. */
+void mw_engine_run(mw_engine *engine, mw_bytes program);
+
+/* Is lent a shard in host memory. */
+typedef mw_status mw_shard_reader(void *context, const mw_array *shard, mw_error *err);
+
+/* Waits for the tensor with that mw_tensor_number, and gives its poison or what `reader` gives. */
+MW_CHECK mw_status mw_engine_fetch(mw_engine *engine, uint64_t number, mw_shard_reader *reader,
+                                   void *context, mw_error *err);
+
+/* Waits for the device, and gives the first error since the last sync. */
+MW_CHECK mw_status mw_engine_sync(mw_engine *engine, uint64_t epoch, mw_error *err);
+
+/* Starts afresh for the controller of a later epoch. Any other is MW_STALE. */
+MW_CHECK mw_status mw_engine_claim(mw_engine *engine, uint64_t epoch, mw_error *err);
+uint64_t mw_engine_epoch(const mw_engine *engine);
+
+#endif

@@ -1,0 +1,107 @@
+#include "gpu/engine/state.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A launch blocks when about a thousand are queued, and an instruction makes a few. */
+enum {
+    INSTRUCTIONS_BEHIND_COLLECTIVE_MAX = 128
+};
+
+uint64_t mw_doubts_of(const mw_doubts *doubts, const mw_storage *storage) {
+    return storage->doubts_round == doubts->round ? storage->doubts : 0;
+}
+
+void mw_doubts_spread(const mw_doubts *doubts, mw_storage *storage, uint64_t bits) {
+    storage->doubts = mw_doubts_of(doubts, storage) | bits;
+    storage->doubts_round = doubts->round;
+}
+
+static uint64_t raise_doubt(mw_doubts *doubts, const mw_origin *origin) {
+    uint32_t slot = doubts->count++;
+    char *file = doubts->raised[slot].file;
+    size_t length = strnlen(origin->file, sizeof doubts->raised[slot].file - 1);
+    memcpy(file, origin->file, length);
+    file[length] = '\0';
+    doubts->raised[slot].origin = *origin;
+    doubts->raised[slot].origin.file = file;
+    return UINT64_C(1) << slot;
+}
+
+uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin, mw_fault **fault) {
+    *fault = &engine->backend->get_faults(engine->device)[engine->doubts.count];
+    **fault = (mw_fault){0};
+    return raise_doubt(&engine->doubts, origin);
+}
+
+uint64_t mw_engine_doubt_collective(mw_engine *engine, const mw_origin *origin) {
+    mw_doubts *doubts = &engine->doubts;
+    uint64_t bit = raise_doubt(doubts, origin);
+    if (!doubts->collectives)
+        doubts->oldest_collective = origin->order;
+    doubts->collectives |= bit;
+    return bit;
+}
+
+/* Leaves in `lost` why the collectives in flight were aborted, if they were. */
+static void wait_for_device(mw_engine *engine, mw_error *lost) {
+    const mw_clock *clock = engine->member.clock;
+    for (int64_t start = -1; engine->fault.code == MW_OK; mw_clock_back_off(clock, start)) {
+        bool idle = false;
+        mw_status status = engine->backend->poll(engine->device, &idle, &engine->fault);
+        if (engine->doubts.collectives && lost->code == MW_OK) {
+            if (status != MW_OK)
+                *lost = engine->fault;
+            if (status != MW_OK || engine->collectives->poll(engine->peers, idle, lost) != MW_OK)
+                engine->collectives->abort(engine->peers, lost);
+        }
+        if (idle)
+            return;
+        if (start < 0)
+            start = clock->now(clock->context);
+    }
+}
+
+static void come_true(mw_engine *engine, uint32_t slot, const mw_error *cause) {
+    mw_poison *poison = mw_engine_blame(engine, &engine->doubts.raised[slot].origin, cause);
+    for (mw_shard *shard = engine->shards; shard; shard = shard->hh.next)
+        if (mw_doubts_of(&engine->doubts, shard->storage) >> slot & 1)
+            mw_poison_spread(&shard->storage->poison, poison);
+    mw_poison_release(poison);
+}
+
+void mw_engine_settle(mw_engine *engine) {
+    mw_doubts *doubts = &engine->doubts;
+    mw_error lost;
+    lost.code = MW_OK;
+    wait_for_device(engine, &lost);
+    const mw_fault *faults = engine->backend->get_faults(engine->device);
+    for (uint32_t slot = 0; slot < doubts->count; slot++) {
+        if (doubts->collectives >> slot & 1) {
+            if (lost.code != MW_OK)
+                come_true(engine, slot, &lost);
+        } else if (faults[slot].raised) {
+            mw_error cause;
+            mw_error_set(&cause, MW_INVALID_ARGUMENT,
+                         "the index %" PRId64 " is out of range for the size %" PRId64,
+                         faults[slot].index, faults[slot].size);
+            come_true(engine, slot, &cause);
+        }
+    }
+    doubts->round++;
+    doubts->count = 0;
+    doubts->collectives = 0;
+}
+
+void mw_engine_land(mw_engine *engine) {
+    if (engine->doubts.collectives)
+        mw_engine_settle(engine);
+}
+
+void mw_engine_make_room(mw_engine *engine) {
+    const mw_doubts *doubts = &engine->doubts;
+    if (doubts->count == MW_FAULTS ||
+        (doubts->collectives &&
+         engine->order - doubts->oldest_collective > INSTRUCTIONS_BEHIND_COLLECTIVE_MAX))
+        mw_engine_settle(engine);
+}

@@ -1,0 +1,52 @@
+#include "gpu/engine/shards.h"
+
+mw_shard *mw_shards_find(mw_shard *shards, uint64_t id) {
+    mw_shard *shard;
+    HASH_FIND(hh, shards, &id, sizeof id, shard);
+    return shard;
+}
+
+static mw_shard *add(mw_shard **shards, uint64_t id) {
+    mw_shard *shard = malloc(sizeof *shard);
+    if (!shard)
+        return NULL;
+    shard->id = id;
+    shard->storage = NULL;
+    HASH_ADD(hh, *shards, id, sizeof id, shard);
+    if (shard->hh.tbl)
+        return shard;
+    free(shard);
+    return NULL;
+}
+
+bool mw_shards_set(mw_shard **shards, mw_pool *pool, uint64_t id, const mw_layout *layout,
+                   mw_storage *storage) {
+    mw_shard *shard = mw_shards_find(*shards, id);
+    if (!shard && !(shard = add(shards, id)))
+        return false;
+    storage->references++;
+    mw_pool_release(pool, shard->storage);
+    shard->storage = storage;
+    shard->layout = *layout;
+    return true;
+}
+
+void mw_shards_drop(mw_shard **shards, mw_pool *pool, uint64_t id) {
+    mw_shard *shard = mw_shards_find(*shards, id);
+    if (!shard)
+        return;
+    HASH_DELETE(hh, *shards, shard);
+    mw_pool_release(pool, shard->storage);
+    free(shard);
+}
+
+void mw_shards_clear(mw_shard **shards, mw_pool *pool) {
+    mw_shard *next = *shards;
+    HASH_CLEAR(hh, *shards);
+    while (next) {
+        mw_shard *shard = next;
+        next = shard->hh.next;
+        mw_pool_release(pool, shard->storage);
+        free(shard);
+    }
+}
