@@ -22,3 +22,7 @@ add_library(mw_engine STATIC
   engine/doubts.c engine/engine.c engine/interpret.c engine/poison.c engine/pool.c engine/shards.c)
 target_link_libraries(mw_engine PUBLIC mw_backend_kit
                                 PRIVATE PkgConfig::OPENBLAS PkgConfig::SLEEF ${CMAKE_DL_LIBS})
+
+if(MW_CUDA)
+  add_subdirectory(cuda)
+endif()

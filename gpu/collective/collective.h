@@ -61,7 +61,7 @@ typedef struct mw_collective {
 
 typedef enum mw_outcome {
     MW_OUTCOME_DONE,
-    MW_OUTCOME_IN_FLIGHT, /* queued on the device: it is done when that is idle, unless poll fails */
+    MW_OUTCOME_IN_FLIGHT, /* it is done when the device is idle, unless poll fails */
     MW_OUTCOME_POISONED,  /* the error is a member's poison, word for word */
     MW_OUTCOME_FAILED,
 } mw_outcome;
@@ -74,10 +74,11 @@ typedef struct mw_collectives {
      * are poisoned get the same error, and their next collective is not harmed. */
     mw_outcome (*submit)(void *state, const mw_collective *collective, mw_error *err);
 
-    /* These are NULL if nothing is ever in flight. Poll fails if something that has been in flight
-     * since the last poll with `idle` set cannot finish. Abort then frees the device of it. */
+    /* These are NULL if nothing is ever in flight. Poll is told whether the device is idle, and
+     * fails if something in flight cannot finish or did not. Abort then frees the device of that;
+     * given the device's fault, it gives up everything. */
     mw_status (*poll)(void *state, bool idle, mw_error *err);
-    void (*abort)(void *state, const mw_error *cause);
+    void (*abort)(void *state, const mw_error *fault);
 } mw_collectives;
 
 /* For tensors in host memory. Every member gets the same bits, and gets them again on every run

@@ -43,18 +43,24 @@ uint64_t mw_engine_doubt_collective(mw_engine *engine, const mw_origin *origin) 
     return bit;
 }
 
-/* Leaves in `lost` why the collectives in flight were aborted, if they were. */
+static void watch_collectives(mw_engine *engine, bool idle, mw_error *lost) {
+    bool faulted = engine->fault.code != MW_OK;
+    mw_error err;
+    if (!faulted && engine->collectives->poll(engine->peers, idle, &err) == MW_OK)
+        return;
+    engine->collectives->abort(engine->peers, faulted ? &engine->fault : NULL);
+    if (lost->code == MW_OK)
+        *lost = faulted ? engine->fault : err;
+}
+
+/* Leaves in `lost` why a collective in flight was aborted, if one was. */
 static void wait_for_device(mw_engine *engine, mw_error *lost) {
     const mw_clock *clock = engine->member.clock;
     for (int64_t start = -1; engine->fault.code == MW_OK; mw_clock_back_off(clock, start)) {
         bool idle = false;
-        mw_status status = engine->backend->poll(engine->device, &idle, &engine->fault);
-        if (engine->doubts.collectives && lost->code == MW_OK) {
-            if (status != MW_OK)
-                *lost = engine->fault;
-            if (status != MW_OK || engine->collectives->poll(engine->peers, idle, lost) != MW_OK)
-                engine->collectives->abort(engine->peers, lost);
-        }
+        engine->fault.code = engine->backend->poll(engine->device, &idle, &engine->fault);
+        if (engine->doubts.collectives)
+            watch_collectives(engine, idle, lost);
         if (idle)
             return;
         if (start < 0)

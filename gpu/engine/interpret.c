@@ -199,8 +199,10 @@ static mw_status run_collective(job *work, mw_error *err) {
 }
 
 static mw_status (*const run_kind[])(job *, mw_error *) = {
-    [MW_OP_KERNEL] = run_kernel, [MW_OP_VIEW] = run_view,
-    [MW_OP_PUT] = run_put,       [MW_OP_SEED] = run_seed,
+    [MW_OP_KERNEL] = run_kernel,
+    [MW_OP_VIEW] = run_view,
+    [MW_OP_PUT] = run_put,
+    [MW_OP_SEED] = run_seed,
     [MW_OP_COLLECTIVE] = run_collective,
 };
 
@@ -238,7 +240,8 @@ static void conclude(job *work) {
     /* Running may have settled, and so turned doubts into poison. */
     inherit_poison(work);
     for (size_t i = 0; i < work->input_count; i++) {
-        doubts |= work->inputs[i] ? mw_doubts_of(&work->engine->doubts, work->inputs[i]->storage) : 0;
+        doubts |=
+            work->inputs[i] ? mw_doubts_of(&work->engine->doubts, work->inputs[i]->storage) : 0;
         mw_pool_release(pool, work->copies[i].storage);
     }
     for (size_t i = 0; i < work->input_count; i++)

@@ -8,7 +8,7 @@
 /* Immutable, and shared by all that it has spread to. */
 typedef struct mw_poison {
     uint64_t references;
-    uint64_t order;      /* the place of its instruction among those that the engine has run */
+    uint64_t order; /* the place of its instruction among those that the engine has run */
     mw_error error;
 } mw_poison;
 

@@ -1,0 +1,32 @@
+find_package(CUDAToolkit 12.0 QUIET)
+if(CUDAToolkit_FOUND)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+endif()
+if(NOT TARGET CUDA::cublasLt OR NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+  message(STATUS "No CUDA toolkit with cuBLASLt and NCCL: leaving out the CUDA backend")
+  return()
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
+endif()
+if(NOT CMAKE_CUDA_ARCHITECTURES)
+  # Machine code for Ampere, Ada and Hopper; the driver compiles the PTX for any other.
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90-real)
+endif()
+enable_language(CUDA)
+
+add_library(mw_backend_cuda MODULE device.c kernels.cu nccl.c product.c)
+set_target_properties(mw_backend_cuda PROPERTIES
+  PREFIX "" OUTPUT_NAME backend-cuda LIBRARY_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR}
+  CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Shared CUDA_VISIBILITY_PRESET hidden)
+# Nothing is fused, as on the CPU.
+set(cuda_options --fmad=false -Xcompiler=-Wall,-Wextra)
+if(MW_WERROR)
+  list(APPEND cuda_options --Werror=all-warnings)
+endif()
+target_compile_options(mw_backend_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")
+target_include_directories(mw_backend_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+target_link_libraries(mw_backend_cuda PRIVATE mw_backend_kit CUDA::cublasLt CUDA::cudart
+                                              ${NCCL_LIBRARY})

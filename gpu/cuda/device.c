@@ -1,0 +1,118 @@
+#include "gpu/cuda/device.h"
+
+#include "api/status.h"
+
+#include <stdlib.h>
+
+mw_status mw_cuda_check(cudaError_t result, const char *call, mw_error *err) {
+    if (result == cudaSuccess)
+        return MW_OK;
+    /* Or the next launch would be blamed for it too. */
+    cudaGetLastError();
+    return MW_FAIL(err, MW_DEVICE_FAULT, "%s: %s", call, cudaGetErrorString(result));
+}
+
+static mw_status find_gpu(mw_error *err) {
+    int count = 0;
+    cudaError_t result = cudaGetDeviceCount(&count);
+    if (result == cudaErrorNoDevice || result == cudaErrorInsufficientDriver ||
+        result == cudaErrorStubLibrary)
+        return MW_FAIL(err, MW_NO_CAPACITY, "CUDA finds no GPU: %s", cudaGetErrorString(result));
+    return mw_cuda_check(result, "cudaGetDeviceCount", err);
+}
+
+static mw_status start(mw_cuda_device *device, mw_error *err) {
+    MW_CUDA_TRY(cudaSetDevice, 0);
+    MW_CUDA_TRY(cudaDeviceGetAttribute, &device->processors, cudaDevAttrMultiProcessorCount, 0);
+    MW_CUDA_TRY(cudaStreamCreateWithFlags, &device->stream, cudaStreamNonBlocking);
+    MW_CUDA_TRY(cudaMalloc, &device->workspace, MW_CUDA_WORKSPACE_SIZE);
+    MW_CUDA_TRY(cudaHostAlloc, (void **)&device->faults, MW_FAULTS * sizeof(mw_fault),
+                cudaHostAllocMapped);
+    cublasStatus_t result = cublasLtCreate(&device->blas);
+    if (result != CUBLAS_STATUS_SUCCESS)
+        return MW_FAIL(err, MW_DEVICE_FAULT, "cublasLtCreate: %s", cublasLtGetStatusString(result));
+    return MW_OK;
+}
+
+static void destroy(void *opaque) {
+    mw_cuda_device *device = opaque;
+    if (device->blas)
+        cublasLtDestroy(device->blas);
+    if (device->faults)
+        cudaFreeHost(device->faults);
+    if (device->workspace)
+        cudaFree(device->workspace);
+    if (device->stream)
+        cudaStreamDestroy(device->stream);
+    free(device);
+}
+
+static mw_status create(void **opaque, mw_error *err) {
+    MW_TRY(find_gpu(err));
+    mw_cuda_device *device = calloc(1, sizeof *device);
+    if (!device)
+        return MW_FAIL_MEMORY(err);
+    mw_status status = start(device, err);
+    if (status == MW_OK)
+        *opaque = device;
+    else
+        destroy(device);
+    return status;
+}
+
+static cudaStream_t stream_of(void *device) {
+    return ((mw_cuda_device *)device)->stream;
+}
+
+static mw_fault *get_faults(void *device) {
+    return ((mw_cuda_device *)device)->faults;
+}
+
+static mw_status poll(void *device, bool *idle, mw_error *err) {
+    cudaError_t result = cudaStreamQuery(stream_of(device));
+    *idle = result == cudaSuccess;
+    return result == cudaErrorNotReady ? MW_OK : mw_cuda_check(result, "the GPU", err);
+}
+
+static void *allocate(void *device, size_t size) {
+    (void)device;
+    void *memory;
+    return mw_cuda_check(cudaMalloc(&memory, size), "cudaMalloc", NULL) == MW_OK ? memory : NULL;
+}
+
+/* A cached block's last user may still be queued. */
+static void release(void *device, void *memory, size_t size) {
+    (void)size;
+    cudaStreamSynchronize(stream_of(device));
+    cudaFree(memory);
+}
+
+/* From pageable memory, this returns once the bytes have been staged. */
+static mw_status write_memory(void *device, void *to, const void *from, size_t size,
+                              mw_error *err) {
+    MW_CUDA_TRY(cudaMemcpyAsync, to, from, size, cudaMemcpyHostToDevice, stream_of(device));
+    return MW_OK;
+}
+
+static mw_status read_memory(void *device, void *to, const void *from, size_t size, mw_error *err) {
+    MW_CUDA_TRY(cudaMemcpyAsync, to, from, size, cudaMemcpyDeviceToHost, stream_of(device));
+    MW_CUDA_TRY(cudaStreamSynchronize, stream_of(device));
+    return MW_OK;
+}
+
+static const mw_kernel *const kernels[] = {mw_cuda_kernels, mw_cuda_product_kernels, NULL};
+
+const mw_backend mw_backend_plugin = {
+    .abi = MW_BACKEND_ABI,
+    .name = "cuda",
+    .create = create,
+    .destroy = destroy,
+    .get_faults = get_faults,
+    .poll = poll,
+    .allocate = allocate,
+    .release = release,
+    .write = write_memory,
+    .read = read_memory,
+    .kernels = kernels,
+    .collectives = &mw_nccl_collectives,
+};

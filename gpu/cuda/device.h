@@ -1,0 +1,35 @@
+/* What the CUDA backend's files share. All work goes to one stream of CUDA's device 0. */
+#ifndef MW_GPU_CUDA_DEVICE_H
+#define MW_GPU_CUDA_DEVICE_H
+
+#include <cublasLt.h>
+#include <cuda_runtime_api.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "gpu/kernels/plan.h"
+
+#define MW_CUDA_WORKSPACE_SIZE ((size_t)32 << 20)
+
+typedef struct mw_cuda_device {
+    cudaStream_t stream;
+    cublasLtHandle_t blas;
+    void *workspace;
+    mw_fault *faults; /* in pinned host memory, which kernels write by the same address */
+    int processors;
+} mw_cuda_device;
+
+/* Turns an error into MW_DEVICE_FAULT. */
+MW_CHECK mw_status mw_cuda_check(cudaError_t result, const char *call, mw_error *err);
+#define MW_CUDA_TRY(function, ...) MW_TRY(mw_cuda_check(function(__VA_ARGS__), #function, err))
+
+extern const mw_kernel mw_cuda_kernels[], mw_cuda_product_kernels[];
+extern const struct mw_collectives mw_nccl_collectives;
+mw_kernel_function mw_cuda_convert, mw_cuda_full;
+
+#ifdef __cplusplus
+}
+#endif
+#endif
