@@ -6,6 +6,7 @@
 #include <milkweed/client.h>
 #include <milkweed/future.h>
 #include <milkweed/mesh.h>
+#include <milkweed/tensor.h>
 #include <milkweed/value_mesh.h>
 
 #endif

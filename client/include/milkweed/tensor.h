@@ -1,0 +1,102 @@
+/* Tensors on a mesh of engines. Each member has a shard, and an operation runs on all of them.
+ *
+ *     mw_scope *scope = mw_scope_create(engines);
+ *     mw_tensor *y = mw_relu(scope, mw_linear(scope, x, weight, bias));
+ *     status = mw_tensor_fetch(mw_all_reduce(scope, y, MW_SUM, "gpu"), NULL, &value, &err);
+ *     mw_scope_destroy(scope);
+ *
+ * An operation returns its result's handle at once, and the scope owns that. A mistake gives a
+ * handle that holds the error, as does any operation on such a handle, so one check at the end is
+ * enough. What only an engine can find out poisons the result, and comes back with a fetch. Either
+ * error names the source line.
+ *
+ * Any thread may use these functions. NULL stands for a scope or a tensor that there was no memory
+ * for.
+ */
+#ifndef MILKWEED_TENSOR_H
+#define MILKWEED_TENSOR_H
+
+#include <milkweed/mesh.h>
+#include <milkweed/reduction.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct mw_engines mw_engines;
+typedef struct mw_scope mw_scope;
+typedef struct mw_tensor mw_tensor;
+
+/* Takes control of a whole mesh of the class "engine", to which it keeps its own reference. An
+ * earlier controller loses its tensors, and gets MW_STALE from then on. */
+MW_API MW_CHECK mw_status mw_engines_create(const mw_mesh *actors, mw_engines **engines,
+                                            mw_error *err);
+MW_API const mw_shape *mw_engines_get_shape(const mw_engines *engines);
+
+/* Waits until every engine has done all that was sent. Gives the first error since the last sync of
+ * the lowest rank that had one, whether or not it was fetched. */
+MW_API MW_CHECK mw_status mw_engines_sync(mw_engines *engines, mw_error *err);
+
+/* Gives up the handle. Its scopes go on working. */
+MW_API void mw_engines_destroy(mw_engines *engines);
+
+MW_API MW_CHECK mw_scope *mw_scope_create(mw_engines *engines);
+
+/* The first error that a call in this scope has met. It does not ask the engines. */
+MW_API MW_CHECK mw_status mw_scope_check(const mw_scope *scope, mw_error *err);
+
+/* Drops the scope's tensors and frees their handles. To keep one, take an mw_alias of it in another
+ * scope. */
+MW_API void mw_scope_destroy(mw_scope *scope);
+
+/* Gives the error that the handle holds, or else its shard's dtype and sizes, with no data.
+ * `shard` may be NULL. It does not ask the engines. */
+MW_API MW_CHECK mw_status mw_tensor_describe(const mw_tensor *tensor, mw_array *shard,
+                                             mw_error *err);
+
+/* Waits for the shard at a point such as "host=1,gpu=0", and gives it as a tensor value for the
+ * caller to destroy. Coordinates that are left out are 0, and `at` may be NULL. It fails if any
+ * member of the mesh has. */
+MW_API MW_CHECK mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **shard,
+                                          mw_error *err);
+
+/* The same for a shard of one element. */
+MW_API MW_CHECK mw_status mw_tensor_item(const mw_tensor *tensor, const char *at, double *item,
+                                         mw_error *err);
+
+/* Frees the shards before the scope ends, unless a view has them too. Using the handle afterwards
+ * is MW_TENSOR_DROPPED. */
+MW_API void mw_tensor_drop(mw_tensor *tensor);
+
+/* Any operation of the engine's table, with its arguments in the table's order. */
+typedef struct mw_operation {
+    size_t size;
+    const char *name;
+    const char *file;
+    uint32_t line;
+    mw_tensor *const *inputs;
+    size_t input_count;
+    const int64_t *ints;
+    size_t int_count;
+    const double *floats;
+    size_t float_count;
+    const char *over; /* a collective's mesh dimensions, as in "host,gpu"; NULL is all */
+    const void *data;
+    size_t data_size;
+} mw_operation;
+
+/* An operation in place gives its first input. If it is refused it poisons what it was to write. */
+MW_API mw_tensor *mw_scope_apply(mw_scope *scope, const mw_operation *operation);
+
+/* Copies an array to every member. With `dealt`, its first dimension has a shard for each rank. */
+MW_API mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, const char *file,
+                               uint32_t line);
+
+#ifdef __cplusplus
+}
+#endif
+
+#ifndef __cplusplus
+#include <milkweed/operations.h>
+#endif
+#endif

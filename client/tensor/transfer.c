@@ -1,0 +1,116 @@
+/* Data on its way to and from the engines. */
+#include "api/limits.h"
+#include "api/ops/op.h"
+#include "client/tensor/scope.h"
+
+#include <string.h>
+
+/* With its instruction, a piece of this size still travels whole. */
+#define PIECE_SIZE (MW_INLINE_MAX - MW_KIB)
+
+static mw_status check_array(const mw_array *array, bool dealt, uint32_t members, mw_error *err) {
+    size_t bytes;
+    MW_TRY(mw_array_bytes(array, &bytes, err));
+    if (bytes && !array->data)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the array has no data");
+    if (dealt && (!array->dims || array->sizes[0] != members))
+        return MW_FAIL(err, MW_WRONG_SHAPE,
+                       "the array's first size must be %u, the number of members", members);
+    return MW_OK;
+}
+
+static mw_tensor *create_zeros(mw_scope *scope, mw_operation full, const mw_array *array,
+                               size_t first_dim) {
+    int64_t ints[1 + MW_ARRAY_DIMS_MAX] = {array->dtype};
+    memcpy(ints + 1, array->sizes + first_dim, (array->dims - first_dim) * sizeof *ints);
+    full.name = "full";
+    full.ints = ints;
+    full.int_count = 1 + array->dims - first_dim;
+    full.floats = &(const double){0};
+    full.float_count = 1;
+    return mw_scope_apply_on(scope, &full, NULL);
+}
+
+/* The shards take turns, so that one member's credit does not hold up the rest. */
+static mw_tensor *fill(mw_scope *scope, mw_operation put, mw_tensor *tensor, const uint8_t *data,
+                       uint32_t shards) {
+    size_t size = mw_layout_bytes(&tensor->layout);
+    int64_t start;
+    put.inputs = &tensor;
+    put.input_count = 1;
+    put.ints = &start;
+    put.int_count = 1;
+    for (size_t done = 0; done < size; done += PIECE_SIZE) {
+        start = (int64_t)(done / mw_dtype_size(tensor->layout.dtype));
+        put.data_size = size - done < PIECE_SIZE ? size - done : PIECE_SIZE;
+        for (uint32_t rank = 0; rank < shards; rank++) {
+            char point[MW_SHAPE_TEXT_MAX];
+            const char *on =
+                shards > 1 ? mw_shape_format_point(scope->engines->shape, rank, point) : NULL;
+            put.data = data + rank * size + done;
+            mw_tensor *outcome = mw_scope_apply_on(scope, &put, on);
+            if (outcome != tensor)
+                return outcome;
+        }
+    }
+    return tensor;
+}
+
+mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, const char *file,
+                        uint32_t line) {
+    if (!scope)
+        return NULL;
+    mw_operation put = {.name = "put", .file = file, .line = line};
+    uint32_t members = mw_shape_count(scope->engines->shape);
+    mw_error err;
+    if (check_array(array, dealt, members, &err) != MW_OK)
+        return mw_scope_refuse(scope, &put, &err);
+    mw_tensor *tensor = create_zeros(scope, put, array, dealt);
+    if (!tensor || tensor->failed)
+        return tensor;
+    return fill(scope, put, tensor, array->data, dealt ? members : 1);
+}
+
+mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **shard,
+                          mw_error *err) {
+    MW_TRY(mw_tensor_describe(tensor, NULL, err));
+    mw_engines *engines = tensor->engines;
+    pthread_mutex_lock(&engines->lock);
+    uint64_t id = tensor->id;
+    mw_status status = mw_engines_flush(engines, err);
+    pthread_mutex_unlock(&engines->lock);
+    MW_TRY(status);
+    if (!id)
+        return MW_FAIL(err, MW_TENSOR_DROPPED, "the tensor has been dropped");
+    return engines->outlet->fetch(engines->context, at, mw_tensor_number(engines->epoch, id), shard,
+                                  err);
+}
+
+static mw_status read_item(const mw_value *shard, double *item, mw_error *err) {
+    mw_array array;
+    size_t bytes;
+    MW_TRY(mw_value_read(shard, err, "T", &array));
+    MW_TRY(mw_array_bytes(&array, &bytes, err));
+    if (array.dtype == MW_FLOAT32 && bytes == sizeof(float))
+        *item = *(const float *)array.data;
+    else if (array.dtype == MW_INT64 && bytes == sizeof(int64_t))
+        *item = (double)*(const int64_t *)array.data;
+    else if (bytes == 1)
+        *item = *(const uint8_t *)array.data;
+    else
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "the engine's shard is not the one expected");
+    return MW_OK;
+}
+
+mw_status mw_tensor_item(const mw_tensor *tensor, const char *at, double *item, mw_error *err) {
+    char text[MW_LAYOUT_TEXT_MAX];
+    mw_value *shard;
+    MW_TRY(mw_tensor_describe(tensor, NULL, err));
+    if (mw_layout_count(&tensor->layout) != 1)
+        return MW_FAIL(err, MW_WRONG_SHAPE, "an item is one element, and the tensor is %s",
+                       mw_layout_format(&tensor->layout, text));
+    MW_TRY(mw_tensor_fetch(tensor, at, &shard, err));
+    mw_status status = read_item(shard, item, err);
+    mw_value_destroy(shard);
+    return status;
+}
