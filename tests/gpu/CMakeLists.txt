@@ -1,0 +1,21 @@
+add_library(mw_rig STATIC rig.c switchboard.c)
+target_include_directories(mw_rig PUBLIC .)
+target_link_libraries(mw_rig PUBLIC mw_tensors mw_engine PkgConfig::CMOCKA)
+
+add_custom_target(gpu_checks)
+if(TARGET mw_backend_cuda)
+  add_dependencies(gpu_checks mw_backend_cuda)
+endif()
+
+# A check that runs once for each backend, and goes into the bundle.
+function(mw_gpu_check name)
+  mw_test(${name} ${ARGN} mw_rig)
+  add_test(NAME gpu/${name}_cuda COMMAND test_gpu_${name} cuda)
+  set_tests_properties(gpu/${name}_cuda PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+  add_dependencies(gpu_checks test_gpu_${name})
+endfunction()
+
+mw_gpu_check(conformance
+  SOURCES conformance_test.c element_cases.c line_cases.c reference.c shape_cases.c LIBRARIES)
+mw_gpu_check(collective SOURCES collective_test.c LIBRARIES)
+mw_gpu_check(training SOURCES training_test.c LIBRARIES mw_mnist)

@@ -1,2 +1,3 @@
 add_subdirectory(auth)
 add_subdirectory(cli)
+add_subdirectory(tensor)

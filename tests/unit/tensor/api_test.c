@@ -1,0 +1,188 @@
+/* The SDK's tensor API, on engines that it reaches without gRPC. */
+#include "api/shape.h"
+#include "client/tensor/outlet.h"
+#include "rig.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+static rig *mesh;
+static mw_scope *s;
+
+static int start(void **state) {
+    (void)state;
+    mesh = rig_create("host=2,gpu=1", "01", MW_CPU);
+    s = mw_scope_create(rig_get_engines(mesh));
+    return 0;
+}
+
+static int stop(void **state) {
+    (void)state;
+    mw_scope_destroy(s);
+    rig_destroy(mesh);
+    return 0;
+}
+
+static double item(const mw_tensor *tensor, const char *at) {
+    mw_error err;
+    double value;
+    assert_ok(mw_tensor_item(tensor, at, &value, &err));
+    return value;
+}
+
+#define assert_refused(tensor, code, text)                                                         \
+    assert_fails(mw_tensor_describe(tensor, NULL, &err), code, text)
+
+static void each_mistake_is_refused_at_the_call_with_its_own_code(void **state) {
+    (void)state;
+    mw_tensor *x = mw_zeros(s, MW_FLOAT32, 2, 3);
+    mw_tensor *bytes = mw_to(s, x, MW_UINT8);
+    mw_error err;
+    assert_refused(mw_add(s, x, mw_t(s, x)), MW_WRONG_SHAPE,
+                   "do not broadcast; self is float32[2,3], other is float32[3,2]");
+    assert_refused(mw_mul(s, x, bytes), MW_WRONG_DTYPE, "other must be float32");
+    assert_refused(mw_to(s, x, MW_BFLOAT16), MW_WRONG_DTYPE, "not bfloat16");
+    assert_refused(mw_view(s, mw_t(s, x), 6), MW_WRONG_SHAPE, "contiguous");
+    assert_refused(mw_sum(s, x, 1, -1), MW_WRONG_SHAPE, "dimension 1 is given twice");
+    assert_refused(mw_all_reduce(s, x, MW_SUM, "rack"), MW_INVALID_ARGUMENT, "label \"rack\"");
+    assert_refused(mw_apply(s, "conjure", MW_INTS(1)), MW_NOT_FOUND, "conjure: there is no such");
+    assert_refused(mw_put_shards(s, (&(mw_array){MW_UINT8, 1, {3}, "abc"})), MW_WRONG_SHAPE,
+                   "first size must be 2");
+    assert_refused(mw_put(s, (&(mw_array){MW_BOOL8, 1, {1}, "a"})), MW_INVALID_ARGUMENT, "0 or 1");
+    assert_refused(mw_relu(s, NULL), MW_NO_MEMORY, "out of memory");
+    assert_refused(mw_relu(NULL, x), MW_NO_MEMORY, "out of memory");
+    mw_tensor_drop(bytes);
+    assert_refused(mw_clone(s, bytes), MW_TENSOR_DROPPED, "self has been dropped");
+    assert_fails(mw_tensor_item(x, NULL, &(double){0}, &err), MW_WRONG_SHAPE, "float32[2,3]");
+    assert_true(item(mw_sum(s, x), "host=1") == 0);
+}
+
+static void an_error_rides_to_the_end_with_its_line(void **state) {
+    (void)state;
+    mw_tensor *x = mw_zeros(s, MW_FLOAT32, 2, 3);
+    mw_error err;
+    char source[64];
+    assert_ok(mw_scope_check(s, &err));
+    snprintf(source, sizeof source, "api_test.c:%d: matmul: the inner sizes", __LINE__ + 1);
+    mw_tensor *wrong = mw_matmul(s, x, x);
+    mw_tensor *end = mw_sum(s, mw_relu(s, wrong));
+    assert_fails(mw_tensor_item(end, NULL, &(double){0}, &err), MW_WRONG_SHAPE, source);
+    assert_fails(mw_scope_check(s, &err), MW_WRONG_SHAPE, source);
+}
+
+static void a_refused_update_poisons_what_it_was_to_write(void **state) {
+    (void)state;
+    mw_tensor *weights = mw_zeros(s, MW_FLOAT32, 2, 3);
+    mw_tensor *row = mw_slice(s, weights, 0, 0, 1, 1);
+    mw_tensor *untouched = mw_scalar(s, 4);
+    mw_error err;
+    mw_add_(s, row, mw_matmul(s, untouched, untouched));
+    assert_fails(mw_tensor_item(mw_sum(s, weights), "host=1", &(double){0}, &err), MW_WRONG_SHAPE,
+                 "matmul: both factors");
+    assert_true(item(untouched, NULL) == 4);
+}
+
+static void an_alias_keeps_a_tensor_beyond_its_scope(void **state) {
+    (void)state;
+    mw_scope *inner = mw_scope_create(rig_get_engines(mesh));
+    mw_tensor *kept = mw_alias(s, mw_exp(inner, mw_scalar(inner, 0)));
+    mw_scope_destroy(inner);
+    mw_scalar(s, 7);
+    assert_true(item(kept, "host=1") == 1);
+}
+
+static void large_shards_arrive_whole_and_random_ones_differ_by_rank(void **state) {
+    (void)state;
+    enum {
+        COUNT = 50001
+    };
+    static int64_t values[2][COUNT];
+    mw_error err;
+    mw_value *shard;
+    mw_array array;
+    for (int64_t i = 0; i < COUNT; i++)
+        values[1][i] = INT64_MAX - i;
+    mw_tensor *dealt = mw_put_shards(s, (&(mw_array){MW_INT64, 2, {2, COUNT}, values}));
+    assert_ok(mw_tensor_fetch(dealt, "host=1", &shard, &err));
+    assert_ok(mw_value_read(shard, &err, "T", &array));
+    assert_memory_equal(array.data, values[1], sizeof values[1]);
+    mw_value_destroy(shard);
+    mw_tensor *random = mw_uniform(s, 0, 1, 1);
+    assert_true(item(random, "host=0") != item(random, "host=1"));
+}
+
+static void *add_many(void *total) {
+    for (int i = 0; i < 200; i++) {
+        mw_scope *own = mw_scope_create(rig_get_engines(mesh));
+        mw_add_(own, total, mw_all_reduce(own, mw_alias(s, mw_scalar(own, 1)), MW_SUM, NULL));
+        mw_scope_destroy(own);
+    }
+    return NULL;
+}
+
+static void threads_share_a_controller_and_ranks_stay_in_step(void **state) {
+    (void)state;
+    pthread_t threads[4];
+    mw_tensor *total = mw_scalar(s, 0);
+    for (size_t i = 0; i < 4; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, add_many, total), 0);
+    for (size_t i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
+    assert_true(item(total, "host=0") == 1600 && item(total, "host=1") == 1600);
+}
+
+typedef struct counter {
+    int sends;
+    bool down, closed;
+} counter;
+
+static mw_status count_send(void *context, const char *on, mw_bytes program, mw_error *err) {
+    (void)on;
+    (void)program;
+    counter *out = context;
+    out->sends++;
+    return out->down ? MW_FAIL(err, MW_UNAVAILABLE, "the link is down") : MW_OK;
+}
+
+static void note_close(void *context) {
+    ((counter *)context)->closed = true;
+}
+
+static void views_and_drops_ride_along_and_a_lost_send_is_final(void **state) {
+    (void)state;
+    static const mw_outlet outlet = {.send = count_send, .close = note_close};
+    static const mw_shape one;
+    counter out = {0};
+    mw_engines *engines;
+    mw_error err;
+    assert_ok(mw_engines_open(&outlet, &out, &one, 1, &engines, &err));
+    mw_scope *other = mw_scope_create(engines);
+    mw_engines_destroy(engines);
+    mw_tensor *x = mw_zeros(other, MW_FLOAT32, 2, 2);
+    mw_tensor_drop(mw_t(other, x));
+    assert_int_equal(out.sends, 1);
+    assert_refused(mw_relu(s, x), MW_WRONG_MESH, "self is not on the scope's engines");
+    out.down = true;
+    assert_refused(mw_relu(other, x), MW_UNAVAILABLE, "relu: the link is down");
+    out.down = false;
+    assert_fails(mw_tensor_fetch(x, NULL, NULL, &err), MW_UNAVAILABLE, "the link is down");
+    assert_false(out.closed);
+    mw_scope_destroy(other);
+    assert_true(out.closed);
+    assert_int_equal(out.sends, 2);
+}
+
+#define API_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        API_TEST(each_mistake_is_refused_at_the_call_with_its_own_code),
+        API_TEST(an_error_rides_to_the_end_with_its_line),
+        API_TEST(a_refused_update_poisons_what_it_was_to_write),
+        API_TEST(an_alias_keeps_a_tensor_beyond_its_scope),
+        API_TEST(large_shards_arrive_whole_and_random_ones_differ_by_rank),
+        API_TEST(threads_share_a_controller_and_ranks_stay_in_step),
+        API_TEST(views_and_drops_ride_along_and_a_lost_send_is_final),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}

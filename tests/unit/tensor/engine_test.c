@@ -1,0 +1,253 @@
+/* The engine on a pretended device: the CPU's kernels, with memory that is counted, work that ends
+ * late, and collectives that do as the test says. */
+#include "gpu/cpu/cpu.h"
+#include "program.h"
+
+#include <string.h>
+
+static struct pretence {
+    size_t memory, memory_limit, allocations;
+    int busy_polls; /* the device is busy for this many more; for ever if it is negative */
+    bool faulted;
+    bool peer_dead;
+    int joins, aborts;
+    mw_error joined_with;
+} device;
+
+static void *allocate(void *self, size_t size) {
+    if (device.memory + size > device.memory_limit)
+        return NULL;
+    device.memory += size;
+    device.allocations++;
+    return mw_cpu_backend.allocate(self, size);
+}
+
+static void release(void *self, void *memory, size_t size) {
+    device.memory -= size;
+    mw_cpu_backend.release(self, memory, size);
+}
+
+static mw_status poll_device(void *self, bool *idle, mw_error *err) {
+    (void)self;
+    *idle = device.busy_polls == 0;
+    device.busy_polls -= device.busy_polls > 0;
+    return device.faulted ? MW_FAIL(err, MW_DEVICE_FAULT, "an illegal address") : MW_OK;
+}
+
+static mw_outcome submit(void *self, const mw_collective *collective, mw_error *err) {
+    (void)self;
+    (void)err;
+    device.joins++;
+    if (collective->poison) {
+        device.joined_with = *collective->poison;
+        return MW_OUTCOME_POISONED;
+    }
+    memcpy(collective->output, collective->input, mw_layout_bytes(collective->layout));
+    device.busy_polls = device.peer_dead ? -1 : 3;
+    return MW_OUTCOME_IN_FLIGHT;
+}
+
+static mw_status poll_peers(void *self, bool idle, mw_error *err) {
+    (void)self;
+    return device.peer_dead && !idle ? MW_FAIL(err, MW_COLLECTIVE_FAILED, "rank 1 died") : MW_OK;
+}
+
+static void abort_peers(void *self, const mw_error *fault) {
+    (void)self;
+    (void)fault;
+    device.aborts++;
+    device.busy_polls = 2;
+    device.peer_dead = false;
+}
+
+static int start(void **state) {
+    static mw_backend backend;
+    static mw_collectives collectives;
+    device = (struct pretence){.memory_limit = 1 << 30};
+    backend = mw_cpu_backend;
+    backend.host_memory = false;
+    backend.allocate = allocate;
+    backend.release = release;
+    backend.poll = poll_device;
+    collectives = (mw_collectives){mw_host_collectives.create, mw_host_collectives.destroy, submit,
+                                   poll_peers, abort_peers};
+    *state = create_engine(&backend, &collectives);
+    RUN(*state, "full", OUT(1), INTS(MW_FLOAT32, 2, 3), FLOATS(1));
+    return 0;
+}
+
+static int stop(void **state) {
+    mw_engine_destroy(*state);
+    return device.memory != 0;
+}
+
+static double sum_of(mw_engine *engine, uint64_t number) {
+    mw_error err;
+    double sum;
+    assert_ok(fetch_sum(engine, number, &sum, &err));
+    return sum;
+}
+
+#define assert_poisoned(engine, number, code, text)                                                \
+    assert_fails(fetch_sum(engine, number, &(double){0}, &err), code, text)
+
+static void poison_keeps_the_first_error_and_its_line(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    RUN_AT(e, 0, 10, "matmul", IN(1, 1), OUT(2));
+    RUN_AT(e, 0, 11, "relu", IN(99), OUT(3));
+    RUN_AT(e, 0, 12, "add", IN(3, 2), OUT(4));
+    assert_poisoned(e, 3, MW_TENSOR_DROPPED, "job.py:11: relu at gpu=0: tensor 99");
+    assert_poisoned(e, 4, MW_WRONG_SHAPE,
+                    "job.py:10: matmul at gpu=0: the inner sizes 3 and 2 differ; "
+                    "self is float32[2,3], other is float32[2,3]");
+    assert_true(sum_of(e, 1) == 6);
+    assert_fails(mw_engine_sync(e, 0, &err), MW_WRONG_SHAPE, "job.py:10");
+    assert_ok(mw_engine_sync(e, 0, &err));
+}
+
+static void a_failure_in_place_poisons_every_view(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    RUN(e, "transpose", IN(1), OUT(2), INTS(0, 1));
+    RUN(e, "slice", IN(1), OUT(3), INTS(5, 0, 1, 1));
+    RUN(e, "clone", IN(1), OUT(4));
+    assert_true(sum_of(e, 2) == 6);
+    RUN(e, "add_", IN(2, 3));
+    assert_poisoned(e, 1, MW_WRONG_SHAPE, "slice at gpu=0: dimension 5");
+    assert_true(sum_of(e, 4) == 6);
+}
+
+static void a_bad_index_poisons_just_what_depends_on_it(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    RUN(e, "full", OUT(2), INTS(MW_INT64, 1), FLOATS(1));
+    RUN(e, "full", OUT(3), INTS(MW_INT64, 1), FLOATS(2));
+    RUN(e, "clone", IN(1), OUT(4));
+    RUN_AT(e, 0, 20, "index_select", IN(1, 3), OUT(5), INTS(0));
+    RUN(e, "add_", IN(4, 5));
+    RUN(e, "matmul", IN(1, 1), OUT(6), DROPS(5));
+    RUN(e, "add", IN(6, 4), OUT(7));
+    for (uint64_t id = 100; id < 100 + 3 * MW_FAULTS; id++)
+        RUN(e, "index_select", IN(1, 2), OUT(id), INTS(0));
+    assert_poisoned(e, 7, MW_INVALID_ARGUMENT, "job.py:20: index_select at gpu=0: the index 2");
+    assert_poisoned(e, 4, MW_INVALID_ARGUMENT, "out of range for the size 2");
+    for (uint64_t id = 100; id < 100 + 3 * MW_FAULTS; id++)
+        assert_true(sum_of(e, id) == 3);
+}
+
+static void an_overlapping_source_is_read_before_it_is_written(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    RUN(e, "view", IN(1), OUT(2), INTS(-1));
+    RUN(e, "slice", IN(2), OUT(3), INTS(0, 0, 5, 1));
+    RUN(e, "slice", IN(2), OUT(4), INTS(0, 1, 6, 1));
+    RUN(e, "add_", IN(4, 3));
+    assert_true(sum_of(e, 1) == 11);
+    RUN(e, "sgd_step_", IN(3, 4, 3), FLOATS(1, 1));
+    assert_poisoned(e, 1, MW_INVALID_ARGUMENT, "shares a storage");
+}
+
+static void a_view_outlives_its_base_and_freed_blocks_are_reused(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    RUN(e, "alias", IN(1), OUT(2));
+    RUN(e, "relu", IN(2), OUT(3), DROPS(1));
+    size_t allocations = device.allocations;
+    for (uint64_t id = 4; id < 50; id++)
+        RUN(e, "relu", IN(2), OUT(id), DROPS(id - 1));
+    assert_int_equal(device.allocations, allocations);
+    assert_true(sum_of(e, 49) == 6);
+    assert_poisoned(e, 1, MW_TENSOR_DROPPED, "tensor 1 was dropped");
+}
+
+static void the_cache_is_given_back_before_memory_runs_out(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    device.memory_limit = 100000;
+    RUN(e, "full", OUT(2), INTS(MW_UINT8, 60000), FLOATS(1));
+    RUN(e, "full", OUT(3), INTS(MW_UINT8, 80000), FLOATS(1), DROPS(2));
+    RUN(e, "full", OUT(4), INTS(MW_UINT8, 30000), FLOATS(1));
+    assert_true(sum_of(e, 3) == 80000);
+    assert_poisoned(e, 4, MW_NO_MEMORY, "asked for 30000 bytes while tensors hold 82176");
+}
+
+static void a_failed_rank_joins_its_collective(void **state) {
+    mw_engine *e = *state;
+    RUN_AT(e, 0, 30, "all_reduce", IN(99), OUT(2), INTS(MW_SUM));
+    assert_int_equal(device.joins, 1);
+    assert_non_null(strstr(device.joined_with.message, "job.py:30"));
+    RUN(e, "all_reduce", IN(1), OUT(3), INTS(77));
+    assert_int_equal(device.joins, 2);
+    assert_int_equal(device.joined_with.code, MW_INVALID_ARGUMENT);
+}
+
+static void a_collective_in_flight_is_aborted_when_a_member_dies(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
+    assert_true(sum_of(e, 2) == 6);
+    device.peer_dead = true;
+    RUN_AT(e, 0, 40, "all_reduce", IN(2), OUT(3), INTS(MW_SUM));
+    RUN(e, "add_", IN(1, 3));
+    assert_int_equal(device.aborts, 0);
+    assert_poisoned(e, 1, MW_COLLECTIVE_FAILED, "job.py:40: all_reduce at gpu=0: rank 1 died");
+    assert_int_equal(device.aborts, 1);
+    assert_true(sum_of(e, 2) == 6);
+}
+
+static void a_device_fault_fails_every_fetch(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
+    device.faulted = true;
+    assert_poisoned(e, 1, MW_DEVICE_FAULT, "an illegal address");
+    assert_int_equal(device.aborts, 1);
+    RUN(e, "all_reduce", IN(1), OUT(3), INTS(MW_SUM));
+    assert_int_equal(device.joined_with.code, MW_DEVICE_FAULT);
+}
+
+static void a_claim_shuts_out_the_earlier_controller(void **state) {
+    mw_engine *e = *state;
+    mw_error err;
+    assert_ok(mw_engine_claim(e, 2, &err));
+    assert_fails(mw_engine_claim(e, 2, &err), MW_STALE, "epoch 2");
+    assert_poisoned(e, mw_tensor_number(2, 1), MW_TENSOR_DROPPED, "tensor 1");
+    RUN_AT(e, 2, 1, "full", OUT(1), INTS(MW_FLOAT32), FLOATS(5));
+    RUN(e, "add_", IN(1, 1));
+    RUN(e, "all_reduce", IN(1), OUT(1), INTS(MW_SUM), DROPS(1));
+    assert_int_equal(device.joined_with.code, MW_STALE);
+    assert_poisoned(e, 1, MW_STALE, "another controller");
+    assert_fails(mw_engine_sync(e, 0, &err), MW_STALE, "another controller");
+    assert_true(sum_of(e, mw_tensor_number(2, 1)) == 5);
+    assert_ok(mw_engine_sync(e, 2, &err));
+}
+
+static void a_backend_that_lacks_a_kernel_is_refused(void **state) {
+    (void)state;
+    mw_backend partial = mw_cpu_backend;
+    mw_engine *engine;
+    mw_error err;
+    partial.kernels = (const mw_kernel *[]){mw_cpu_map_kernels, mw_cpu_line_kernels, NULL};
+    assert_fails(mw_engine_create(&(mw_member){0}, &partial, partial.collectives, &engine, &err),
+                 MW_BAD_MODULE, "no kernel for linear");
+}
+
+#define ENGINE_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ENGINE_TEST(poison_keeps_the_first_error_and_its_line),
+        ENGINE_TEST(a_failure_in_place_poisons_every_view),
+        ENGINE_TEST(a_bad_index_poisons_just_what_depends_on_it),
+        ENGINE_TEST(an_overlapping_source_is_read_before_it_is_written),
+        ENGINE_TEST(a_view_outlives_its_base_and_freed_blocks_are_reused),
+        ENGINE_TEST(the_cache_is_given_back_before_memory_runs_out),
+        ENGINE_TEST(a_failed_rank_joins_its_collective),
+        ENGINE_TEST(a_collective_in_flight_is_aborted_when_a_member_dies),
+        ENGINE_TEST(a_device_fault_fails_every_fetch),
+        ENGINE_TEST(a_claim_shuts_out_the_earlier_controller),
+        cmocka_unit_test(a_backend_that_lacks_a_kernel_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}

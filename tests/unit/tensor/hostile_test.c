@@ -1,0 +1,157 @@
+/* Programs that no SDK would send. Under AddressSanitizer these show that a layout never leaves its
+ * storage. */
+#include "gpu/cpu/cpu.h"
+#include "program.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    IDS = 8,
+    BLOCK_MAX = 1 << 16
+};
+
+static unsigned short random_state[3];
+
+static void *allocate(void *device, size_t size) {
+    return size <= BLOCK_MAX ? mw_cpu_backend.allocate(device, size) : NULL;
+}
+
+static mw_outcome submit(void *state, const mw_collective *collective, mw_error *err) {
+    (void)state;
+    (void)collective;
+    mw_error_set(err, MW_COLLECTIVE_FAILED, "there is nobody else");
+    return MW_OUTCOME_FAILED;
+}
+
+static int start(void **state) {
+    static mw_backend backend;
+    static mw_collectives collectives;
+    backend = mw_cpu_backend;
+    backend.allocate = allocate;
+    collectives = mw_host_collectives;
+    collectives.submit = submit;
+    *state = create_engine(&backend, &collectives);
+    return 0;
+}
+
+static int stop(void **state) {
+    mw_engine_destroy(*state);
+    return 0;
+}
+
+static size_t below(size_t limit) {
+    return (size_t)nrand48(random_state) % limit;
+}
+
+static void expect_working(mw_engine *engine) {
+    mw_error err;
+    double sum;
+    RUN(engine, "full", OUT(1), INTS(MW_FLOAT32, 4), FLOATS(2));
+    assert_ok(fetch_sum(engine, 1, &sum, &err));
+    assert_true(sum == 8);
+}
+
+static void each_malformed_instruction_says_what_is_wrong(void **state) {
+    const struct {
+        Pb__Instruction instruction;
+        mw_status code;
+        const char *text;
+    } cases[] = {
+        {{.op = "conjure", OUT(2)}, MW_NOT_FOUND, "conjure at gpu=0: there is no such operation"},
+        {{.op = "relu", IN(1, 1, 1, 1, 1, 1), OUT(2)}, MW_INVALID_ARGUMENT, "1 tensors, not 6"},
+        {{.op = "relu", IN(1), OUT(2, 3)}, MW_INVALID_ARGUMENT, "1 results, not 2"},
+        {{.op = "relu", IN(1), OUT(UINT64_MAX)}, MW_INVALID_ARGUMENT, "below 2^48"},
+        {{.op = "full", OUT(2), FLOATS(0)}, MW_INVALID_ARGUMENT, "at least 1 integers, not 0"},
+        {{.op = "full", OUT(2), INTS(MW_FLOAT16), FLOATS(0)}, MW_WRONG_DTYPE, "not float16"},
+        {{.op = "full", OUT(2), INTS(INT64_MAX), FLOATS(0)}, MW_WRONG_DTYPE, "is not a dtype"},
+        {{.op = "full", OUT(2), INTS(MW_UINT8), FLOATS(NAN)}, MW_INVALID_ARGUMENT, "does not fit"},
+        {{.op = "full", OUT(2), INTS(1, 1L << 32, 0, 1L << 32), FLOATS(0)}, MW_TOO_LARGE, "2^48"},
+        {{.op = "full", OUT(2), INTS(1, 1L << 48), FLOATS(0)}, MW_NO_MEMORY, "asked for"},
+        {{.op = "view", IN(1), OUT(2), INTS(1, 1, 1, 1, 1, 1, 1, 1, 4)}, MW_WRONG_SHAPE, "most 8"},
+        {{.op = "put", IN(1), INTS(4), .data = {4, (uint8_t[4]){0}}}, MW_WRONG_SHAPE, "element 4"},
+        {{.op = "all_reduce", IN(1), OUT(2), INTS(0), .over = "x"}, MW_INVALID_ARGUMENT, "label"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        mw_error err;
+        expect_working(*state);
+        run_instruction(*state, 0, &cases[i].instruction);
+        assert_fails(mw_engine_sync(*state, 0, &err), cases[i].code, cases[i].text);
+    }
+}
+
+static void damaged_bytes_are_an_error_and_no_more(void **state) {
+    mw_error err;
+    mw_engine_run(*state, (mw_bytes){(const uint8_t *)"\x12\x7f", 2});
+    assert_fails(mw_engine_sync(*state, 0, &err), MW_INVALID_ARGUMENT, "malformed or cut short");
+    for (int round = 0; round < 20000; round++) {
+        mw_buffer bytes = {0};
+        encode_program(&bytes, 0,
+                       &(Pb__Instruction){.op = "full", OUT(1), INTS(1, 3, 3), FLOATS(1)});
+        encode_program(&bytes, 0,
+                       &(Pb__Instruction){.op = "sum", IN(1), OUT(2), INTS(0, 1), DROPS(2)});
+        bytes.data[below(bytes.size)] = (uint8_t)below(256);
+        mw_engine_run(*state, (mw_bytes){bytes.data, bytes.size - (below(4) ? 0 : below(9))});
+        mw_buffer_clear(&bytes);
+    }
+    expect_working(*state);
+}
+
+static int64_t draw_attribute(void) {
+    static const int64_t odd[] = {INT64_MIN, INT64_MAX, -100, MW_INT64, MW_UINT8, MW_BOOL8,
+                                  1L << 40,  INT32_MAX, 70,   -2,       -1};
+    return below(5) ? (int64_t)below(4) : odd[below(sizeof odd / sizeof *odd)];
+}
+
+static size_t count_names(const char *const *names, size_t room) {
+    size_t count = 0;
+    while (count < room && names[count])
+        count++;
+    return below(50) ? count : below(room + 1);
+}
+
+/* The counts are mostly right, so that the values get past them. */
+static void run_at_random(mw_engine *engine, const mw_op *op, uint64_t result) {
+    static const double reals[] = {0, 1, 2, -1, 1e300, NAN, -INFINITY};
+    uint64_t inputs[MW_OP_INPUTS_MAX];
+    int64_t ints[8];
+    double floats[] = {reals[below(7)], reals[below(7)]};
+    for (size_t i = 0; i < MW_OP_INPUTS_MAX; i++)
+        inputs[i] = below(IDS);
+    for (size_t i = 0; i < sizeof ints / sizeof *ints; i++)
+        ints[i] = draw_attribute();
+    RUN(engine, (char *)op->name, .inputs = inputs,
+        .n_inputs = count_names(op->inputs, MW_OP_INPUTS_MAX), .results = &result,
+        .n_results = op->results, .ints = ints,
+        .n_ints = count_names(op->ints, 4) + (op->list ? below(4) : 0), .floats = floats,
+        .n_floats = count_names(op->floats, 2),
+        .data = {op->kind == MW_OP_PUT ? below(3) * 8 : 0, (uint8_t *)ints});
+}
+
+static void random_instructions_run_or_become_poison(void **state) {
+    int successes = 0;
+    for (int round = 0; round < 100000; round++) {
+        uint64_t id = below(IDS);
+        double sum;
+        run_at_random(*state, &mw_ops[below(mw_op_count)], id);
+        if (fetch_sum(*state, id, &sum, NULL) == MW_OK)
+            successes++;
+        else
+            RUN(*state, "full", OUT(id), FLOATS(1), .n_ints = 1 + below(3),
+                .ints = (int64_t[]){below(4) ? MW_FLOAT32 : MW_INT64, 3, draw_attribute()});
+    }
+    assert_true(successes > 10000);
+    expect_working(*state);
+}
+
+int main(void) {
+    uint64_t seed = rig_choose_seed();
+    random_state[1] = (unsigned short)seed;
+    random_state[2] = (unsigned short)(seed >> 16);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(each_malformed_instruction_says_what_is_wrong, start, stop),
+        cmocka_unit_test_setup_teardown(damaged_bytes_are_an_error_and_no_more, start, stop),
+        cmocka_unit_test_setup_teardown(random_instructions_run_or_become_poison, start, stop),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
