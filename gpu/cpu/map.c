@@ -45,16 +45,18 @@ MW_INLINED void map(mw_elements e, const mw_walk *walk, mw_element_function *ele
         return MW_OK;                                                                              \
     }
 
-/* A kernel for dtypes that are known to the compiler, which then drops the choices among them. */
-#define TYPED_KERNEL(name, element, to_dtype, from_dtype)                                          \
-    MW_INLINED void name##_element(const mw_elements *e, mw_place at) {                            \
-        const mw_elements typed = {.data = {e->data[0], e->data[1], e->data[2]},                   \
-                                   .to = (to_dtype),                                               \
-                                   .from = (from_dtype),                                           \
-                                   .scalars = {e->scalars[0]}};                                    \
-        element(&typed, at);                                                                       \
-    }                                                                                              \
-    KERNEL(name, name##_element)
+/* The usual conversions, without mw_convert_element's choices, which keep a loop scalar. */
+MW_INLINED void copy_float(const mw_elements *e, mw_place at) {
+    MW_AT(float, 0) = MW_AT(float, 1);
+}
+
+MW_INLINED void widen_byte(const mw_elements *e, mw_place at) {
+    MW_AT(float, 0) = MW_AT(uint8_t, 1);
+}
+
+MW_INLINED void fill_float(const mw_elements *e, mw_place at) {
+    MW_AT(float, 0) = (float)e->scalars[0];
+}
 
 KERNEL(add, mw_add_element)
 KERNEL(add_in_place, mw_add_in_place_element)
@@ -71,16 +73,18 @@ KERNEL(strided_exp, mw_exp_element)
 KERNEL(strided_log, mw_log_element)
 KERNEL(fill, mw_full_element)
 KERNEL(convert, mw_convert_element)
-TYPED_KERNEL(fill_floats, mw_full_element, MW_FLOAT32, MW_FLOAT32)
-TYPED_KERNEL(fill_bytes, mw_full_element, MW_UINT8, MW_UINT8)
-TYPED_KERNEL(copy_floats, mw_convert_element, MW_FLOAT32, MW_FLOAT32)
-TYPED_KERNEL(widen_bytes, mw_convert_element, MW_FLOAT32, MW_UINT8)
+KERNEL(fill_floats, fill_float)
+KERNEL(copy_floats, copy_float)
+KERNEL(widen_bytes, widen_byte)
 
 mw_status mw_cpu_full(const mw_launch *launch, mw_error *err) {
-    mw_dtype dtype = launch->operands[0].layout->dtype;
-    if (dtype == MW_FLOAT32)
+    const mw_operand *result = &launch->operands[0];
+    if (result->layout->dtype == MW_FLOAT32)
         return fill_floats(launch, err);
-    return (dtype == MW_UINT8 ? fill_bytes : fill)(launch, err);
+    if (launch->floats[0] != 0)
+        return fill(launch, err);
+    memset(result->data, 0, mw_layout_bytes(result->layout));
+    return MW_OK;
 }
 
 mw_status mw_cpu_convert(const mw_launch *launch, mw_error *err) {

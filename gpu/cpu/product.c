@@ -12,10 +12,11 @@
 extern void gotoblas_dynamic_init(void) __attribute__((weak));
 extern void gotoblas_dynamic_quit(void) __attribute__((weak));
 
-/* OpenBLAS knows processors by model number, and takes one that is newer than itself for a
- * Pentium 4. The only way to tell it better is a variable that it reads as it starts. */
+/* OpenBLAS knows processors by model number, and takes one that is newer than itself for a Pentium
+ * 4 or an Opteron. The only way to tell it better is a variable that it reads as it starts. */
 static void choose_kernels(void) {
-    bool misjudged = strcasecmp(openblas_get_corename(), "prescott") == 0 &&
+    const char *core = openblas_get_corename();
+    bool misjudged = (strcasecmp(core, "prescott") == 0 || strcasecmp(core, "barcelona") == 0) &&
                      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (!misjudged || getenv("OPENBLAS_CORETYPE") || !gotoblas_dynamic_init ||
         !gotoblas_dynamic_quit)

@@ -21,7 +21,9 @@ mw_status start(const mw_launch *launch, void (*kernel)(Plan), Plan &plan, int64
     return MW_OK;
 }
 
-template <mw_element_function element> __global__ void map_kernel(const mw_map plan) {
+/* As a grid constant a plan is read where it lies, and not copied for each thread. */
+template <mw_element_function element>
+__global__ void map_kernel(const __grid_constant__ mw_map plan) {
     int64_t step = int64_t{gridDim.x} * blockDim.x;
     for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < plan.walk.count; i += step)
         element(&plan.elements, mw_walk_place(&plan.walk, i));
@@ -75,7 +77,7 @@ template <mw_softmax_function finish> struct Softmax {
 };
 
 /* A block is the team of a line. */
-template <typename Work> __global__ void lines_kernel(const mw_lines plan) {
+template <typename Work> __global__ void lines_kernel(const __grid_constant__ mw_lines plan) {
     for (int64_t line = blockIdx.x; line < plan.outer.count; line += gridDim.x) {
         mw_share share = mw_line_share(&plan, line, threadIdx.x, blockDim.x);
         Work::run(&share);

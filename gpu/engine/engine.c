@@ -113,20 +113,20 @@ static mw_status fail_stale(const mw_engine *engine, mw_error *err) {
                    engine->epoch);
 }
 
-void mw_engine_run(mw_engine *engine, mw_bytes bytes) {
+void mw_engine_run(mw_engine *engine, mw_bytes program) {
     mw_arena arena;
     mw_error err;
-    Pb__Program *program;
-    if (mw_decode(&pb__program__descriptor, bytes, &arena, &program, &err) != MW_OK) {
+    Pb__Program *decoded;
+    if (mw_decode(&pb__program__descriptor, program, &arena, &decoded, &err) != MW_OK) {
         mw_origin origin = {.order = ++engine->order, .op = "run", .file = ""};
         mw_poison_release(mw_engine_blame(engine, &origin, &err));
-    } else if (program->epoch == engine->epoch) {
-        for (size_t i = 0; i < program->n_instructions; i++)
-            mw_engine_interpret(engine, program->instructions[i]);
+    } else if (decoded->epoch == engine->epoch) {
+        for (size_t i = 0; i < decoded->n_instructions; i++)
+            mw_engine_interpret(engine, decoded->instructions[i]);
     } else {
         fail_stale(engine, &err);
-        for (size_t i = 0; i < program->n_instructions; i++)
-            mw_engine_turn_away(engine, program->instructions[i], &err);
+        for (size_t i = 0; i < decoded->n_instructions; i++)
+            mw_engine_turn_away(engine, decoded->instructions[i], &err);
     }
     mw_arena_clear(&arena);
 }

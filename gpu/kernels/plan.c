@@ -143,7 +143,11 @@ mw_status mw_plan_product(const mw_launch *launch, bool linear, mw_kernel_functi
     };
     if (!biased && plan->k)
         return MW_OK;
-    mw_launch start = {.device = launch->device, .operands = {operands[0]}, .operand_count = 1};
+    mw_launch start = {.device = launch->device,
+                       .operands = {operands[0]},
+                       .operand_count = 1,
+                       .floats = &(const double){0},
+                       .float_count = 1};
     if (!biased)
         return full(&start, err);
     start.operands[start.operand_count++] = operands[3];

@@ -7,6 +7,7 @@
 
 #define COLLECTIVE_TIMEOUT_DEFAULT 600.0
 
+/* NOLINTNEXTLINE(misc-redundant-expression): that they are equal today is the point. */
 _Static_assert(MW_LINK_POST_MAX <= MW_POST_MAX, "the collectives' posts must fit the proc's");
 
 typedef struct engine_actor {
