@@ -105,20 +105,28 @@ size_t mw_grpc_settings(grpc_arg settings[MW_GRPC_SETTINGS_MAX]) {
     return count;
 }
 
-grpc_channel *mw_grpc_channel_create(const char *address, const char *server_name, const char *ca,
-                                     const char *certificate, const char *key) {
+grpc_channel *mw_grpc_channel_create(const mw_grpc_dialing *dialing) {
     grpc_arg settings[MW_GRPC_SETTINGS_MAX];
     size_t count = mw_grpc_settings(settings);
     settings[count++] = mw_grpc_setting(GRPC_ARG_ENABLE_RETRIES, 0);
     settings[count++] = mw_grpc_setting(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    if (server_name)
+    settings[count++] = mw_grpc_setting(GRPC_ARG_ENABLE_HTTP_PROXY, dialing->may_use_proxy);
+    if (dialing->server_name)
         settings[count++] = (grpc_arg){.type = GRPC_ARG_STRING,
                                        .key = GRPC_SSL_TARGET_NAME_OVERRIDE_ARG,
-                                       .value.string = (char *)server_name};
-    grpc_ssl_pem_key_cert_pair pair = {key, certificate};
-    grpc_channel_credentials *credentials = grpc_ssl_credentials_create(ca, &pair, NULL, NULL);
+                                       .value.string = (char *)dialing->server_name};
+    grpc_ssl_pem_key_cert_pair pair = {dialing->key, dialing->certificate};
+    grpc_channel_credentials *credentials =
+        grpc_ssl_credentials_create(dialing->ca, &pair, NULL, NULL);
     grpc_channel *channel =
-        grpc_channel_create(address, credentials, &(grpc_channel_args){count, settings});
+        grpc_channel_create(dialing->address, credentials, &(grpc_channel_args){count, settings});
     grpc_channel_credentials_release(credentials);
     return channel;
+}
+
+grpc_call *mw_grpc_call_create(grpc_channel *channel, grpc_completion_queue *queue,
+                               const char *method) {
+    return grpc_channel_create_call(channel, NULL, GRPC_PROPAGATE_DEFAULTS, queue,
+                                    grpc_slice_from_static_string(method), NULL,
+                                    gpr_inf_future(GPR_CLOCK_REALTIME), NULL);
 }

@@ -31,9 +31,18 @@ mw_status mw_grpc_read_status(grpc_status_code code, grpc_slice message,
 size_t mw_grpc_settings(grpc_arg settings[MW_GRPC_SETTINGS_MAX]);
 grpc_arg mw_grpc_setting(const char *key, int value);
 
-/* A mutual-TLS channel with a connection of its own. The server's certificate must be for
- * `server_name`, or if that is NULL for the address's host. The last three are PEM text. */
-grpc_channel *mw_grpc_channel_create(const char *address, const char *server_name, const char *ca,
-                                     const char *certificate, const char *key);
+typedef struct mw_grpc_dialing {
+    const char *address;
+    const char *server_name; /* what its certificate must be for; by default the address's host */
+    const char *ca, *certificate, *key; /* PEM text */
+    bool may_use_proxy;                 /* whether $https_proxy applies */
+} mw_grpc_dialing;
+
+/* A mutual-TLS channel with a connection of its own. */
+grpc_channel *mw_grpc_channel_create(const mw_grpc_dialing *dialing);
+
+/* A call on it with no deadline. `method` must be a literal. */
+grpc_call *mw_grpc_call_create(grpc_channel *channel, grpc_completion_queue *queue,
+                               const char *method);
 
 #endif

@@ -53,17 +53,32 @@ static bool add_parcel(mw_outbox *outbox) {
     return true;
 }
 
-void mw_outbox_add_frame(mw_outbox *outbox, const ProtobufCMessage *frame, mw_bytes data) {
+/* The batch to which about `size` bytes should be added, or NULL. */
+static mw_buffer *open_batch(mw_outbox *outbox, size_t size) {
     bool full = !outbox->last || outbox->last->buffer.size >= MW_BATCH_SIZE;
     if (outbox->failed || (full && !add_parcel(outbox)))
+        return NULL;
+    if (size > MW_INLINE_MAX)
+        enlarge(&outbox->last->buffer);
+    return &outbox->last->buffer;
+}
+
+void mw_outbox_add_frame(mw_outbox *outbox, const ProtobufCMessage *frame, mw_bytes data) {
+    mw_buffer *batch = open_batch(outbox, data.size);
+    if (!batch)
         return;
-    mw_buffer *batch = &outbox->last->buffer;
     size_t before = batch->size;
-    if (data.size > MW_INLINE_MAX)
-        enlarge(batch);
     mw_batch_append(batch, frame, data);
     outbox->size += batch->size - before;
     outbox->failed = batch->failed;
+}
+
+uint8_t *mw_outbox_extend(mw_outbox *outbox, size_t size) {
+    mw_buffer *batch = open_batch(outbox, size);
+    uint8_t *room = batch ? mw_buffer_extend(batch, size) : NULL;
+    outbox->size += room ? size : 0;
+    outbox->failed = !room;
+    return room;
 }
 
 void mw_outbox_add_message(mw_outbox *outbox, const ProtobufCMessage *message) {

@@ -19,6 +19,9 @@ typedef struct mw_outbox {
 /* Adds a frame to the last batch, or to a new one if that is full. */
 void mw_outbox_add_frame(mw_outbox *outbox, const ProtobufCMessage *frame, mw_bytes data);
 
+/* The same for `size` bytes that the caller writes. NULL if memory ran out. */
+uint8_t *mw_outbox_extend(mw_outbox *outbox, size_t size);
+
 /* Adds a message of its own. */
 void mw_outbox_add_message(mw_outbox *outbox, const ProtobufCMessage *message);
 

@@ -95,8 +95,7 @@ static const char *describe(int error, char *buffer, size_t size) {
 
 static mw_status dial(struct attempt *attempt, mw_error *err) {
     struct addrinfo *peers;
-    int error = getaddrinfo(attempt->address.host, attempt->address.port,
-                            &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &peers);
+    int error = mw_address_resolve(&attempt->address, &peers);
     if (error)
         return MW_FAIL(err, MW_UNAVAILABLE, "%s", gai_strerror(error));
     error = EHOSTUNREACH;

@@ -1,1 +1,61 @@
+pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
+
+# What agents and procs share.
+add_library(mw_channel STATIC channel/channel.c channel/control.c)
+mw_layer(mw_channel)
+target_link_libraries(mw_channel PUBLIC mw_api)
+
+# The proc exports the actor API to the modules that it loads, so it takes all of mw_api.
+add_library(mw_mailbox STATIC proc/mailbox.c)
+target_link_libraries(mw_mailbox PUBLIC mw_channel)
+add_executable(milkweed-proc
+  proc/actor.c proc/gpus.c proc/launcher.c proc/main.c proc/message.c proc/module.c proc/peers.c
+  proc/proc.c proc/pump.c $<TARGET_OBJECTS:mw_api>)
+target_link_libraries(milkweed-proc PRIVATE mw_mailbox ${CMAKE_DL_LIBS})
+set_target_properties(milkweed-proc PROPERTIES
+  ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR})
+
+mw_actor_module(mw_probe probe ${MW_PRIVATE_DIR} modules/probe.c)
 add_subdirectory(modules/engine)
+
+# gRPC's health and reflection protocols, and the descriptors that reflection serves.
+find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
+set(standard grpc/health/v1/health grpc/reflection/v1/reflection)
+list(TRANSFORM standard APPEND .proto OUTPUT_VARIABLE standard_protos)
+list(TRANSFORM standard PREPEND ${CMAKE_CURRENT_BINARY_DIR}/generated/)
+list(TRANSFORM standard APPEND .pb-c.c OUTPUT_VARIABLE standard_sources)
+list(TRANSFORM standard APPEND .pb-c.h OUTPUT_VARIABLE standard_headers)
+file(GLOB own_protos CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/milkweed/v1/*.proto)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(descriptors ${CMAKE_CURRENT_BINARY_DIR}/generated/descriptors.pb)
+add_custom_command(
+  OUTPUT ${standard_sources} ${standard_headers} ${descriptors}
+  COMMAND ${PROTOC} --plugin=${PROTOC_GEN_C} -I ${GRPC_PROTO_DIR} --c_out=generated
+          ${standard_protos}
+  COMMAND ${PROTOC} -I ${PROJECT_SOURCE_DIR}/api -I ${GRPC_PROTO_DIR} --include_imports
+          --include_source_info -o ${descriptors} ${own_protos} ${standard_protos}
+          grpc/reflection/v1alpha/reflection.proto
+  DEPENDS ${own_protos})
+add_library(mw_standard_pb STATIC ${standard_sources})
+target_include_directories(mw_standard_pb SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(mw_standard_pb PUBLIC PkgConfig::PROTOBUF_C)
+set_source_files_properties(daemon/reflection.c PROPERTIES
+  COMPILE_DEFINITIONS MW_DESCRIPTORS="${descriptors}" OBJECT_DEPENDS ${descriptors})
+
+# The decisions that do no I/O, apart so that unit tests can link them.
+add_library(mw_decisions STATIC routing/gather.c service/elf_check.c service/placement.c)
+target_link_libraries(mw_decisions PUBLIC mw_channel)
+
+add_executable(milkweedd
+  local.c main.c options.c
+  agent/agent.c agent/calls.c agent/deliver.c agent/hosted.c agent/modules.c agent/posts.c
+  agent/procs.c agent/program.c agent/share.c agent/uplink.c
+  daemon/health.c daemon/listener.c daemon/log.c daemon/loop.c
+  daemon/port.c daemon/reflection.c daemon/stream.c
+  service/caller.c service/host.c service/lifecycle.c service/link.c service/listing.c
+  service/methods.c service/modules.c service/names.c service/plain.c service/replies.c
+  service/request.c service/route.c service/sender.c service/service.c service/spawn.c
+  service/target.c)
+target_link_libraries(milkweedd PRIVATE
+  mw_decisions mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)
+add_dependencies(milkweedd milkweed-proc mw_probe)

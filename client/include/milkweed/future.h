@@ -28,6 +28,7 @@ MW_API bool mw_future_done(mw_future *future);
  * member or a reducer. */
 MW_API const mw_value_mesh *mw_future_get_values(mw_future *future);
 MW_API const mw_value *mw_future_get_value(mw_future *future);
+MW_API const mw_mesh *mw_future_get_mesh(mw_future *future);
 
 /* Each of these waits without limit, delivers the result and destroys the future, so that it can
  * wrap the function that made it: mw_await_mesh(mw_spawn_procs(client, "gpu=4", NULL), &procs,

@@ -58,6 +58,9 @@ MW_API mw_device mw_mesh_device(const mw_mesh *mesh);
 /* The rank, in the whole mesh, of the member that has `rank` in this slice. */
 MW_API uint32_t mw_mesh_base_rank(const mw_mesh *mesh, uint32_t rank);
 
+/* Another handle, for the caller to destroy. It cannot fail. */
+MW_API mw_mesh *mw_mesh_copy(const mw_mesh *mesh);
+
 /* Gives up the handle. The mesh goes on. */
 MW_API void mw_mesh_destroy(mw_mesh *mesh);
 

@@ -1,0 +1,80 @@
+/* What the link owes the actors of each mesh. An account outlives the mesh's handles, since the
+ * debt does, and goes when the service says that the mesh has. */
+#include "api/clock.h"
+#include "api/convert.h"
+#include "api/status.h"
+#include "api/window.h"
+#include "client/sdk/session.h"
+
+#include <stdlib.h>
+
+typedef struct mw_account {
+    uint64_t mesh;
+    UT_hash_handle hh;
+    mw_window window;
+} mw_account;
+
+typedef struct destination {
+    uint64_t mesh;
+    const mw_region *region;
+} destination;
+
+static mw_account *find(const mw_client *client, uint64_t mesh) {
+    mw_account *account;
+    MW_TABLE_FIND(client->accounts, mesh, account);
+    return account;
+}
+
+static mw_account *open_account(mw_client *client, uint64_t mesh, uint32_t ranks) {
+    mw_account *account = find(client, mesh);
+    if (account || !(account = calloc(1, sizeof *account)))
+        return account;
+    account->mesh = mesh;
+    if (mw_window_init(&account->window, ranks, client->window, NULL) == MW_OK)
+        MW_TABLE_ADD(client->accounts, mesh, account);
+    if (MW_TABLE_ADDED(account))
+        return account;
+    mw_window_clear(&account->window);
+    free(account);
+    return NULL;
+}
+
+static void close_account(mw_client *client, mw_account *account) {
+    HASH_DEL(client->accounts, account);
+    mw_window_clear(&account->window);
+    free(account);
+}
+
+static bool has_credit(const mw_client *client, const void *context) {
+    const destination *to = context;
+    const mw_account *account = find(client, to->mesh);
+    uint32_t full;
+    return !account || mw_window_open(&account->window, to->region, &full);
+}
+
+mw_status mw_accounts_charge(mw_client *client, uint64_t mesh, uint32_t ranks,
+                             const mw_region *region, uint64_t cost, mw_error *err) {
+    mw_session_wait(client, has_credit, &(destination){mesh, region}, MW_NEVER);
+    if (client->closed.code)
+        return MW_FAIL(err, client->closed.code, "%s", client->closed.message);
+    mw_account *account = open_account(client, mesh, ranks);
+    if (!account)
+        return MW_FAIL_MEMORY(err);
+    mw_window_charge(&account->window, region, cost);
+    return MW_OK;
+}
+
+void mw_accounts_credit(mw_client *client, const Pb__Credit *credit) {
+    mw_account *account = find(client, credit->mesh);
+    mw_region region;
+    if (account && !credit->region)
+        close_account(client, account);
+    else if (account &&
+             mw_region_from_pb(credit->region, account->window.ranks, &region, NULL) == MW_OK)
+        mw_window_credit(&account->window, &region, credit->bytes);
+}
+
+void mw_accounts_clear(mw_client *client) {
+    while (client->accounts)
+        close_account(client, client->accounts);
+}

@@ -1,0 +1,137 @@
+/* Calls: from their responses to a value mesh. */
+#include "api/convert.h"
+#include "api/decode.h"
+#include "api/status.h"
+#include "api/value_codec.h"
+#include "client/sdk/message.h"
+#include "client/sdk/options.h"
+#include "client/sdk/value_mesh.h"
+
+#include <stdlib.h>
+
+/* A large reply that is coming in parts. */
+typedef struct assembly {
+    mw_blob *blob;
+    size_t received;
+} assembly;
+
+typedef struct progress {
+    mw_value_mesh *values;
+    uint32_t count;
+    bool has_one_value;
+    assembly *assemblies; /* by rank; made on the first part */
+} progress;
+
+static void free_progress(void *context) {
+    progress *self = context;
+    for (uint32_t rank = 0; self->assemblies && rank < self->count; rank++)
+        mw_blob_destroy(self->assemblies[rank].blob);
+    mw_value_mesh_destroy(self->values);
+    free(self->assemblies);
+    free(self);
+}
+
+/* A value that cannot be read is its members' failure, not the call's. */
+static mw_status fill(progress *self, const uint32_t *ranks, size_t count, mw_bytes encoded,
+                      mw_blob *blob, mw_error *err) {
+    mw_value *value;
+    mw_status decoded = mw_value_decode(encoded, (mw_backing){.blob = blob}, &value, err);
+    Pb__Error error = mw_error_to_pb(decoded, err->message, NULL);
+    mw_status status =
+        mw_value_mesh_fill(self->values, ranks, count, value, decoded ? &error : NULL, err);
+    mw_value_destroy(value);
+    return status;
+}
+
+static mw_status take_replies(progress *self, const Pb__CallResponse *response, mw_error *err) {
+    for (size_t i = 0; i < response->n_replies; i++) {
+        const Pb__Reply *reply = response->replies[i];
+        MW_TRY(reply->error ? mw_value_mesh_fill(self->values, reply->ranks, reply->n_ranks, NULL,
+                                                 reply->error, err)
+                            : fill(self, reply->ranks, reply->n_ranks,
+                                   mw_binary_bytes(reply->value), NULL, err));
+    }
+    return MW_OK;
+}
+
+static mw_status take_part(progress *self, const Pb__Part *part, mw_bytes data, mw_error *err) {
+    if (!self->assemblies && !(self->assemblies = calloc(self->count, sizeof(assembly))))
+        return MW_FAIL_MEMORY(err);
+    assembly *reply = part->rank < self->count ? &self->assemblies[part->rank] : NULL;
+    if (reply && !reply->blob && !(reply->blob = mw_blob_create(part->size)))
+        return MW_FAIL(err, MW_NO_MEMORY, "no memory for a reply of %llu bytes",
+                       (unsigned long long)part->size);
+    if (!reply || part->offset != reply->received || !data.size ||
+        data.size > reply->blob->size - reply->received)
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service sent a stray part of a reply");
+    mw_blob *blob = reply->blob;
+    memcpy(blob->data + reply->received, data.data, data.size);
+    reply->received += data.size;
+    if (reply->received < blob->size)
+        return MW_OK;
+    return fill(self, &part->rank, 1, (mw_bytes){blob->data, blob->size}, blob, err);
+}
+
+static mw_status read_response(mw_future *future, const Pb__Response *response, mw_bytes data,
+                               mw_error *err) {
+    progress *self = future->progress;
+    const mw_value *value;
+    if (response->kind_case == PB__RESPONSE__KIND_CALL)
+        MW_TRY(take_replies(self, response->call, err));
+    else if (response->kind_case == PB__RESPONSE__KIND_PART)
+        MW_TRY(take_part(self, response->part, data, err));
+    if (!response->last)
+        return MW_OK;
+    if (!mw_value_mesh_full(self->values))
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service ended a call with replies missing");
+    future->values = self->values;
+    self->values = NULL;
+    MW_TRY(mw_value_mesh_check(future->values, err));
+    MW_TRY(mw_value_mesh_get(future->values, 0, &value, err));
+    future->value = self->has_one_value ? mw_value_copy(value) : NULL;
+    return MW_OK;
+}
+
+static mw_status prepare(mw_future *future, const mw_mesh *actors, mw_reducer reducer,
+                         mw_error *err) {
+    uint32_t count = mw_shape_count(&actors->shape);
+    progress *self = malloc(sizeof *self);
+    if (!self)
+        return MW_FAIL_MEMORY(err);
+    *self = (progress){mw_value_mesh_create(actors), count, count == 1 || reducer, NULL};
+    future->progress = self;
+    future->free_progress = free_progress;
+    return self->values ? MW_OK : MW_FAIL_MEMORY(err);
+}
+
+mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_options *given,
+                    const char *format, va_list arguments) {
+    if (!actors)
+        return mw_mesh_missing();
+    mw_future *future = mw_future_create(actors->whole->client, read_response);
+    mw_call_options options;
+    mw_error err;
+    if (future && (mw_options_read(&options, sizeof options, given, &err) != MW_OK ||
+                   prepare(future, actors, options.reducer, &err) != MW_OK ||
+                   mw_message_send(actors, endpoint, options.reducer, future, &err, format,
+                                   arguments) != MW_OK))
+        mw_future_finish(future, err.code, err.message);
+    return future;
+}
+
+mw_future *mw_call(const mw_mesh *actors, const char *endpoint, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    mw_future *future = mw_vcall(actors, endpoint, NULL, format, arguments);
+    va_end(arguments);
+    return future;
+}
+
+mw_future *mw_call_with(const mw_mesh *actors, const char *endpoint, const mw_call_options *options,
+                        const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    mw_future *future = mw_vcall(actors, endpoint, options, format, arguments);
+    va_end(arguments);
+    return future;
+}

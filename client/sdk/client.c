@@ -1,0 +1,106 @@
+/* A remote client's beginning and end. */
+#include "api/clock.h"
+#include "client/sdk/grpc_transport.h"
+#include "client/sdk/options.h"
+#include "client/sdk/session.h"
+
+enum {
+    CONNECT_SECONDS = 10,
+    DIAGNOSIS_SECONDS = 3,
+    FAREWELL_SECONDS = 30
+};
+
+static bool is_welcomed(const mw_client *client, const void *unused) {
+    (void)unused;
+    return client->window || client->closed.code;
+}
+
+static mw_status await_welcome(mw_client *client, const mw_client_config *config, double timeout,
+                               mw_error *err) {
+    mw_session_lock(client);
+    bool answered = mw_session_wait(client, is_welcomed, NULL, mw_deadline(timeout));
+    *err = client->closed;
+    mw_session_unlock(client);
+    if (!answered)
+        return MW_FAIL(err, MW_TIMEOUT, "the service at %s has not answered after %g seconds",
+                       config->address, timeout);
+    /* gRPC reports every failed handshake alike. */
+    if (err->code == MW_UNAVAILABLE)
+        mw_credentials_diagnose(&config->credentials, config->address, DIAGNOSIS_SECONDS, err);
+    return err->code;
+}
+
+static mw_status open_session(const mw_client_config *config, double timeout, mw_client **out,
+                              mw_error *err) {
+    mw_transport *transport;
+    mw_client *client;
+    mw_error cause;
+    MW_TRY(mw_grpc_transport_create(config, &transport, err));
+    MW_TRY(mw_session_create(transport, &client, err));
+    if (await_welcome(client, config, timeout, &cause) == MW_OK) {
+        *out = client;
+        return MW_OK;
+    }
+    mw_session_end(client, &cause);
+    mw_session_release(client);
+    return MW_FAIL(err, cause.code, "%s", cause.message);
+}
+
+mw_status mw_connect(const mw_connect_options *given, mw_client **client, mw_error *err) {
+    mw_connect_options options;
+    mw_client_config config = {0};
+    *client = NULL;
+    MW_TRY(mw_options_read(&options, sizeof options, given, err));
+    mw_status status = mw_client_config_load(&config, options.config, options.address, err);
+    if (status == MW_OK)
+        status = open_session(&config, options.timeout != 0 ? options.timeout : CONNECT_SECONDS,
+                              client, err);
+    mw_client_config_clear(&config);
+    return status;
+}
+
+void mw_client_destroy(mw_client *client) {
+    if (!client)
+        return;
+    /* The service takes requests in order, so once it has answered this one it has them all. */
+    mw_future *last = mw_list_hosts(client);
+    mw_error cause;
+    if (mw_future_wait(last, FAREWELL_SECONDS, NULL) == MW_OK)
+        mw_error_set(&cause, MW_CANCELLED, "the client was closed");
+    else
+        mw_error_set(&cause, MW_CANCELLED, "the client was closed, perhaps with messages unsent");
+    mw_future_destroy(last);
+    mw_session_end(client, &cause);
+    mw_session_release(client);
+}
+
+static bool is_acknowledged(const mw_client *client, const void *sequence) {
+    return client->acknowledged >= *(const uint64_t *)sequence || client->closed.code;
+}
+
+static mw_status flush(mw_client *client, double timeout, mw_error *err) {
+    uint64_t last = client->last_cast;
+    if (!mw_session_wait(client, is_acknowledged, &last, mw_deadline(timeout)))
+        return MW_FAIL(err, MW_TIMEOUT, "the hosts do not have every cast after %g seconds",
+                       timeout);
+    mw_status refused = client->refused_cast.code;
+    client->refused_cast.code = MW_OK;
+    if (refused != MW_OK)
+        return MW_FAIL(err, refused, "%s", client->refused_cast.message);
+    if (client->acknowledged < last)
+        return MW_FAIL(err, client->closed.code, "%s", client->closed.message);
+    return MW_OK;
+}
+
+mw_status mw_client_flush(mw_client *client, double timeout, mw_error *err) {
+    if (!client)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the client is NULL");
+    mw_session_lock(client);
+    mw_status status = flush(client, timeout, err);
+    mw_session_unlock(client);
+    return status;
+}
+
+const char *mw_client_get_tenant(const mw_client *client) {
+    return client->tenant;
+}

@@ -1,0 +1,79 @@
+/* The lists of meshes and hosts, as values. */
+#include "api/convert.h"
+#include "api/value.h"
+#include "client/sdk/session.h"
+
+typedef mw_status describer(const void *item, mw_value **value, mw_error *err);
+
+/* `array` holds `count` pointers. */
+static mw_status describe_all(const void *array, size_t count, describer *describe, mw_value **list,
+                              mw_error *err) {
+    mw_items items = {0};
+    mw_status status = MW_OK;
+    for (size_t i = 0; status == MW_OK && i < count; i++) {
+        mw_value *item;
+        status = describe(((const void *const *)array)[i], &item, err);
+        if (status == MW_OK)
+            status = mw_items_add(&items, item, err);
+    }
+    return mw_items_finish(&items, status, MW_LIST, list, err);
+}
+
+static mw_status describe_name(const void *name, mw_value **value, mw_error *err) {
+    return mw_value_create(value, err, "s", name);
+}
+
+static const char *state_name(Pb__MeshState state) {
+    static const char *const names[] = {"unknown", "starting", "running", "stopping"};
+    return names[(unsigned)state < sizeof names / sizeof *names ? state : 0];
+}
+
+static mw_status describe_mesh(const void *item, mw_value **value, mw_error *err) {
+    const Pb__MeshInfo *info = item;
+    mw_shape shape;
+    char text[MW_SHAPE_TEXT_MAX];
+    mw_value *endpoints = NULL;
+    mw_value *hosts = NULL;
+    MW_TRY(mw_shape_from_pb(info->shape, info->n_shape, &shape, err));
+    MW_TRY(describe_all(info->endpoints, info->n_endpoints, describe_name, &endpoints, err));
+    mw_status status = describe_all(info->hosts, info->n_hosts, describe_name, &hosts, err);
+    if (status == MW_OK)
+        status = mw_value_create(
+            value, err,
+            "{id: I, name: s, tenant: s, shape: s, size: I, device: s, class: s, endpoints: v, "
+            "state: s, failed: I, detached: t, hosts: v}",
+            (int64_t)info->id, info->name, info->tenant, mw_shape_format(&shape, text),
+            (int64_t)mw_shape_count(&shape),
+            mw_device_from_pb(info->device) == MW_CUDA ? "cuda" : "cpu", info->class_name,
+            endpoints, state_name(info->state), (int64_t)info->failed, info->detached, hosts);
+    mw_value_destroy(endpoints);
+    mw_value_destroy(hosts);
+    return status;
+}
+
+static mw_status describe_host(const void *item, mw_value **value, mw_error *err) {
+    const Pb__HostInfo *info = item;
+    return mw_value_create(value, err, "{name: s, cpus: I, gpus: I, free_gpus: I}", info->name,
+                           (int64_t)info->cpus, (int64_t)info->gpus, (int64_t)info->free_gpus);
+}
+
+static mw_status read_list(mw_future *future, const Pb__Response *response, mw_bytes data,
+                           mw_error *err) {
+    (void)data;
+    if (response->kind_case == PB__RESPONSE__KIND_LIST_MESHES)
+        return describe_all(response->list_meshes->meshes, response->list_meshes->n_meshes,
+                            describe_mesh, &future->value, err);
+    MW_TRY(mw_response_expect(response, PB__RESPONSE__KIND_LIST_HOSTS, err));
+    return describe_all(response->list_hosts->hosts, response->list_hosts->n_hosts, describe_host,
+                        &future->value, err);
+}
+
+mw_future *mw_list_meshes(mw_client *client) {
+    Pb__ListMeshesRequest list = PB__LIST_MESHES_REQUEST__INIT;
+    return mw_session_request(client, PB__REQUEST__KIND_LIST_MESHES, &list, read_list);
+}
+
+mw_future *mw_list_hosts(mw_client *client) {
+    Pb__ListHostsRequest list = PB__LIST_HOSTS_REQUEST__INIT;
+    return mw_session_request(client, PB__REQUEST__KIND_LIST_HOSTS, &list, read_list);
+}

@@ -1,0 +1,93 @@
+#include "client/sdk/mesh.h"
+
+#include "api/convert.h"
+#include "api/status.h"
+#include "client/sdk/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **out,
+                         mw_error *err) {
+    mw_shape shape;
+    if (!info)
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service's response describes no mesh");
+    MW_TRY(mw_shape_from_pb(info->shape, info->n_shape, &shape, err));
+    mw_mesh *mesh = malloc(sizeof *mesh);
+    char **endpoints = mesh ? mw_strings_copy(info->endpoints, info->n_endpoints) : NULL;
+    if (!endpoints) {
+        free(mesh);
+        return MW_FAIL_MEMORY(err);
+    }
+    *mesh = (mw_mesh){.references = 1,
+                      .shape = shape,
+                      .whole = mesh,
+                      .client = mw_session_retain(client),
+                      .id = info->id,
+                      .incarnation = info->incarnation,
+                      .device = mw_device_from_pb(info->device),
+                      .endpoints = endpoints,
+                      .endpoint_count = info->n_endpoints};
+    mw_title_mesh(info->name, info->id, mesh->title);
+    snprintf(mesh->class_name, sizeof mesh->class_name, "%s", info->class_name);
+    *out = mesh;
+    return MW_OK;
+}
+
+mw_mesh *mw_mesh_copy(const mw_mesh *mesh) {
+    mw_mesh *shared = (mw_mesh *)mesh;
+    if (shared)
+        atomic_fetch_add_explicit(&shared->references, 1, memory_order_relaxed);
+    return shared;
+}
+
+void mw_mesh_destroy(mw_mesh *mesh) {
+    if (!mesh || atomic_fetch_sub_explicit(&mesh->references, 1, memory_order_acq_rel) > 1)
+        return;
+    if (mesh->whole != mesh)
+        mw_mesh_destroy(mesh->whole);
+    mw_session_release(mesh->client);
+    free(mesh->endpoints);
+    free(mesh);
+}
+
+mw_status mw_mesh_slice(const mw_mesh *mesh, const char *on, mw_mesh **slice, mw_error *err) {
+    mw_shape shape;
+    *slice = NULL;
+    if (!mesh)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the mesh is NULL");
+    MW_TRY(mw_shape_slice(&mesh->shape, on, &shape, err));
+    if (!(*slice = malloc(sizeof **slice)))
+        return MW_FAIL_MEMORY(err);
+    **slice = (mw_mesh){.references = 1, .shape = shape, .whole = mw_mesh_copy(mesh->whole)};
+    return MW_OK;
+}
+
+const mw_shape *mw_mesh_get_shape(const mw_mesh *mesh) {
+    return &mesh->shape;
+}
+
+mw_device mw_mesh_device(const mw_mesh *mesh) {
+    return mesh->whole->device;
+}
+
+uint32_t mw_mesh_base_rank(const mw_mesh *mesh, uint32_t rank) {
+    return mw_region_rank(&mesh->shape.region, rank);
+}
+
+Pb__Target *mw_mesh_to_target(const mw_mesh *mesh, mw_pb_target *room) {
+    room->region = mw_region_to_pb(&mesh->shape.region);
+    room->target = (Pb__Target)PB__TARGET__INIT;
+    room->target.mesh_case = PB__TARGET__MESH_ID;
+    room->target.id = mesh->whole->id;
+    room->target.incarnation = mesh->whole->incarnation;
+    if (mesh->whole != mesh) {
+        room->target.members_case = PB__TARGET__MEMBERS_REGION;
+        room->target.region = &room->region;
+    }
+    return &room->target;
+}
+
+mw_future *mw_mesh_missing(void) {
+    return mw_future_create_failed(NULL, &(mw_error){MW_INVALID_ARGUMENT, "the mesh is NULL"});
+}

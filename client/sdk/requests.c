@@ -1,0 +1,106 @@
+/* Requests going out, and responses finding their futures. */
+#include "api/convert.h"
+#include "api/status.h"
+#include "client/sdk/session.h"
+
+#include <stdio.h>
+
+mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_bytes data, mw_future *future,
+                          mw_error *err) {
+    if (client->closed.code)
+        return MW_FAIL(err, client->closed.code, "%s", client->closed.message);
+    request->sequence = ++client->sequence;
+    mw_outbox_add_frame(&client->outbox, &request->base, data);
+    if (future && !client->outbox.failed) {
+        future->sequence = request->sequence;
+        MW_TABLE_ADD(client->pending, sequence, future);
+    }
+    /* A number has been used, so the link could not go on in order. */
+    if (client->outbox.failed || (future && !MW_TABLE_ADDED(future))) {
+        mw_session_close(client, &(mw_error){MW_NO_MEMORY, "out of memory"});
+        return MW_FAIL_MEMORY(err);
+    }
+    mw_future_retain(future);
+    mw_session_keep_moving(client);
+    return MW_OK;
+}
+
+mw_future *mw_session_request(mw_client *client, Pb__Request__KindCase kind, void *message,
+                              mw_response_reader *reader) {
+    if (!client)
+        return mw_future_create_failed(NULL,
+                                       &(mw_error){MW_INVALID_ARGUMENT, "the client is NULL"});
+    mw_future *future = mw_future_create(client, reader);
+    if (!future)
+        return NULL;
+    mw_error err;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = kind;
+    /* Every kind is a pointer in one union. */
+    request.call = message;
+    mw_session_lock(client);
+    if (mw_session_send(client, &request, (mw_bytes){0}, future, &err) != MW_OK)
+        mw_future_finish(future, err.code, err.message);
+    mw_session_unlock(client);
+    return future;
+}
+
+static void settle(mw_client *client, mw_future *future, mw_status status, const mw_error *err) {
+    HASH_DEL(client->pending, future);
+    mw_future_finish(future, status, err->message);
+    mw_future_destroy(future);
+}
+
+static void answer(mw_client *client, const Pb__Response *response, mw_bytes data) {
+    bool refusal = response->kind_case == PB__RESPONSE__KIND_ERROR;
+    mw_future *future;
+    mw_error err;
+    MW_TABLE_FIND(client->pending, response->sequence, future);
+    if (!future) {
+        if (refusal && response->sequence <= client->last_cast && !client->refused_cast.code)
+            mw_error_from_pb(response->error, &client->refused_cast);
+        return;
+    }
+    mw_status status = refusal          ? mw_error_from_pb(response->error, &err)
+                       : future->reader ? future->reader(future, response, data, &err)
+                                        : MW_OK;
+    if (status != MW_OK || response->last)
+        settle(client, future, status, &err);
+}
+
+static mw_status on_response(void *context, void *frame, mw_bytes data, mw_error *err) {
+    (void)err;
+    mw_client *client = context;
+    const Pb__Response *response = frame;
+    if (response->acknowledged > client->acknowledged)
+        client->acknowledged = response->acknowledged;
+    if (response->sequence) {
+        answer(client, response, data);
+    } else if (response->kind_case == PB__RESPONSE__KIND_CREDIT) {
+        mw_accounts_credit(client, response->credit);
+    } else if (response->kind_case == PB__RESPONSE__KIND_WELCOME && !client->window) {
+        snprintf(client->tenant, sizeof client->tenant, "%s", response->welcome->tenant);
+        client->window = response->welcome->window;
+    }
+    return MW_OK;
+}
+
+void mw_session_receive(mw_client *client, mw_bytes batch) {
+    mw_error err;
+    if (mw_batch_read(&pb__response__descriptor, batch, on_response, client, &err) != MW_OK)
+        mw_session_close(client, &err);
+}
+
+void mw_session_close(mw_client *client, const mw_error *cause) {
+    if (client->closed.code)
+        return;
+    bool lost = client->window && cause->code == MW_UNAVAILABLE;
+    mw_error_set(&client->closed, cause->code, "%s%s",
+                 lost ? "the connection to the service was lost: " : "", cause->message);
+    client->transport->cancel(client->transport);
+    mw_outbox_clear(&client->outbox);
+    mw_accounts_clear(client);
+    while (client->pending)
+        settle(client, client->pending, cause->code, &client->closed);
+    mw_session_notify(client);
+}

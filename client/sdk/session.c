@@ -1,0 +1,233 @@
+#include "client/sdk/session.h"
+
+#include "api/clock.h"
+#include "api/status.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+/* How long the client's thread leaves the transport alone after somebody has waited. */
+#define PAUSE (2 * MW_SECOND / 1000)
+
+typedef struct mw_waiter {
+    mw_readiness *ready;
+    const void *context;
+    pthread_cond_t wanted;
+    bool woken;
+    struct mw_waiter *prev, *next;
+} mw_waiter;
+
+void mw_session_lock(mw_client *client) {
+    pthread_mutex_lock(&client->lock);
+}
+
+static bool can_write(const mw_client *client) {
+    return client->outbox.first && !client->writing && !client->closed.code;
+}
+
+void mw_session_unlock(mw_client *client) {
+    mw_parcel *batch = can_write(client) ? mw_outbox_take(&client->outbox) : NULL;
+    client->writing |= batch != NULL;
+    pthread_mutex_unlock(&client->lock);
+    if (batch)
+        client->transport->write(client->transport, batch);
+}
+
+static void wake(mw_client *client, mw_waiter *waiter) {
+    if (waiter->woken)
+        return;
+    waiter->woken = true;
+    if (waiter == client->driver)
+        client->transport->wake(client->transport);
+    else
+        pthread_cond_signal(&waiter->wanted);
+}
+
+void mw_session_notify(mw_client *client) {
+    for (mw_waiter *waiter = client->waiters; waiter; waiter = waiter->next)
+        if (!waiter->woken && waiter->ready(client, waiter->context))
+            wake(client, waiter);
+}
+
+/* Takes one piece of news from the transport. */
+static void drive(mw_client *client, mw_waiter *self, int64_t deadline) {
+    mw_bytes batch;
+    mw_error cause;
+    client->driver = self;
+    self->woken = false;
+    mw_session_unlock(client);
+    mw_transport_news news = client->transport->next(client->transport, deadline, &batch, &cause);
+    mw_session_lock(client);
+    client->driver = NULL;
+    self->woken = true;
+    if (news == MW_TRANSPORT_WRITTEN)
+        client->writing = false;
+    else if (news == MW_TRANSPORT_BATCH)
+        mw_session_receive(client, batch);
+    else if (news == MW_TRANSPORT_CLOSED)
+        mw_session_close(client, &cause);
+    mw_session_notify(client);
+}
+
+static bool may_drive(const mw_client *client) {
+    return !client->driver && !client->closed.code;
+}
+
+static void sleep_on(pthread_cond_t *condition, mw_client *client, int64_t deadline) {
+    struct timespec until = mw_timespec(deadline);
+    if (can_write(client)) {
+        mw_session_unlock(client);
+        mw_session_lock(client);
+    } else if (deadline == MW_NEVER) {
+        pthread_cond_wait(condition, &client->lock);
+    } else {
+        pthread_cond_clockwait(condition, &client->lock, CLOCK_MONOTONIC, &until);
+    }
+}
+
+static bool must_move(const mw_client *client) {
+    return client->watched ||
+           (client->outbox.first && (client->writing || client->outbox.first->next));
+}
+
+void mw_session_keep_moving(mw_client *client) {
+    if (!may_drive(client))
+        return;
+    if (client->waiters)
+        wake(client, client->waiters);
+    else if (must_move(client) || client->thread_deeply_asleep)
+        pthread_cond_signal(&client->thread_wanted);
+}
+
+bool mw_session_wait(mw_client *client, mw_readiness *ready, const void *context,
+                     int64_t deadline) {
+    if (ready(client, context))
+        return true;
+    mw_waiter self = {.ready = ready, .context = context, .wanted = PTHREAD_COND_INITIALIZER};
+    DL_APPEND(client->waiters, &self);
+    client->waits++;
+    bool done;
+    do {
+        self.woken = false;
+        if (may_drive(client))
+            drive(client, &self, deadline);
+        else
+            sleep_on(&self.wanted, client, deadline);
+        done = ready(client, context);
+    } while (!done && (deadline == MW_NEVER || mw_now() < deadline));
+    DL_DELETE(client->waiters, &self);
+    pthread_cond_destroy(&self.wanted);
+    mw_session_keep_moving(client);
+    return done;
+}
+
+static void rouse_thread(mw_client *client) {
+    /* The client's thread is the one driver that waits for nothing. */
+    if (client->driver && !client->driver->ready)
+        wake(client, client->driver);
+    else
+        pthread_cond_signal(&client->thread_wanted);
+}
+
+bool mw_session_post(mw_client *client, mw_job *job) {
+    if (client->thread_ended)
+        return false;
+    DL_APPEND(client->jobs, job);
+    rouse_thread(client);
+    return true;
+}
+
+static void run_jobs(mw_client *client) {
+    mw_job *jobs = client->jobs;
+    client->jobs = NULL;
+    mw_session_keep_moving(client);
+    mw_session_unlock(client);
+    for (mw_job *next; jobs; jobs = next) {
+        next = jobs->next;
+        jobs->run(jobs);
+    }
+    mw_session_lock(client);
+}
+
+static void *run_thread(void *argument) {
+    mw_client *client = argument;
+    mw_waiter self = {0};
+    uint64_t waits_seen = 0;
+    pthread_setname_np(pthread_self(), "milkweed");
+    mw_session_lock(client);
+    while (client->jobs || !client->thread_must_end) {
+        if (client->jobs)
+            run_jobs(client);
+        bool busy = client->jobs || client->thread_must_end;
+        bool quiet = client->waits == waits_seen;
+        if (may_drive(client) && !client->waiters && (quiet || must_move(client))) {
+            drive(client, &self, busy ? 0 : MW_NEVER);
+            /* Whoever has come to wait drives from now on. */
+            mw_session_keep_moving(client);
+        } else if (!busy) {
+            waits_seen = client->waits;
+            client->thread_deeply_asleep = quiet;
+            sleep_on(&client->thread_wanted, client, quiet ? MW_NEVER : mw_now() + PAUSE);
+            client->thread_deeply_asleep = false;
+        }
+    }
+    client->thread_ended = true;
+    mw_session_unlock(client);
+    return NULL;
+}
+
+/* Returns an errno. Signals are left to the program's own threads. */
+static int start_thread(mw_client *client) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(&client->thread, NULL, run_thread, client);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failure;
+}
+
+mw_status mw_session_create(mw_transport *transport, mw_client **out, mw_error *err) {
+    mw_client *client = malloc(sizeof *client);
+    if (!client) {
+        transport->destroy(transport);
+        return MW_FAIL_MEMORY(err);
+    }
+    *client = (mw_client){.references = 1,
+                          .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                          .transport = transport,
+                          .thread_wanted = PTHREAD_COND_INITIALIZER};
+    int failure = start_thread(client);
+    if (failure) {
+        mw_session_release(client);
+        errno = failure;
+        return MW_FAIL_ERRNO(err, "cannot start the client's thread");
+    }
+    *out = client;
+    return MW_OK;
+}
+
+void mw_session_end(mw_client *client, const mw_error *cause) {
+    mw_session_lock(client);
+    mw_session_close(client, cause);
+    client->thread_must_end = true;
+    rouse_thread(client);
+    mw_session_unlock(client);
+    pthread_join(client->thread, NULL);
+}
+
+mw_client *mw_session_retain(mw_client *client) {
+    if (client)
+        atomic_fetch_add_explicit(&client->references, 1, memory_order_relaxed);
+    return client;
+}
+
+void mw_session_release(mw_client *client) {
+    if (!client || atomic_fetch_sub_explicit(&client->references, 1, memory_order_acq_rel) > 1)
+        return;
+    client->transport->destroy(client->transport);
+    pthread_cond_destroy(&client->thread_wanted);
+    pthread_mutex_destroy(&client->lock);
+    free(client);
+}

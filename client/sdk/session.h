@@ -1,0 +1,102 @@
+/* A client from the inside: its lock, its numbered requests, and who drives its transport.
+ *
+ * A thread that waits drives the transport itself, so that a reply reaches it with no hand-off. Of
+ * several, one drives and the others sleep. The client's own thread drives when nobody waits: at
+ * once if something depends on it, and otherwise after a pause, which spares a program that calls
+ * and waits in a loop from having to take the transport back each time.
+ *
+ * The lock guards the session and its futures. Functions here need it unless they say otherwise.
+ */
+#ifndef MW_CLIENT_SDK_SESSION_H
+#define MW_CLIENT_SDK_SESSION_H
+
+#include "api/name.h"
+#include "api/region.h"
+#include "client/sdk/future.h"
+#include "client/sdk/transport.h"
+
+#include <milkweed/client.h>
+#include <pthread.h>
+
+/* Work for the client's own thread, which runs it with no lock. */
+typedef struct mw_job {
+    void (*run)(struct mw_job *job);
+    struct mw_job *prev, *next;
+} mw_job;
+
+struct mw_client {
+    atomic_size_t references;
+    pthread_mutex_t lock;
+    mw_transport *transport;
+    mw_error closed; /* its code is MW_OK while the link is up */
+    char tenant[MW_NAME_MAX + 1];
+    uint64_t window; /* 0 until the service's welcome */
+
+    uint64_t sequence;
+    mw_outbox outbox;
+    bool writing;
+    mw_future *pending; /* by sequence */
+    struct mw_account *accounts;
+    uint64_t last_cast, acknowledged;
+    mw_error refused_cast;
+
+    struct mw_waiter *waiters;
+    struct mw_waiter *driver; /* the one that is inside the transport */
+    uint64_t waits;           /* how many there have been */
+    size_t watched;           /* continuations and descriptors that await a future */
+
+    pthread_t thread;
+    pthread_cond_t thread_wanted;
+    bool thread_deeply_asleep, thread_must_end, thread_ended;
+    mw_job *jobs;
+};
+
+/* Without the lock. Creation takes the transport, also when it fails. mw_session_end fails what is
+ * pending and stops the thread. The memory goes with the last reference. */
+MW_CHECK mw_status mw_session_create(mw_transport *transport, mw_client **client, mw_error *err);
+void mw_session_end(mw_client *client, const mw_error *cause);
+mw_client *mw_session_retain(mw_client *client);
+void mw_session_release(mw_client *client);
+
+void mw_session_lock(mw_client *client);
+/* Also starts the write of what has been queued. */
+void mw_session_unlock(mw_client *client);
+
+/* Waits, releasing the lock meanwhile, until `ready` or the deadline. Returns what `ready` does. */
+typedef bool mw_readiness(const mw_client *client, const void *context);
+bool mw_session_wait(mw_client *client, mw_readiness *ready, const void *context, int64_t deadline);
+
+/* Wakes the waiters that have become ready. Needed after a change made outside a response. */
+void mw_session_notify(mw_client *client);
+
+/* Queues a job. False if the client's thread has ended. */
+bool mw_session_post(mw_client *client, mw_job *job);
+
+/* Makes sure that somebody is driving, if the outbox or `watched` needs it. */
+void mw_session_keep_moving(mw_client *client);
+
+/* requests.c */
+
+/* Numbers a request and queues it. Its responses go to `future`, which may be NULL. */
+MW_CHECK mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_bytes data,
+                                   mw_future *future, mw_error *err);
+
+/* Without the lock: sends a request of that kind, and returns its future. */
+mw_future *mw_session_request(mw_client *client, Pb__Request__KindCase kind, void *message,
+                              mw_response_reader *reader);
+
+/* Hands a batch's responses to their futures. */
+void mw_session_receive(mw_client *client, mw_bytes batch);
+
+/* Fails everything that is pending, and all that is sent later. */
+void mw_session_close(mw_client *client, const mw_error *cause);
+
+/* accounts.c */
+
+/* Waits until the link has credit at every member of the region, and takes `cost` of it. */
+MW_CHECK mw_status mw_accounts_charge(mw_client *client, uint64_t mesh, uint32_t ranks,
+                                      const mw_region *region, uint64_t cost, mw_error *err);
+void mw_accounts_credit(mw_client *client, const Pb__Credit *credit);
+void mw_accounts_clear(mw_client *client);
+
+#endif

@@ -1,0 +1,155 @@
+/* Making, finding and stopping meshes. What the service would take for a broken link, such as a
+ * name that is not UTF-8, is refused here first. */
+#include "api/convert.h"
+#include "api/limits.h"
+#include "api/status.h"
+#include "api/value_codec.h"
+#include "client/sdk/mesh.h"
+#include "client/sdk/options.h"
+#include "client/sdk/session.h"
+#include "client/sdk/upload.h"
+
+static mw_status read_spawned(mw_future *future, const Pb__Response *response, mw_bytes data,
+                              mw_error *err) {
+    (void)data;
+    MW_TRY(mw_response_expect(response, PB__RESPONSE__KIND_SPAWN, err));
+    return mw_mesh_create(future->client, response->spawn->mesh, &future->mesh, err);
+}
+
+typedef struct order {
+    Pb__SpawnRequest request;
+    Pb__ProcSpec procs;
+    Pb__ActorSpec actors;
+    char digest[MW_DIGEST_LENGTH + 1];
+    mw_buffer init;
+} order;
+
+static mw_status describe_actors(mw_client *client, order *self, const char *class_name,
+                                 const mw_spawn_options *options, mw_error *err) {
+    const mw_value *init = options->init;
+    MW_TRY(mw_name_check("class", class_name, err));
+    if (init && init->encoded_size > MW_WHOLE_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE,
+                       "an init argument is at most 16 MiB: send more by a call");
+    if (init && !mw_buffer_extend(&self->init, init->encoded_size))
+        return MW_FAIL_MEMORY(err);
+    if (init)
+        mw_value_encode(init, self->init.data);
+    if (options->module)
+        MW_TRY(mw_upload_module(client, options->module, self->digest, err));
+    self->actors.class_name = (char *)class_name;
+    self->actors.module = self->digest;
+    self->actors.init = mw_binary((mw_bytes){self->init.data, self->init.size});
+    return MW_OK;
+}
+
+static mw_status describe(mw_client *client, order *self, const char *class_name,
+                          const mw_spawn_options *given, mw_error *err) {
+    mw_spawn_options options;
+    mw_shape shape;
+    MW_TRY(mw_options_read(&options, sizeof options, given, err));
+    MW_TRY(mw_shape_parse(&shape, self->procs.shape, err));
+    if (options.name) {
+        MW_TRY(mw_name_check("mesh", options.name, err));
+        self->request.name = (char *)options.name;
+    }
+    self->request.detached = options.detached;
+    self->procs.device = mw_device_to_pb(options.device);
+    return self->request.actors ? describe_actors(client, self, class_name, &options, err) : MW_OK;
+}
+
+static mw_future *send_order(mw_client *client, order *self, const char *class_name,
+                             const mw_spawn_options *options) {
+    mw_error err;
+    mw_future *future =
+        describe(client, self, class_name, options, &err) == MW_OK
+            ? mw_session_request(client, PB__REQUEST__KIND_SPAWN, &self->request, read_spawned)
+            : mw_future_create_failed(client, &err);
+    mw_buffer_clear(&self->init);
+    return future;
+}
+
+static void begin_order(order *self, const char *shape, bool with_actors) {
+    *self = (order){PB__SPAWN_REQUEST__INIT, PB__PROC_SPEC__INIT, PB__ACTOR_SPEC__INIT, "", {0}};
+    self->procs.shape = (char *)(shape ? shape : "");
+    self->request.where_case = PB__SPAWN_REQUEST__WHERE_PROCS;
+    self->request.procs = &self->procs;
+    self->request.actors = with_actors ? &self->actors : NULL;
+}
+
+mw_future *mw_spawn_procs(mw_client *client, const char *shape, const mw_spawn_options *options) {
+    order self;
+    begin_order(&self, shape, false);
+    return send_order(client, &self, NULL, options);
+}
+
+mw_future *mw_spawn(mw_client *client, const char *shape, const char *class_name,
+                    const mw_spawn_options *options) {
+    order self;
+    begin_order(&self, shape, true);
+    return send_order(client, &self, class_name, options);
+}
+
+mw_future *mw_spawn_actors(const mw_mesh *procs, const char *class_name,
+                           const mw_spawn_options *options) {
+    if (!procs)
+        return mw_mesh_missing();
+    order self;
+    mw_pb_target target;
+    char *labels[MW_DIMS_MAX];
+    begin_order(&self, NULL, true);
+    self.request.where_case = PB__SPAWN_REQUEST__WHERE_TARGET;
+    self.request.target = mw_mesh_to_target(procs, &target);
+    self.request.labels = labels;
+    for (; self.request.n_labels < mw_shape_dims(&procs->shape); self.request.n_labels++)
+        labels[self.request.n_labels] = (char *)procs->shape.labels[self.request.n_labels];
+    return send_order(procs->whole->client, &self, class_name, options);
+}
+
+static mw_status read_found(mw_future *future, const Pb__Response *response, mw_bytes data,
+                            mw_error *err) {
+    (void)data;
+    MW_TRY(mw_response_expect(response, PB__RESPONSE__KIND_LIST_MESHES, err));
+    const Pb__MeshInfo *info =
+        response->list_meshes->n_meshes ? response->list_meshes->meshes[0] : NULL;
+    if (info && info->state == PB__MESH_STATE__MESH_STATE_STARTING)
+        return MW_FAIL(err, MW_UNAVAILABLE, "mesh \"%s\" is still starting", info->name);
+    return mw_mesh_create(future->client, info, &future->mesh, err);
+}
+
+mw_future *mw_find(mw_client *client, const char *name) {
+    mw_error err;
+    if (mw_name_check("mesh", name, &err) != MW_OK)
+        return mw_future_create_failed(client, &err);
+    Pb__ListMeshesRequest list = PB__LIST_MESHES_REQUEST__INIT;
+    list.name = (char *)name;
+    return mw_session_request(client, PB__REQUEST__KIND_LIST_MESHES, &list, read_found);
+}
+
+static mw_future *send_stop(mw_client *client, Pb__Target *target, double grace) {
+    if (!(grace >= 0))
+        return mw_future_create_failed(
+            client, &(mw_error){MW_INVALID_ARGUMENT, "a grace period cannot be negative"});
+    Pb__StopRequest stop = PB__STOP_REQUEST__INIT;
+    stop.target = target;
+    stop.grace_ms = grace < UINT32_MAX / 1000 ? (uint32_t)(grace * 1000) : UINT32_MAX;
+    stop.grace_ms += grace > 0 && !stop.grace_ms;
+    return mw_session_request(client, PB__REQUEST__KIND_STOP, &stop, NULL);
+}
+
+mw_future *mw_stop(const mw_mesh *mesh, double grace) {
+    mw_pb_target target;
+    if (!mesh)
+        return mw_mesh_missing();
+    return send_stop(mesh->whole->client, mw_mesh_to_target(mesh->whole, &target), grace);
+}
+
+mw_future *mw_stop_named(mw_client *client, const char *name, double grace) {
+    mw_error err;
+    if (mw_name_check("mesh", name, &err) != MW_OK)
+        return mw_future_create_failed(client, &err);
+    Pb__Target target = PB__TARGET__INIT;
+    target.mesh_case = PB__TARGET__MESH_NAME;
+    target.name = (char *)name;
+    return send_stop(client, &target, grace);
+}

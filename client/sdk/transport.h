@@ -1,0 +1,28 @@
+/* How a session reaches its cluster: one two-way stream of Link's batches. */
+#ifndef MW_CLIENT_SDK_TRANSPORT_H
+#define MW_CLIENT_SDK_TRANSPORT_H
+
+#include "api/outbox.h"
+
+typedef enum mw_transport_news {
+    MW_TRANSPORT_NOTHING, /* the deadline passed, or somebody called `wake` */
+    MW_TRANSPORT_WRITTEN,
+    MW_TRANSPORT_BATCH,
+    MW_TRANSPORT_CLOSED, /* the last news that there is */
+} mw_transport_news;
+
+typedef struct mw_transport mw_transport;
+
+/* One thread at a time calls `next`. Any thread may call the others meanwhile, `destroy` aside. */
+struct mw_transport {
+    /* Takes a batch and starts to write it. There is no other write until MW_TRANSPORT_WRITTEN. */
+    void (*write)(mw_transport *transport, mw_parcel *batch);
+    /* Waits for news. `batch` lasts until the next call, and `cause` says why it closed. */
+    mw_transport_news (*next)(mw_transport *transport, int64_t deadline, mw_bytes *batch,
+                              mw_error *cause);
+    void (*wake)(mw_transport *transport);
+    void (*cancel)(mw_transport *transport);
+    void (*destroy)(mw_transport *transport);
+};
+
+#endif

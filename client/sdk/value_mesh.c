@@ -1,0 +1,132 @@
+#include "client/sdk/value_mesh.h"
+
+#include "api/convert.h"
+#include "api/status.h"
+
+#include <stdlib.h>
+
+typedef struct owned_failure {
+    mw_failure failure;
+    struct owned_failure *next;
+    char text[];
+} owned_failure;
+
+typedef struct slot {
+    mw_value *value;
+    const mw_failure *failure;
+} slot;
+
+struct mw_value_mesh {
+    atomic_size_t references;
+    mw_mesh *slice;
+    uint32_t count, filled;
+    owned_failure *failures;
+    slot slots[];
+};
+
+mw_value_mesh *mw_value_mesh_create(const mw_mesh *slice) {
+    uint32_t count = mw_shape_count(&slice->shape);
+    mw_value_mesh *values = malloc(sizeof *values + count * sizeof(slot));
+    if (!values)
+        return NULL;
+    *values = (mw_value_mesh){.references = 1, .slice = mw_mesh_copy(slice), .count = count};
+    memset(values->slots, 0, count * sizeof(slot));
+    return values;
+}
+
+mw_value_mesh *mw_value_mesh_retain(const mw_value_mesh *values) {
+    mw_value_mesh *shared = (mw_value_mesh *)values;
+    if (shared)
+        atomic_fetch_add_explicit(&shared->references, 1, memory_order_relaxed);
+    return shared;
+}
+
+void mw_value_mesh_destroy(mw_value_mesh *values) {
+    if (!values || atomic_fetch_sub_explicit(&values->references, 1, memory_order_acq_rel) > 1)
+        return;
+    for (uint32_t rank = 0; rank < values->count; rank++)
+        mw_value_destroy(values->slots[rank].value);
+    for (owned_failure *next; values->failures; values->failures = next) {
+        next = values->failures->next;
+        free(values->failures);
+    }
+    mw_mesh_destroy(values->slice);
+    free(values);
+}
+
+static const mw_failure *add_failure(mw_value_mesh *values, const Pb__Error *error) {
+    size_t host_size = strlen(error->host) + 1;
+    owned_failure *own = malloc(sizeof *own + strlen(error->message) + 1 + host_size);
+    if (!own)
+        return NULL;
+    char *host = memcpy(stpcpy(own->text, error->message) + 1, error->host, host_size);
+    own->failure = (mw_failure){mw_status_from_wire(error->code), own->text, host};
+    LL_PREPEND(values->failures, own);
+    return &own->failure;
+}
+
+mw_status mw_value_mesh_fill(mw_value_mesh *values, const uint32_t *ranks, size_t count,
+                             const mw_value *value, const Pb__Error *error, mw_error *err) {
+    const mw_failure *failure = error ? add_failure(values, error) : NULL;
+    if (error && !failure)
+        return MW_FAIL_MEMORY(err);
+    for (size_t i = 0; i < count; i++) {
+        slot *own = ranks[i] < values->count ? &values->slots[ranks[i]] : NULL;
+        if (!own || own->value || own->failure)
+            return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service sent a stray reply for rank %u",
+                           ranks[i]);
+        *own = (slot){failure ? NULL : mw_value_copy(value), failure};
+        values->filled++;
+    }
+    return MW_OK;
+}
+
+bool mw_value_mesh_full(const mw_value_mesh *values) {
+    return values->filled == values->count;
+}
+
+mw_status mw_value_mesh_check(const mw_value_mesh *values, mw_error *err) {
+    const mw_value *value;
+    for (uint32_t rank = 0; values->failures && rank < values->count; rank++)
+        MW_TRY(mw_value_mesh_get(values, rank, &value, err));
+    return MW_OK;
+}
+
+const mw_shape *mw_value_mesh_get_shape(const mw_value_mesh *values) {
+    return &values->slice->shape;
+}
+
+mw_status mw_value_mesh_get(const mw_value_mesh *values, uint32_t rank, const mw_value **value,
+                            mw_error *err) {
+    *value = NULL;
+    if (!values || rank >= values->count)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "rank %u is out of range: the value mesh has %u",
+                       rank, values ? values->count : 0);
+    const mw_failure *failure = values->slots[rank].failure;
+    *value = values->slots[rank].value;
+    if (!failure)
+        return MW_OK;
+    const mw_mesh *whole = values->slice->whole;
+    Pb__Error cause = mw_error_to_pb(failure->code, failure->message, failure->host);
+    mw_failure_describe(whole->title, &whole->shape, mw_mesh_base_rank(values->slice, rank), &cause,
+                        err);
+    return failure->code;
+}
+
+mw_status mw_value_mesh_get_at(const mw_value_mesh *values, const char *point,
+                               const mw_value **value, mw_error *err) {
+    *value = NULL;
+    if (!values)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the value mesh is NULL");
+    mw_shape shape = values->slice->shape;
+    mw_shape_renumber(&shape);
+    MW_TRY(mw_shape_slice(&shape, point, &shape, err));
+    if (mw_shape_dims(&shape) > 0)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the point has no index for \"%s\"",
+                       mw_shape_label(&shape, 0));
+    return mw_value_mesh_get(values, shape.region.offset, value, err);
+}
+
+const mw_failure *mw_value_mesh_get_failure(const mw_value_mesh *values, uint32_t rank) {
+    return values && rank < values->count ? values->slots[rank].failure : NULL;
+}

@@ -1,0 +1,40 @@
+/* A host's agent: it starts and reaps procs, fans messages out to their actors and merges the
+ * replies. Everything here is called within a turn of the loop. */
+#ifndef MW_SERVER_AGENT_AGENT_H
+#define MW_SERVER_AGENT_AGENT_H
+
+#include "auth/address.h"
+#include "auth/credentials.h"
+#include "server/daemon/loop.h"
+#include "server/routing/outlet.h"
+
+#include <milkweed/v1/agent.pb-c.h>
+
+typedef struct mw_agent mw_agent;
+
+typedef struct mw_agent_options {
+    const mw_credentials *credentials; /* must outlive the agent */
+    mw_address service;
+    mw_address peer_listen;
+    unsigned gpu_share, gpu_shares; /* it takes the GPUs whose index mod the second is the first */
+    bool share_gpus;
+    mw_callback *joined; /* called each time that the service has accepted the host */
+    void *context;
+} mw_agent_options;
+
+MW_CHECK mw_status mw_agent_create(mw_agent **agent, mw_loop *loop, const mw_agent_options *options,
+                                   mw_error *err);
+
+/* Gives the agent its way to the service, on which it says hello. */
+void mw_agent_attach(mw_agent *agent, mw_outlet service);
+
+/* An mw_frame_handler for the service's orders. */
+mw_status mw_agent_obey(void *agent, void *order, mw_bytes data, mw_error *err);
+
+/* The service is gone: kills every proc, and defers `idle` once none is left. */
+void mw_agent_detach(mw_agent *agent, mw_task *idle);
+
+/* After it has been detached. */
+void mw_agent_destroy(mw_agent *agent);
+
+#endif

@@ -1,0 +1,215 @@
+/* Fans a message out to this host's actors, drops repeats, and keeps each sender's credit. */
+#include "api/convert.h"
+#include "api/status.h"
+#include "server/agent/state.h"
+
+#include <stdlib.h>
+
+/* Credit goes back in steps, so that small messages cause no traffic of their own. */
+#define CREDIT_STEP (MW_WINDOW / 8)
+
+typedef struct account {
+    uint32_t owed;
+    uint32_t unmarked; /* the part of that for which no record asks */
+} account;
+
+/* What one sender has sent to one share. */
+typedef struct mw_flow {
+    uint64_t sender;
+    UT_hash_handle hh;
+    uint64_t sequence;
+    bool sent_chunks;
+    bool barred; /* a message was dropped, so no later one may be delivered */
+    account accounts[];
+} mw_flow;
+
+static mw_flow *find_flow(const mw_share *share, uint64_t sender) {
+    mw_flow *flow;
+    MW_TABLE_FIND(share->flows, sender, flow);
+    return flow;
+}
+
+static mw_flow *open_flow(mw_share *share, uint64_t sender) {
+    mw_flow *flow = find_flow(share, sender);
+    if (flow || !(flow = calloc(1, sizeof *flow + share->count * sizeof(account))))
+        return flow;
+    flow->sender = sender;
+    MW_TABLE_ADD(share->flows, sender, flow);
+    if (MW_TABLE_ADDED(flow))
+        return flow;
+    free(flow);
+    return NULL;
+}
+
+static account *account_of(mw_flow *flow, const mw_hosted *actor) {
+    return &flow->accounts[actor->rank - actor->share->first];
+}
+
+static void report_credit(const mw_share *share, uint64_t sender, Pb__Region *region,
+                          uint64_t bytes) {
+    Pb__Credit credit = PB__CREDIT__INIT;
+    credit.mesh = share->id;
+    credit.region = region;
+    credit.bytes = bytes;
+    Pb__Report report = PB__REPORT__INIT;
+    report.sender = sender;
+    report.kind_case = PB__REPORT__KIND_CREDIT;
+    report.credit = &credit;
+    mw_agent_report(share->agent, &report, (mw_bytes){0});
+}
+
+static void give_back(mw_flow *flow, const mw_hosted *actor, uint64_t bytes) {
+    account *own = account_of(flow, actor);
+    if (bytes > own->owed - own->unmarked)
+        bytes = own->owed - own->unmarked;
+    own->owed -= (uint32_t)bytes;
+    Pb__Region region = PB__REGION__INIT;
+    region.offset = actor->rank;
+    if (bytes)
+        report_credit(actor->share, flow->sender, &region, bytes);
+}
+
+void mw_flows_credit(mw_hosted *actor, uint64_t sender, uint64_t bytes) {
+    mw_flow *flow = find_flow(actor->share, sender);
+    if (flow)
+        give_back(flow, actor, bytes);
+}
+
+void mw_flows_refund(mw_hosted *actor) {
+    for (mw_flow *flow = actor->share->flows; flow; flow = flow->hh.next)
+        give_back(flow, actor, UINT64_MAX);
+}
+
+static void drop_flow(mw_share *share, mw_flow *flow) {
+    HASH_DEL(share->flows, flow);
+    free(flow);
+}
+
+void mw_flows_forget(mw_share *share, uint64_t sender) {
+    mw_flow *flow = find_flow(share, sender);
+    if (!flow)
+        return;
+    for (uint32_t i = 0; flow->sent_chunks && i < share->count; i++)
+        mw_hosted_write(&share->actors[i],
+                        &(mw_record){.kind = MW_RECORD_ABANDON, .sender = sender}, NULL);
+    mw_calls_forget(share, &sender);
+    drop_flow(share, flow);
+}
+
+void mw_flows_clear(mw_share *share) {
+    mw_flow *flow;
+    mw_flow *next;
+    HASH_ITER(hh, share->flows, flow, next) {
+        report_credit(share, flow->sender, NULL, 0);
+        drop_flow(share, flow);
+    }
+}
+
+void mw_deliver_acknowledge(void *context) {
+    mw_agent *agent = context;
+    Pb__Report report = PB__REPORT__INIT;
+    report.sender = agent->accepted_sender;
+    report.sequence = agent->accepted_sequence;
+    report.kind_case = PB__REPORT__KIND_ACCEPTED;
+    mw_agent_report(agent, &report, (mw_bytes){0});
+    agent->accepted_sender = agent->accepted_sequence = 0;
+}
+
+/* One report covers a sender's run of messages. */
+static void accept_message(mw_agent *agent, const Pb__Deliver *deliver) {
+    if (agent->accepted_sequence && agent->accepted_sender != deliver->sender)
+        mw_deliver_acknowledge(agent);
+    agent->accepted_sender = deliver->sender;
+    if (deliver->sequence > agent->accepted_sequence)
+        agent->accepted_sequence = deliver->sequence;
+    mw_loop_defer(agent->loop, &agent->acknowledge);
+}
+
+/* The share's next actor in the region after `actor`, or its first after NULL. */
+static mw_hosted *next_member(const mw_share *share, const mw_region *region,
+                              const mw_hosted *actor, uint32_t *index) {
+    uint32_t rank;
+    if (!mw_region_next(region, actor ? actor->rank + 1 : share->first, &rank, index))
+        return NULL;
+    return mw_share_find_actor(share, rank);
+}
+
+static void hand_over(mw_flow *flow, mw_hosted *actor, mw_record record, mw_bytes data,
+                      uint32_t cost) {
+    account *own = account_of(flow, actor);
+    own->owed += cost;
+    own->unmarked += cost;
+    if (own->unmarked >= CREDIT_STEP) {
+        record.credit = own->unmarked;
+        own->unmarked = 0;
+    }
+    if (!actor->fault.code) {
+        mw_hosted_write_message(actor, record, data);
+        return;
+    }
+    give_back(flow, actor, record.credit);
+    if (record.kind == MW_RECORD_CALL)
+        mw_calls_fail_one(actor, record.sender, record.sequence);
+}
+
+static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deliver, mw_bytes data,
+                         mw_error *err) {
+    mw_region region;
+    MW_TRY(mw_region_from_pb(deliver->region, mw_shape_count(&share->shape), &region, err));
+    if (deliver->incarnation != share->incarnation)
+        return MW_FAIL(err, MW_STALE, "the message is for incarnation %u, and the mesh is at %u",
+                       deliver->incarnation, share->incarnation);
+    bool chunk = deliver->kind == PB__DELIVER_KIND__DELIVER_KIND_CHUNK;
+    bool call = deliver->kind == PB__DELIVER_KIND__DELIVER_KIND_CALL;
+    mw_record record = {.kind = chunk  ? MW_RECORD_CHUNK
+                                : call ? MW_RECORD_CALL
+                                       : MW_RECORD_CAST,
+                        .endpoint = deliver->endpoint,
+                        .count = mw_region_count(&region),
+                        .sender = deliver->sender,
+                        .sequence = chunk ? deliver->request : deliver->sequence,
+                        .total = deliver->argument_size ? deliver->argument_size : data.size};
+    uint32_t members = 0;
+    for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));
+         members++)
+        if (account_of(flow, actor)->owed >= MW_WINDOW)
+            return MW_FAIL(err, MW_MAILBOX_FULL,
+                           "the link sent to rank %u with no credit left there: wait for a Credit",
+                           actor->rank);
+    if (call && members)
+        MW_TRY(mw_calls_open(share, deliver, &region, members, err));
+    flow->sent_chunks |= deliver->argument_size > 0;
+    for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));)
+        hand_over(flow, actor, record, data, deliver->cost);
+    return MW_OK;
+}
+
+static void report_dropped(mw_agent *agent, uint64_t sender, const mw_error *err) {
+    Pb__Error error = mw_error_to_pb(err->code, err->message, agent->name);
+    Pb__Report report = PB__REPORT__INIT;
+    report.sender = sender;
+    report.kind_case = PB__REPORT__KIND_DROPPED;
+    report.dropped = &error;
+    mw_agent_report(agent, &report, (mw_bytes){0});
+}
+
+void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data) {
+    mw_share *share = mw_share_find(agent, deliver->mesh);
+    mw_flow *flow = share && share->actors ? open_flow(share, deliver->sender) : NULL;
+    mw_error err;
+    if (flow && flow->barred)
+        return;
+    mw_status status = MW_OK;
+    if (!flow)
+        status = MW_FAIL(&err, MW_NO_MEMORY, "the agent cannot take the message");
+    else if (deliver->sequence > flow->sequence)
+        status = fan_out(share, flow, deliver, data, &err);
+    if (flow && deliver->sequence > flow->sequence) {
+        flow->sequence = deliver->sequence;
+        flow->barred = status != MW_OK;
+    }
+    if (status != MW_OK)
+        report_dropped(agent, deliver->sender, &err);
+    else if (deliver->kind != PB__DELIVER_KIND__DELIVER_KIND_CALL)
+        accept_message(agent, deliver);
+}

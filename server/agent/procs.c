@@ -1,0 +1,182 @@
+/* A share's procs, through their launcher. */
+#include "api/status.h"
+#include "server/agent/state.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    DISMISSAL_MS = 10000
+};
+
+static void fail(mw_proc *proc, const mw_error *cause) {
+    mw_share *share = proc->share;
+    if (proc->fault.code)
+        return;
+    mw_fault_set(&proc->fault, cause);
+    uint32_t index = (uint32_t)(proc - share->procs);
+    if (!share->actors)
+        mw_share_failed(share, share->first + index, &proc->fault);
+}
+
+static void bury(mw_proc *proc, const mw_error *cause) {
+    fail(proc, cause);
+    if (proc->socket >= 0)
+        close(proc->socket);
+    proc->socket = -1;
+    while (proc->actors)
+        mw_hosted_end(proc->actors, cause);
+}
+
+void mw_proc_kill(mw_proc *proc, const mw_error *cause) {
+    mw_share *share = proc->share;
+    mw_launch_packet packet = {MW_LAUNCH_KILL, (uint32_t)(proc - share->procs), 0};
+    if (proc->fault.code)
+        return;
+    fail(proc, cause);
+    for (mw_hosted *actor = proc->actors; actor; actor = actor->next_on_proc)
+        mw_hosted_fail(actor, cause);
+    /* The proc also exits when its socket closes, in case the launcher cannot be told. */
+    (void)mw_packet_send(share->launcher_socket, &packet, sizeof packet, NULL, 0, MSG_DONTWAIT);
+    if (proc->socket >= 0)
+        shutdown(proc->socket, SHUT_RDWR);
+}
+
+static void describe_exit(const char *who, int status, mw_error *cause) {
+    if (WIFEXITED(status)) {
+        mw_error_set(cause, MW_EXITED, "%s exited with status %d", who, WEXITSTATUS(status));
+        return;
+    }
+    int number = WTERMSIG(status);
+    const char *name = sigabbrev_np(number);
+    mw_error_set(cause, number == SIGKILL ? MW_KILLED : MW_CRASHED, "%s died of signal %d (SIG%s)",
+                 who, number, name ? name : "RT");
+}
+
+static void on_started(mw_proc *proc, int socket) {
+    proc->socket = socket;
+    if (!proc->share->actors)
+        mw_share_ready(proc->share, (mw_bytes){0});
+    else if (proc->actors)
+        mw_hosted_start(proc->actors);
+}
+
+/* The launcher is the tenant's process, so nothing that it says is trusted. */
+static void on_packet(mw_share *share, const mw_launch_packet *packet, int fd) {
+    mw_proc *proc = packet->index < share->count ? &share->procs[packet->index] : NULL;
+    mw_error cause;
+    if (proc && packet->kind == MW_LAUNCH_STARTED && fd >= 0 && proc->socket < 0 &&
+        !proc->fault.code) {
+        on_started(proc, fd);
+        return;
+    }
+    if (fd >= 0)
+        close(fd);
+    if (!proc)
+        return;
+    /* A start that came without its socket means that the agent has no descriptors left. */
+    errno = packet->kind == MW_LAUNCH_STARTED ? EMFILE : packet->detail;
+    if (packet->kind == MW_LAUNCH_EXITED)
+        describe_exit("the proc", packet->detail, &cause);
+    else
+        mw_error_set_errno(&cause, "cannot start the proc");
+    bury(proc, &cause);
+}
+
+static void kill_launcher(void *context) {
+    const mw_share *share = context;
+    /* It leads a process group, and has not been reaped, so the number is still its own. */
+    kill(-share->launcher, SIGKILL);
+}
+
+static void on_launcher_gone(mw_share *share) {
+    mw_loop *loop = share->agent->loop;
+    int status = 0;
+    mw_error cause;
+    kill_launcher(share);
+    waitpid(share->launcher, &status, 0);
+    share->launcher = 0;
+    mw_task_cancel(&share->launcher_deadline);
+    mw_loop_unwatch(loop, share->launcher_socket, &share->listen);
+    close(share->launcher_socket);
+    share->launcher_socket = -1;
+    describe_exit("the procs' launcher", status, &cause);
+    for (uint32_t i = 0; i < share->count; i++)
+        bury(&share->procs[i], &cause);
+    mw_loop_defer(loop, &share->settle);
+}
+
+static void listen_to_launcher(void *context) {
+    mw_share *share = context;
+    /* An honest launcher says at most two things about each proc. */
+    for (uint32_t budget = 2 * share->count + 2; budget > 0; budget--) {
+        mw_launch_packet packet = {0};
+        int fd;
+        ssize_t size =
+            mw_packet_receive(share->launcher_socket, &packet, sizeof packet, &fd, 1, MSG_DONTWAIT);
+        if (size < 0 && errno == EAGAIN)
+            return;
+        if (size <= 0)
+            break;
+        on_packet(share, &packet, fd);
+    }
+    on_launcher_gone(share);
+}
+
+void mw_procs_dismiss(mw_share *share) {
+    if (share->dismissed)
+        return;
+    share->dismissed = true;
+    shutdown(share->launcher_socket, SHUT_WR);
+    mw_loop_schedule(share->agent->loop, &share->launcher_deadline, DISMISSAL_MS);
+}
+
+static mw_status spawn_launcher(mw_share *share, const uint32_t *gpus, size_t gpu_count, int socket,
+                                mw_error *err) {
+    mw_agent *agent = share->agent;
+    char count[16];
+    snprintf(count, sizeof count, "%u", share->count);
+    for (size_t i = 0; i < gpu_count; i++)
+        if (gpus[i] >= agent->gpu_count)
+            return MW_FAIL(err, MW_PROTOCOL_ERROR, "the host has no GPU %u", gpus[i]);
+    char **arguments = calloc(gpu_count + 4, sizeof *arguments);
+    if (!arguments)
+        return MW_FAIL_MEMORY(err);
+    arguments[1] = "launch";
+    arguments[2] = count;
+    for (size_t i = 0; i < gpu_count; i++)
+        arguments[3 + i] = agent->gpus[gpus[i]].uuid;
+    mw_status status =
+        mw_program_spawn(agent, arguments, socket, MW_LAUNCHER_FD, &share->launcher, err);
+    free(arguments);
+    return status;
+}
+
+mw_status mw_procs_launch(mw_share *share, const uint32_t *gpus, size_t gpu_count, mw_error *err) {
+    mw_loop *loop = share->agent->loop;
+    int sockets[2];
+    share->procs = calloc(share->count, sizeof *share->procs);
+    if (!share->procs)
+        return MW_FAIL_MEMORY(err);
+    for (uint32_t i = 0; i < share->count; i++)
+        share->procs[i] = (mw_proc){.share = share, .socket = -1};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
+        return MW_FAIL_ERRNO(err, "cannot make a launcher's socket");
+    share->launcher_socket = sockets[0];
+    share->listen = (mw_task){.run = listen_to_launcher, .context = share};
+    share->launcher_deadline = (mw_task){.run = kill_launcher, .context = share};
+    mw_status status = mw_loop_watch(loop, sockets[0], &share->listen, err);
+    if (status == MW_OK)
+        status = spawn_launcher(share, gpus, gpu_count, sockets[1], err);
+    if (status != MW_OK) {
+        mw_loop_unwatch(loop, sockets[0], &share->listen);
+        close(sockets[0]);
+    }
+    close(sockets[1]);
+    return status;
+}

@@ -1,0 +1,190 @@
+/* The agent's state, and what its files ask of each other. */
+#ifndef MW_SERVER_AGENT_STATE_H
+#define MW_SERVER_AGENT_STATE_H
+
+#include "api/shape.h"
+#include "api/table.h"
+#include "server/agent/agent.h"
+#include "server/channel/channel.h"
+#include "server/channel/control.h"
+#include "server/daemon/listener.h"
+
+#include <limits.h>
+
+typedef struct mw_share mw_share;
+typedef struct mw_hosted mw_hosted;
+
+/* Why a proc or an actor takes no more messages. Its code is MW_OK until then. */
+typedef struct mw_fault {
+    mw_status code;
+    char *cause;
+} mw_fault;
+
+typedef struct mw_proc {
+    mw_share *share;
+    int socket; /* -1 before it has started and after it has gone */
+    mw_fault fault;
+    mw_hosted *actors;
+} mw_proc;
+
+/* An actor on this host. */
+struct mw_hosted {
+    mw_share *share;
+    mw_proc *proc; /* NULL once the actor has ended */
+    mw_hosted *prev_on_proc, *next_on_proc;
+    uint32_t rank;
+    bool ready;
+    mw_fault fault;
+
+    mw_channel channel;
+    mw_task drain, wake;
+    mw_outbox overflow; /* records for which the channel has no room yet */
+    mw_parcel *oldest;  /* the part of that which is being moved */
+    size_t oldest_moved;
+    size_t posts_waiting; /* bytes of posts in the overflow */
+
+    uint32_t parts_in_flight;
+    uint64_t reply_received; /* of the large reply that it is sending */
+    mw_buffer whole_reply;
+};
+
+typedef struct mw_placement {
+    char host[MW_NAME_MAX + 1];
+    mw_address address;
+    uint32_t first, count;
+    struct mw_peer *peer; /* set by the first post that goes there */
+    bool unreachable;
+} mw_placement;
+
+/* This host's share of a mesh: procs, actors, or both. */
+struct mw_share {
+    uint64_t id;
+    UT_hash_handle hh;
+    mw_agent *agent;
+    uint32_t incarnation;
+    mw_shape shape;
+    mw_device device;
+    mw_placement *placements;
+    uint32_t placement_count;
+    uint32_t first, count; /* the ranks that are here */
+
+    uint32_t starting; /* members that are not ready; 0 once the service has been told */
+    bool stopping;
+    mw_task settle, deadline;
+
+    mw_proc *procs; /* NULL if the actors are guests on the procs of `landlord` */
+    pid_t launcher; /* 0 when there is none */
+    int launcher_socket;
+    mw_task listen, launcher_deadline;
+    bool dismissed; /* the launcher has been told to end */
+    mw_share *landlord;
+    uint32_t guests;
+
+    mw_hosted *actors; /* NULL for procs alone */
+    uint32_t living;   /* actors that have not ended */
+    char class_name[MW_NAME_MAX + 1];
+    int module_fd, shared_fd;
+    mw_buffer init;
+    struct mw_flow *flows;
+    struct mw_call *calls;
+};
+
+typedef struct mw_gpu {
+    char uuid[48];
+} mw_gpu;
+
+struct mw_agent {
+    mw_loop *loop;
+    mw_agent_options options;
+    const char *name;
+    char proc_path[PATH_MAX + 32];
+    mw_gpu *gpus;
+    uint32_t gpu_count;
+
+    mw_outlet service; /* zeroed while there is none */
+    mw_task *idle;
+    mw_share *shares;
+    struct mw_module_file *modules;
+    mw_listener *listener;
+    struct mw_peer *peers;
+
+    uint64_t accepted_sender, accepted_sequence;
+    mw_task acknowledge;
+    uint8_t payload[MW_PAYLOAD_MAX + 1]; /* of the record being handled, and a NUL */
+};
+
+/* agent.c */
+void mw_agent_report(mw_agent *agent, const Pb__Report *report, mw_bytes data);
+void mw_fault_set(mw_fault *fault, const mw_error *error);
+Pb__Error mw_fault_to_pb(const mw_fault *fault, const mw_agent *agent);
+
+/* program.c: running milkweed-proc */
+MW_CHECK mw_status mw_program_locate(mw_agent *agent, mw_error *err);
+MW_CHECK mw_status mw_program_list_gpus(mw_agent *agent, mw_error *err);
+/* The child gets `fd` as `child_fd`, and a session of its own. arguments[0] is filled in. */
+MW_CHECK mw_status mw_program_spawn(const mw_agent *agent, char **arguments, int fd, int child_fd,
+                                    pid_t *pid, mw_error *err);
+
+/* modules.c */
+void mw_modules_put(mw_agent *agent, const Pb__PutModule *put, mw_bytes data);
+void mw_modules_drop(mw_agent *agent, uint64_t number);
+void mw_modules_clear(mw_agent *agent);
+MW_CHECK mw_status mw_modules_open(const mw_agent *agent, uint64_t number, int *fd, mw_error *err);
+
+/* share.c */
+mw_share *mw_share_find(const mw_agent *agent, uint64_t id);
+mw_hosted *mw_share_find_actor(const mw_share *share, uint32_t rank);
+void mw_share_start(mw_agent *agent, const Pb__StartMesh *start);
+void mw_share_stop(mw_share *share, uint32_t grace_ms);
+void mw_share_abort(mw_share *share);
+/* A member is ready, with its endpoints' names if it is an actor; or it has failed. */
+void mw_share_ready(mw_share *share, mw_bytes endpoints);
+void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault);
+
+/* procs.c */
+MW_CHECK mw_status mw_procs_launch(mw_share *share, const uint32_t *gpus, size_t gpu_count,
+                                   mw_error *err);
+void mw_procs_dismiss(mw_share *share);
+/* Its actors fail with `cause` now, and end when it has gone. */
+void mw_proc_kill(mw_proc *proc, const mw_error *cause);
+
+/* hosted.c */
+/* Does nothing until the actor's proc has started. */
+void mw_hosted_start(mw_hosted *actor);
+/* Never blocks, and splits nothing: the payload must fit a record. */
+void mw_hosted_write(mw_hosted *actor, const mw_record *record, const void *payload);
+/* Writes a message or a chunk of any size. */
+void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_bytes payload);
+void mw_hosted_fail(mw_hosted *actor, const mw_error *cause);
+/* Takes what the actor has written, fails it with `cause` unless it has failed, and lets go. */
+void mw_hosted_end(mw_hosted *actor, const mw_error *cause);
+
+/* deliver.c: messages on their way in, and their credit */
+void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data);
+void mw_deliver_acknowledge(void *agent);
+void mw_flows_credit(mw_hosted *actor, uint64_t sender, uint64_t bytes);
+void mw_flows_refund(mw_hosted *actor);
+void mw_flows_forget(mw_share *share, uint64_t sender);
+void mw_flows_clear(mw_share *share);
+
+/* calls.c: replies on their way out */
+MW_CHECK mw_status mw_calls_open(mw_share *share, const Pb__Deliver *deliver,
+                                 const mw_region *region, uint32_t members, mw_error *err);
+/* Takes a reply or a part. Fails if the actor has broken the protocol. */
+MW_CHECK mw_status mw_calls_answer(mw_hosted *actor, const mw_record *record,
+                                   const uint8_t *payload, mw_error *err);
+void mw_calls_proceed(mw_hosted *actor);
+/* Answers one call, or all that await the actor, with its fault. */
+void mw_calls_fail_one(mw_hosted *actor, uint64_t sender, uint64_t sequence);
+void mw_calls_fail_all(mw_hosted *actor);
+/* Drops one sender's calls, or with NULL all. */
+void mw_calls_forget(mw_share *share, const uint64_t *sender);
+
+/* posts.c */
+mw_acceptor mw_posts_accept;
+MW_CHECK mw_status mw_posts_send(mw_hosted *source, const mw_record *record, const uint8_t *payload,
+                                 mw_error *err);
+void mw_posts_tell_failure(mw_share *share, uint32_t first, uint32_t count, const char *cause);
+void mw_posts_clear(mw_agent *agent);
+
+#endif

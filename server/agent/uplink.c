@@ -1,0 +1,119 @@
+#include "server/agent/uplink.h"
+
+#include "api/status.h"
+#include "server/daemon/log.h"
+#include "server/daemon/stream.h"
+
+#include <stdlib.h>
+
+enum {
+    FIRST_PAUSE_MS = 100,
+    LONGEST_PAUSE_MS = 5000,
+    DIAGNOSIS_SECONDS = 2
+};
+
+struct mw_uplink {
+    mw_loop *loop;
+    mw_agent *agent;
+    char address[MW_ADDRESS_MAX];
+    const mw_credentials *credentials;
+    mw_error *refusal;
+    grpc_channel *channel;
+    mw_stream *stream;
+    bool ever_joined;
+    uint32_t pause_ms;
+    mw_task pause, dial;
+};
+
+static void send_report(void *context, const ProtobufCMessage *frame, mw_bytes data) {
+    mw_stream_send_frame(((mw_uplink *)context)->stream, frame, data);
+}
+
+static void hang_up(mw_uplink *uplink) {
+    mw_stream_finish(uplink->stream, NULL);
+    if (uplink->channel)
+        grpc_channel_destroy(uplink->channel);
+    uplink->stream = NULL;
+    uplink->channel = NULL;
+}
+
+static void retry(mw_uplink *uplink, mw_error cause) {
+    hang_up(uplink);
+    mw_agent_detach(uplink->agent, &uplink->pause);
+    /* It blocks, but a host that has never joined has nothing else to do. */
+    if (!uplink->ever_joined && cause.code == MW_UNAVAILABLE)
+        mw_credentials_diagnose(uplink->credentials, uplink->address, DIAGNOSIS_SECONDS, &cause);
+    if (!uplink->ever_joined && cause.code != MW_UNAVAILABLE) {
+        mw_error_set(uplink->refusal, cause.code, "cannot join %s: %s", uplink->address,
+                     cause.message);
+        mw_loop_stop(uplink->loop);
+    } else if (uplink->pause_ms == FIRST_PAUSE_MS) {
+        mw_log(MW_LOG_WARNING, "not connected to the service at %s, and trying again: %s",
+               uplink->address, cause.message);
+    }
+}
+
+static void on_closed(void *context, const mw_error *cause) {
+    mw_uplink *uplink = context;
+    uplink->stream = NULL;
+    retry(uplink, *cause);
+}
+
+static void on_batch(void *context, mw_bytes batch) {
+    mw_uplink *uplink = context;
+    mw_error err;
+    uplink->ever_joined = true;
+    uplink->pause_ms = FIRST_PAUSE_MS;
+    if (mw_batch_read(&pb__order__descriptor, batch, mw_agent_obey, uplink->agent, &err) != MW_OK)
+        retry(uplink, err);
+}
+
+static void dial(void *context) {
+    static const mw_stream_handler handler = {.message = on_batch, .closed = on_closed};
+    mw_uplink *uplink = context;
+    const mw_credentials *own = uplink->credentials;
+    uplink->channel = mw_grpc_channel_create(
+        &(mw_grpc_dialing){uplink->address, NULL, own->ca, own->certificate, own->key, false});
+    uplink->stream = mw_stream_dial(uplink->loop, uplink->channel, "/milkweed.v1.Agent/Join");
+    if (!uplink->stream) {
+        retry(uplink, (mw_error){MW_NO_MEMORY, "out of memory"});
+        return;
+    }
+    mw_stream_start(uplink->stream, &handler, uplink);
+    mw_agent_attach(uplink->agent, (mw_outlet){send_report, uplink});
+}
+
+/* Runs once the last proc is gone, so that the service is never offered a GPU in use. */
+static void pause_then_dial(void *context) {
+    mw_uplink *uplink = context;
+    mw_loop_schedule(uplink->loop, &uplink->dial, uplink->pause_ms);
+    uplink->pause_ms =
+        uplink->pause_ms < LONGEST_PAUSE_MS / 2 ? 2 * uplink->pause_ms : LONGEST_PAUSE_MS;
+}
+
+mw_status mw_uplink_create(mw_uplink **out, mw_loop *loop, mw_agent *agent,
+                           const mw_address *service, const mw_credentials *credentials,
+                           mw_error *refusal, mw_error *err) {
+    mw_uplink *uplink = *out = malloc(sizeof *uplink);
+    if (!uplink)
+        return MW_FAIL_MEMORY(err);
+    *uplink = (mw_uplink){.loop = loop,
+                          .agent = agent,
+                          .credentials = credentials,
+                          .refusal = refusal,
+                          .pause_ms = FIRST_PAUSE_MS,
+                          .pause = {.run = pause_then_dial, .context = uplink},
+                          .dial = {.run = dial, .context = uplink}};
+    mw_address_format(service, uplink->address);
+    mw_loop_defer(loop, &uplink->dial);
+    return MW_OK;
+}
+
+void mw_uplink_destroy(mw_uplink *uplink) {
+    if (!uplink)
+        return;
+    hang_up(uplink);
+    mw_task_cancel(&uplink->pause);
+    mw_task_cancel(&uplink->dial);
+    free(uplink);
+}

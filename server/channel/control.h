@@ -1,0 +1,57 @@
+/* The packets, with descriptors, on an agent's sockets to its launchers and procs. */
+#ifndef MW_SERVER_CHANNEL_CONTROL_H
+#define MW_SERVER_CHANNEL_CONTROL_H
+
+#include "api/name.h"
+#include "api/shape.h"
+
+#include <milkweed/device.h>
+#include <sys/types.h>
+
+/* A launcher finds its socket here. */
+#define MW_LAUNCHER_FD 3
+
+typedef enum mw_launch_kind {
+    MW_LAUNCH_STARTED = 1, /* from the launcher, with the agent's end of the proc's socket */
+    MW_LAUNCH_FAILED,      /* from the launcher; `detail` is an errno */
+    MW_LAUNCH_EXITED,      /* from the launcher; `detail` is a wait status */
+    MW_LAUNCH_KILL,        /* from the agent */
+} mw_launch_kind;
+
+typedef struct mw_launch_packet {
+    uint32_t kind;
+    uint32_t index; /* of the proc, among the launcher's */
+    int32_t detail;
+} mw_launch_packet;
+
+/* The descriptors that come with an mw_actor_packet. A built-in class has no module. */
+enum {
+    MW_FD_CHANNEL,
+    MW_FD_BELL,
+    MW_FD_SHARED,
+    MW_FD_MODULE,
+    MW_FD_COUNT
+};
+
+#define MW_HOSTS_MAX 4096
+
+/* From the agent to a proc: start an actor. */
+typedef struct mw_actor_packet {
+    mw_shape shape;
+    uint32_t rank;
+    mw_device device;
+    char class_name[MW_NAME_MAX + 1];
+    uint32_t hosts;
+    uint32_t first_ranks[]; /* of each host */
+} mw_actor_packet;
+
+#define MW_ACTOR_PACKET_SIZE(hosts) (sizeof(mw_actor_packet) + (hosts) * sizeof(uint32_t))
+
+/* These give what sendmsg and recvmsg do, and take their flags. Receiving sets the descriptors that
+ * did not come to -1. There are at most MW_FD_COUNT. */
+ssize_t mw_packet_send(int socket, const void *packet, size_t size, const int *fds, size_t fd_count,
+                       int flags);
+ssize_t mw_packet_receive(int socket, void *packet, size_t size, int *fds, size_t fd_count,
+                          int flags);
+
+#endif

@@ -1,0 +1,50 @@
+/* What an agent and an actor say to each other on their channel. Both sides come from one build. */
+#ifndef MW_SERVER_CHANNEL_RECORD_H
+#define MW_SERVER_CHANNEL_RECORD_H
+
+#include "api/limits.h"
+
+#include <stdint.h>
+
+typedef enum mw_record_kind {
+    /* To the actor. A message's payload is the start of its argument, of `total` bytes. */
+    MW_RECORD_INIT = 1,
+    MW_RECORD_CALL,
+    MW_RECORD_CAST,
+    MW_RECORD_CHUNK,       /* more of the argument of the message with this sender and sequence */
+    MW_RECORD_ABANDON,     /* the sender's unfinished messages will stay so */
+    MW_RECORD_PROCEED,     /* one more part may be sent */
+    MW_RECORD_PEER_FAILED, /* `count` ranks from `rank`; the payload says why */
+    MW_RECORD_STOP,
+
+    /* Either way. `rank` is the other actor, and `total` the tag. */
+    MW_RECORD_POST,
+
+    /* To the agent. */
+    MW_RECORD_READY,  /* the payload is the endpoints' names, each ending in NUL */
+    MW_RECORD_REPLY,  /* a value, or with `code` an error's message */
+    MW_RECORD_PART,   /* the next bytes of a reply of `total` */
+    MW_RECORD_CREDIT, /* returns the sender's `credit` */
+    MW_RECORD_FAILED, /* the actor handles nothing more; `code` and the payload say why */
+    MW_RECORD_ENDED,  /* it has cleaned up */
+} mw_record_kind;
+
+#define MW_PAYLOAD_MAX MW_CHUNK_SIZE
+
+/* How many parts of large replies an actor may have sent without a MW_RECORD_PROCEED. */
+#define MW_PARTS_IN_FLIGHT 16
+
+typedef struct mw_record {
+    uint32_t size; /* of the payload that follows */
+    uint16_t kind;
+    uint16_t code;
+    uint32_t endpoint;
+    uint32_t rank;   /* in a message, the message rank */
+    uint32_t count;  /* and the message size */
+    uint32_t credit; /* in a message or chunk, what to return once it has left the mailbox */
+    uint64_t sender;
+    uint64_t sequence;
+    uint64_t total;
+} mw_record;
+
+#endif

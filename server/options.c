@@ -1,0 +1,154 @@
+#include "server/options.h"
+
+#include <argp.h>
+#include <ctype.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+__attribute__((visibility("default"))) const char *argp_program_version = "milkweedd " MW_VERSION;
+
+enum {
+    CA = 256,
+    LISTEN,
+    SERVICE_CERT,
+    SERVICE_KEY,
+    CONNECT,
+    AGENT_CERT,
+    AGENT_KEY,
+    PEER_LISTEN,
+    GPU_SHARE,
+    SHARE_GPUS,
+    READY_FD,
+    QUIET,
+};
+
+static const struct argp_option table[] = {
+    {"ca", CA, "FILE", 0, "The cluster's CA certificate", 1},
+    {"ready-fd", READY_FD, "N", 0, "When ready, write the service's address to N and close it", 1},
+    {"quiet", QUIET, NULL, 0, "Log only warnings", 1},
+    {NULL, 0, NULL, 0, "The service:", 2},
+    {"listen", LISTEN, "HOST:PORT", 0, "Where to serve; port 0 picks a free one", 2},
+    {"service-cert", SERVICE_CERT, "FILE", 0, "The service's certificate", 2},
+    {"service-key", SERVICE_KEY, "FILE", 0, "Its key", 2},
+    {NULL, 0, NULL, 0, "The agent:", 3},
+    {"connect", CONNECT, "HOST:PORT", 0, "The service to join, in the mode `agent`", 3},
+    {"agent-cert", AGENT_CERT, "FILE", 0, "The agent's certificate, which names the host", 3},
+    {"agent-key", AGENT_KEY, "FILE", 0, "Its key", 3},
+    {"peer-listen", PEER_LISTEN, "HOST:PORT", 0,
+     "Where other agents reach this one; by default a free port on every interface, or on loopback "
+     "if the service is there",
+     3},
+    {"gpu-share", GPU_SHARE, "I/N", 0, "Take only the GPUs whose index mod N is I", 3},
+    {"share-gpus", SHARE_GPUS, NULL, 0, "For tests: let one mesh's procs share a GPU", 3},
+    {0},
+};
+
+typedef struct parse {
+    mw_daemon_options *options;
+    const char *listen, *connect, *peer_listen;
+} parse;
+
+/* Reads a number that is followed by `end`, and returns what comes after that, or NULL. */
+static const char *read_number(const char *text, char end, unsigned *number) {
+    char *rest;
+    unsigned long value = strtoul(text, &rest, 10);
+    *number = (unsigned)value;
+    return isdigit((unsigned char)*text) && value <= INT_MAX && *rest == end ? rest + 1 : NULL;
+}
+
+static void read_gpu_share(struct argp_state *state, const char *text, mw_daemon_options *options) {
+    const char *rest = read_number(text, '/', &options->gpu_share);
+    if (!rest || !read_number(rest, '\0', &options->gpu_shares) ||
+        options->gpu_share >= options->gpu_shares)
+        argp_error(state, "--gpu-share takes I/N with I below N, not \"%s\"", text);
+}
+
+static void read_ready_fd(struct argp_state *state, const char *text, mw_daemon_options *options) {
+    unsigned fd;
+    if (!read_number(text, '\0', &fd) || fcntl((int)fd, F_GETFD) < 0)
+        argp_error(state, "--ready-fd takes an open descriptor, not \"%s\"", text);
+    options->ready_fd = (int)fd;
+}
+
+static void read_mode(struct argp_state *state, const char *text, mw_daemon_options *options) {
+    bool both = strcmp(text, "both") == 0;
+    options->service = both || strcmp(text, "service") == 0;
+    options->agent = both || strcmp(text, "agent") == 0;
+    if (state->arg_num > 0 || !(options->service || options->agent))
+        argp_error(state, "the one argument is both, service or agent, not \"%s\"", text);
+}
+
+static void require(struct argp_state *state, const char *flag, const char *value, bool wanted) {
+    if (wanted && !value)
+        argp_error(state, "%s is missing", flag);
+    if (!wanted && value)
+        argp_error(state, "%s has no use in this mode", flag);
+}
+
+static void read_address(struct argp_state *state, const char *text, bool listening,
+                         mw_address *address) {
+    mw_error err;
+    if (text &&
+        (listening ? mw_address_parse_listening : mw_address_parse)(address, text, &err) != MW_OK)
+        argp_error(state, "%s", err.message);
+}
+
+static void finish(struct argp_state *state, const parse *given) {
+    mw_daemon_options *options = given->options;
+    require(state, "--ca", options->ca, true);
+    require(state, "--listen", given->listen, options->service);
+    require(state, "--service-cert", options->service_certificate, options->service);
+    require(state, "--service-key", options->service_key, options->service);
+    require(state, "--connect", given->connect, !options->service);
+    require(state, "--agent-cert", options->agent_certificate, options->agent);
+    require(state, "--agent-key", options->agent_key, options->agent);
+    read_address(state, options->service ? given->listen : given->connect, options->service,
+                 &options->address);
+    bool same_host = options->service || mw_address_is_loopback(&options->address);
+    options->peer_listen = same_host ? options->address : (mw_address){.host = "0.0.0.0"};
+    options->peer_listen.port = 0;
+    read_address(state, given->peer_listen, true, &options->peer_listen);
+}
+
+static error_t on_option(int key, char *argument, struct argp_state *state) {
+    parse *given = state->input;
+    mw_daemon_options *options = given->options;
+    const char **texts[] = {[CA - CA] = &options->ca,
+                            [LISTEN - CA] = &given->listen,
+                            [SERVICE_CERT - CA] = &options->service_certificate,
+                            [SERVICE_KEY - CA] = &options->service_key,
+                            [CONNECT - CA] = &given->connect,
+                            [AGENT_CERT - CA] = &options->agent_certificate,
+                            [AGENT_KEY - CA] = &options->agent_key,
+                            [PEER_LISTEN - CA] = &given->peer_listen};
+    if (key >= CA && key <= PEER_LISTEN)
+        *texts[key - CA] = argument;
+    else if (key == GPU_SHARE)
+        read_gpu_share(state, argument, options);
+    else if (key == READY_FD)
+        read_ready_fd(state, argument, options);
+    else if (key == SHARE_GPUS)
+        options->share_gpus = true;
+    else if (key == QUIET)
+        options->quiet = true;
+    else if (key == ARGP_KEY_ARG)
+        read_mode(state, argument, options);
+    else if (key == ARGP_KEY_END)
+        finish(state, given);
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+void mw_daemon_options_parse(mw_daemon_options *options, int argc, char **argv) {
+    static const struct argp parser = {
+        .options = table,
+        .parser = on_option,
+        .args_doc = "[both|service|agent]",
+        .doc = "Runs a Milkweed cluster's service, one of its hosts' agents, or by default both."};
+    *options = (mw_daemon_options){.service = true, .agent = true, .gpu_shares = 1, .ready_fd = -1};
+    argp_err_exit_status = 2;
+    argp_parse(&parser, argc, argv, 0, NULL, &(parse){.options = options});
+}

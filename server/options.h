@@ -1,0 +1,20 @@
+/* milkweedd's command line. */
+#ifndef MW_SERVER_OPTIONS_H
+#define MW_SERVER_OPTIONS_H
+
+#include "auth/address.h"
+
+typedef struct mw_daemon_options {
+    bool service, agent;
+    const char *ca, *service_certificate, *service_key, *agent_certificate, *agent_key;
+    mw_address address; /* the service's: where it listens, or where the agent dials it */
+    mw_address peer_listen;
+    unsigned gpu_share, gpu_shares;
+    bool share_gpus, quiet;
+    int ready_fd; /* -1 for none */
+} mw_daemon_options;
+
+/* Exits with status 2, saying why, if the usage is wrong. */
+void mw_daemon_options_parse(mw_daemon_options *options, int argc, char **argv);
+
+#endif

@@ -1,0 +1,162 @@
+/* An actor's life. */
+#include "server/proc/actor.h"
+
+#include "api/clock.h"
+#include "api/status.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void free_notices(mw_notice *notice) {
+    for (mw_notice *next; notice; notice = next) {
+        next = notice->next;
+        free(notice);
+    }
+}
+
+static void destroy(mw_actor *actor) {
+    mw_channel_close(&actor->channel);
+    mw_mailbox_clear(&actor->mailbox);
+    mw_buffer_clear(&actor->scratch);
+    free_notices(actor->posts);
+    free_notices(actor->failed_peers);
+    close(actor->shared_fd);
+    free(actor->lent_post);
+    free(actor->loaded.endpoints);
+    free(actor->state);
+    free(actor->setup);
+    free(actor);
+}
+
+/* The next message, or NULL when the actor has been told to stop and has none left. */
+static mw_letter *next_letter(mw_actor *actor) {
+    for (;;) {
+        mw_letter *letter = mw_mailbox_take(&actor->mailbox);
+        if (letter && !letter->abandoned)
+            return letter;
+        if (letter)
+            mw_letter_destroy(letter);
+        else if (actor->stopping)
+            return NULL;
+        else
+            mw_actor_pump(actor, MW_NEVER);
+    }
+}
+
+static mw_status initialise(mw_actor *actor, mw_error *err) {
+    const mw_class *class = &actor->loaded.class;
+    MW_TRY(mw_module_load_class(actor->module_fd, actor->setup->class_name, &actor->loaded, err));
+    actor->state = calloc(1, class->state_size ? class->state_size : 1);
+    if (!actor->state)
+        return MW_FAIL(err, MW_NO_MEMORY, "no memory for %zu bytes of state", class->state_size);
+    mw_letter *letter = next_letter(actor);
+    if (!letter)
+        return MW_FAIL(err, MW_STOPPED, "stopped before its init");
+    mw_status status = class->init ? mw_actor_handle(actor, class->init, letter, err) : MW_OK;
+    mw_letter_destroy(letter);
+    return status == MW_OK ? MW_OK : MW_FAIL(err, MW_ACTOR_FAILED, "init failed: %s", err->message);
+}
+
+static mw_status announce(mw_actor *actor, mw_error *err) {
+    mw_buffer *names = &actor->scratch;
+    for (const mw_endpoint *endpoint = actor->loaded.endpoints; endpoint->name; endpoint++)
+        mw_buffer_append(names, endpoint->name, strlen(endpoint->name) + 1);
+    if (names->failed)
+        return MW_FAIL_MEMORY(err);
+    mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_READY, .size = (uint32_t)names->size},
+                  names->data);
+    return MW_OK;
+}
+
+static mw_status serve(mw_actor *actor, mw_error *err) {
+    MW_TRY(announce(actor, err));
+    for (mw_letter *letter; (letter = next_letter(actor));) {
+        /* The service took the index from the names that were announced. */
+        size_t index = letter->head.endpoint;
+        const mw_endpoint *endpoint =
+            index < actor->loaded.endpoint_count ? &actor->loaded.endpoints[index] : NULL;
+        bool cast = letter->head.kind == MW_RECORD_CAST;
+        mw_status status = endpoint ? mw_actor_handle(actor, endpoint->handler, letter, err)
+                                    : MW_FAIL(err, MW_NOT_FOUND, "its class has no such endpoint");
+        mw_letter_destroy(letter);
+        if (status != MW_OK)
+            return MW_FAIL(err, MW_ACTOR_FAILED, "the actor ended when \"%s\" failed %s: %s",
+                           endpoint ? endpoint->name : "?",
+                           cast ? "under a cast" : "after its reply", err->message);
+    }
+    return MW_OK;
+}
+
+static void report_failure(mw_actor *actor, const mw_error *err) {
+    mw_record record = {.kind = MW_RECORD_FAILED,
+                        .code = (uint16_t)err->code,
+                        .size = (uint32_t)strlen(err->message)};
+    mw_actor_send(actor, &record, err->message);
+}
+
+static void *live(void *argument) {
+    mw_actor *actor = argument;
+    mw_error err;
+    char name[16];
+    snprintf(name, sizeof name, "%.15s", actor->setup->class_name);
+    pthread_setname_np(pthread_self(), name);
+    bool initialised = initialise(actor, &err) == MW_OK;
+    if (!initialised || serve(actor, &err) != MW_OK)
+        report_failure(actor, &err);
+    if (initialised && actor->loaded.class.cleanup)
+        actor->loaded.class.cleanup(actor->state);
+    mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_ENDED}, NULL);
+    destroy(actor);
+    return NULL;
+}
+
+static mw_status start_thread(mw_actor *actor, mw_error *err) {
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, live, actor);
+    if (errno)
+        return MW_FAIL_ERRNO(err, "cannot start an actor's thread");
+    pthread_detach(thread);
+    return MW_OK;
+}
+
+mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUNT], mw_error *err) {
+    size_t size = MW_ACTOR_PACKET_SIZE(packet->hosts);
+    mw_actor *actor = calloc(1, sizeof *actor);
+    if (!actor)
+        return MW_FAIL_MEMORY(err);
+    actor->mailbox = (mw_mailbox){.give_credit = mw_actor_give_credit, .context = actor};
+    actor->module_fd = fds[MW_FD_MODULE];
+    actor->shared_fd = fds[MW_FD_SHARED];
+    actor->setup = malloc(size);
+    mw_status status =
+        actor->setup ? mw_channel_attach(&actor->channel, fds[MW_FD_CHANNEL], fds[MW_FD_BELL], err)
+                     : MW_FAIL_MEMORY(err);
+    close(fds[MW_FD_CHANNEL]);
+    if (status != MW_OK) {
+        destroy(actor);
+        return status;
+    }
+    memcpy(actor->setup, packet, size);
+    if (start_thread(actor, err) != MW_OK) {
+        report_failure(actor, err);
+        mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_ENDED}, NULL);
+        destroy(actor);
+    }
+    return MW_OK;
+}
+
+uint32_t mw_actor_rank(const mw_actor *actor) {
+    return actor->setup->rank;
+}
+
+const mw_shape *mw_actor_get_shape(const mw_actor *actor) {
+    return &actor->setup->shape;
+}
+
+mw_device mw_actor_device(const mw_actor *actor) {
+    return actor->setup->device;
+}

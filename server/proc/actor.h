@@ -1,0 +1,51 @@
+/* An actor inside its proc. Its own thread owns all of it. */
+#ifndef MW_SERVER_PROC_ACTOR_H
+#define MW_SERVER_PROC_ACTOR_H
+
+#include "api/buffer.h"
+#include "server/channel/channel.h"
+#include "server/channel/control.h"
+#include "server/proc/mailbox.h"
+#include "server/proc/module.h"
+
+/* A post, or the news that peers have failed. */
+typedef struct mw_notice {
+    mw_record head;
+    struct mw_notice *prev, *next;
+    _Alignas(max_align_t) char payload[]; /* followed by a NUL */
+} mw_notice;
+
+struct mw_actor {
+    mw_channel channel;
+    mw_mailbox mailbox;
+    mw_loaded_class loaded;
+    void *state;
+    bool stopping;
+    uint32_t parts_in_flight;
+    mw_buffer scratch;
+    mw_notice *posts;
+    mw_notice *lent_post;
+    mw_notice *failed_peers;
+    int module_fd;
+    int shared_fd;
+    mw_actor_packet *setup;
+};
+
+/* Starts an actor's thread, which frees the actor when it ends. Takes the descriptors. */
+MW_CHECK mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUNT],
+                                  mw_error *err);
+
+/* Writes a record to the agent, waiting for room. */
+void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload);
+
+/* Takes one record off the channel and files it. False if none came before `deadline`; 0 polls. */
+bool mw_actor_pump(mw_actor *actor, int64_t deadline);
+
+/* An mw_mailbox's give_credit, for an actor. */
+void mw_actor_give_credit(void *actor, uint64_t sender, uint64_t credit);
+
+/* Runs a handler on a message, and answers if it is a call. Fails if that ends the actor. */
+MW_CHECK mw_status mw_actor_handle(mw_actor *actor, mw_handler *handler, const mw_letter *letter,
+                                   mw_error *err);
+
+#endif

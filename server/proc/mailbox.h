@@ -1,0 +1,46 @@
+/* The messages that an actor has taken off its channel and not yet handled. It does no I/O.
+ *
+ * A message takes its place when its first record comes, and holds it until its chunks are there.
+ * Credit is held back while its sender has a whole message waiting, which is what slows a fast
+ * sender. It goes back at once while the sender's oldest message is unfinished, since nothing else
+ * could finish that one.
+ */
+#ifndef MW_SERVER_PROC_MAILBOX_H
+#define MW_SERVER_PROC_MAILBOX_H
+
+#include "api/blob.h"
+#include "server/channel/record.h"
+
+#include <stdbool.h>
+
+typedef struct mw_letter {
+    mw_record head;
+    mw_blob *argument; /* NULL if there was no memory for it */
+    uint64_t received;
+    uint64_t credit; /* held back */
+    bool overrun;    /* chunks brought more than its size */
+    bool abandoned;
+    struct mw_letter *prev, *next;
+    struct mw_letter *next_unfinished;
+} mw_letter;
+
+typedef struct mw_mailbox {
+    mw_letter *letters;
+    mw_letter *unfinished;
+    void (*give_credit)(void *context, uint64_t sender, uint64_t credit);
+    void *context;
+} mw_mailbox;
+
+/* Files a message or a chunk. `*payload` is where the caller must put the record's payload, or NULL
+ * to discard it. Returns false if memory ran out. */
+bool mw_mailbox_add(mw_mailbox *mailbox, const mw_record *record, uint8_t **payload);
+
+/* Gives up on the unfinished messages of one sender, or with NULL of all. */
+void mw_mailbox_abandon(mw_mailbox *mailbox, const uint64_t *sender);
+
+/* The oldest message if it is whole, else NULL. */
+mw_letter *mw_mailbox_take(mw_mailbox *mailbox);
+void mw_letter_destroy(mw_letter *letter);
+void mw_mailbox_clear(mw_mailbox *mailbox);
+
+#endif

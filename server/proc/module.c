@@ -1,0 +1,136 @@
+#include "server/proc/module.h"
+
+#include "api/limits.h"
+#include "api/name.h"
+#include "api/status.h"
+
+#include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The loader knows a module by its path, /proc/self/fd/N. So each file keeps one descriptor for
+ * good: were N reused for another file, that one would be taken for the first. */
+typedef struct held_file {
+    ino_t inode;
+    int fd;
+    struct held_file *next;
+} held_file;
+
+static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
+static held_file *held_files;
+static char plugin_dir[PATH_MAX];
+
+static void find_plugin_dir(void) {
+    if (readlink("/proc/self/exe", plugin_dir, sizeof plugin_dir - 1) > 0)
+        dirname(plugin_dir);
+}
+
+const char *mw_plugin_dir(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_plugin_dir);
+    return plugin_dir;
+}
+
+/* Takes `fd`, and returns the descriptor that stands for its file, or -1. */
+static int hold(int fd) {
+    struct stat file;
+    bool known = fstat(fd, &file) == 0;
+    pthread_mutex_lock(&held_lock);
+    held_file *held = known ? held_files : NULL;
+    while (held && held->inode != file.st_ino)
+        held = held->next;
+    if (known && !held && (held = malloc(sizeof *held))) {
+        *held = (held_file){file.st_ino, fd, held_files};
+        held_files = held;
+    }
+    pthread_mutex_unlock(&held_lock);
+    if (!held || held->fd != fd)
+        close(fd);
+    return held ? held->fd : -1;
+}
+
+static mw_status open_table(int fd, const char *name, const mw_module **table, mw_error *err) {
+    char path[PATH_MAX + MW_NAME_MAX + 8];
+    if (fd < 0)
+        snprintf(path, sizeof path, "%s/%s.so", mw_plugin_dir(), name);
+    else
+        snprintf(path, sizeof path, "/proc/self/fd/%d", hold(fd));
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) {
+        const char *cause = dlerror();
+        size_t length = strlen(path);
+        cause += strncmp(cause, path, length) == 0 && cause[length] == ':' ? length + 2 : 0;
+        return MW_FAIL(err, MW_BAD_MODULE, "the module does not load: %s", cause);
+    }
+    *table = dlsym(library, "mw_module_table");
+    if (!*table || !(*table)->classes)
+        return MW_FAIL(err, MW_BAD_MODULE,
+                       "the shared object is not an actor module: it has no MW_MODULE(...)");
+    if ((*table)->abi != MW_ACTOR_ABI || (*table)->endpoint_size < sizeof(mw_endpoint) ||
+        (*table)->class_size < sizeof(mw_class))
+        return MW_FAIL(err, MW_BAD_MODULE,
+                       "the module was built for actor ABI %u, and this cluster has %d: build it "
+                       "with this version's headers",
+                       (*table)->abi, MW_ACTOR_ABI);
+    return MW_OK;
+}
+
+static mw_status find_class(const mw_module *table, const char *name, mw_class *class,
+                            mw_error *err) {
+    char known[512] = "";
+    for (const mw_class *const *each = table->classes; *each; each++) {
+        const char *own = (*each)->name ? (*each)->name : "";
+        if (strcmp(own, name) == 0) {
+            *class = **each;
+            return MW_OK;
+        }
+        size_t length = strlen(known);
+        snprintf(known + length, sizeof known - length, "%s%s", length ? ", " : "", own);
+    }
+    return MW_FAIL(err, MW_NOT_FOUND, "unknown class \"%s\": the module has %s", name, known);
+}
+
+static const mw_endpoint *endpoint_at(const mw_module *table, const mw_class *class, size_t index) {
+    return (const mw_endpoint *)((const char *)class->endpoints + index * table->endpoint_size);
+}
+
+static mw_status check_endpoint(const mw_module *table, const mw_class *class, size_t index,
+                                mw_error *err) {
+    const mw_endpoint *endpoint = endpoint_at(table, class, index);
+    if (index == MW_ENDPOINTS_MAX)
+        return MW_FAIL(err, MW_BAD_MODULE, "the class \"%s\" has more than %d endpoints",
+                       class->name, MW_ENDPOINTS_MAX);
+    if (mw_name_check("endpoint", endpoint->name, err) != MW_OK)
+        return MW_FAIL(err, MW_BAD_MODULE, "in the class \"%s\", %s", class->name, err->message);
+    bool repeated = false;
+    for (size_t earlier = 0; earlier < index; earlier++)
+        repeated |= strcmp(endpoint_at(table, class, earlier)->name, endpoint->name) == 0;
+    if (repeated || !endpoint->handler)
+        return MW_FAIL(err, MW_BAD_MODULE, "the endpoint \"%s\" of the class \"%s\" %s",
+                       endpoint->name, class->name, repeated ? "is given twice" : "has no handler");
+    return MW_OK;
+}
+
+mw_status mw_module_load_class(int module_fd, const char *name, mw_loaded_class *loaded,
+                               mw_error *err) {
+    const mw_module *table;
+    const mw_class *class = &loaded->class;
+    MW_TRY(open_table(module_fd, name, &table, err));
+    MW_TRY(find_class(table, name, &loaded->class, err));
+    size_t count = 0;
+    for (; class->endpoints && endpoint_at(table, class, count)->name; count++)
+        MW_TRY(check_endpoint(table, class, count, err));
+    loaded->endpoints = calloc(count + 1, sizeof *loaded->endpoints);
+    if (!loaded->endpoints)
+        return MW_FAIL_MEMORY(err);
+    for (size_t index = 0; index < count; index++)
+        loaded->endpoints[index] = *endpoint_at(table, class, index);
+    loaded->endpoint_count = count;
+    return MW_OK;
+}

@@ -1,0 +1,21 @@
+/* Loading actor classes. Modules stay loaded for the life of the proc. */
+#ifndef MW_SERVER_PROC_MODULE_H
+#define MW_SERVER_PROC_MODULE_H
+
+#include <milkweed/actor.h>
+
+/* A class in this version's layout, whichever the module was built with. */
+typedef struct mw_loaded_class {
+    mw_class class;
+    mw_endpoint *endpoints; /* the caller frees it */
+    size_t endpoint_count;
+} mw_loaded_class;
+
+/* Takes `module_fd`, which is -1 for a built-in class. Any thread may call it. */
+MW_CHECK mw_status mw_module_load_class(int module_fd, const char *name, mw_loaded_class *loaded,
+                                        mw_error *err);
+
+/* The folder of this program, where the built-in modules and the plugins are too. */
+const char *mw_plugin_dir(void);
+
+#endif

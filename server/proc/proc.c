@@ -1,0 +1,24 @@
+#include "server/proc/proc.h"
+
+#include "server/proc/actor.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+_Noreturn void mw_proc_run(int socket) {
+    /* A proc ends by being killed, which would lose a full buffer. */
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    size_t size = MW_ACTOR_PACKET_SIZE(MW_HOSTS_MAX);
+    mw_actor_packet *packet = malloc(size);
+    int fds[MW_FD_COUNT];
+    while (packet && mw_packet_receive(socket, packet, size, fds, MW_FD_COUNT, 0) > 0) {
+        mw_error err;
+        if (mw_actor_start(packet, fds, &err) != MW_OK) {
+            /* Without a channel, the proc's exit is the only way to tell the agent. */
+            fprintf(stderr, "milkweed-proc: %s\n", err.message);
+            _exit(1);
+        }
+    }
+    _exit(0);
+}

@@ -1,0 +1,84 @@
+/* An actor's end of its channel. */
+#include "api/clock.h"
+#include "server/proc/actor.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* Going on would lose a message silently. The proc's exit fails its calls instead. */
+static _Noreturn void give_up(const char *cause) {
+    fprintf(stderr, "milkweed-proc: %s\n", cause);
+    _exit(1);
+}
+
+void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload) {
+    mw_channel *channel = &actor->channel;
+    while (!mw_channel_write(channel, record, payload)) {
+        mw_channel_doze(channel);
+        if (mw_channel_write(channel, record, payload))
+            break;
+        mw_channel_sleep(channel, MW_NEVER);
+    }
+    mw_channel_wake_agent(channel);
+}
+
+void mw_actor_give_credit(void *actor, uint64_t sender, uint64_t credit) {
+    mw_record record = {.kind = MW_RECORD_CREDIT, .sender = sender, .credit = (uint32_t)credit};
+    mw_actor_send(actor, &record, NULL);
+}
+
+static uint8_t *add_notice(mw_notice **list, const mw_record *record) {
+    mw_notice *notice = malloc(sizeof *notice + record->size + 1);
+    if (!notice)
+        give_up("out of memory for a post");
+    notice->head = *record;
+    notice->payload[record->size] = '\0';
+    DL_APPEND(*list, notice);
+    return (uint8_t *)notice->payload;
+}
+
+/* Returns where the record's payload goes, or NULL. */
+static uint8_t *file(mw_actor *actor, const mw_record *record) {
+    uint8_t *payload = NULL;
+    switch (record->kind) {
+    case MW_RECORD_POST:
+        return add_notice(&actor->posts, record);
+    case MW_RECORD_PEER_FAILED:
+        return add_notice(&actor->failed_peers, record);
+    case MW_RECORD_PROCEED:
+        actor->parts_in_flight--;
+        break;
+    case MW_RECORD_ABANDON:
+        mw_mailbox_abandon(&actor->mailbox, &record->sender);
+        break;
+    case MW_RECORD_STOP:
+        actor->stopping = true;
+        mw_mailbox_abandon(&actor->mailbox, NULL);
+        break;
+    default:
+        if (!mw_mailbox_add(&actor->mailbox, record, &payload))
+            give_up("out of memory for a message");
+    }
+    return payload;
+}
+
+bool mw_actor_pump(mw_actor *actor, int64_t deadline) {
+    mw_channel *channel = &actor->channel;
+    mw_record record;
+    mw_peek found = mw_channel_peek(channel, &record);
+    while (found == MW_PEEK_EMPTY) {
+        if (deadline != MW_NEVER && (deadline == 0 || mw_now() >= deadline))
+            return false;
+        mw_channel_doze(channel);
+        if (mw_channel_peek(channel, &record) == MW_PEEK_EMPTY)
+            mw_channel_sleep(channel, deadline);
+        found = mw_channel_peek(channel, &record);
+    }
+    if (found == MW_PEEK_CORRUPT)
+        give_up("an actor's channel has been overwritten");
+    mw_channel_take(channel, &record, file(actor, &record));
+    mw_channel_wake_agent(channel);
+    return true;
+}

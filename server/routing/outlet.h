@@ -1,0 +1,20 @@
+/* Where one side of the service-to-agent protocol sends its frames: a stream, or, when both are in
+ * one daemon, memory. */
+#ifndef MW_SERVER_ROUTING_OUTLET_H
+#define MW_SERVER_ROUTING_OUTLET_H
+
+#include "api/buffer.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+/* The version of that protocol. An agent with another is refused. */
+#define MW_AGENT_PROTOCOL 1
+
+/* The frame and its data are copied or used before `send` returns, and the sender is never called
+ * back from within it. */
+typedef struct mw_outlet {
+    void (*send)(void *context, const ProtobufCMessage *frame, mw_bytes data);
+    void *context;
+} mw_outlet;
+
+#endif

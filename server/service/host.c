@@ -1,0 +1,214 @@
+/* The hosts, and what their agents report. */
+#include "api/convert.h"
+#include "api/status.h"
+#include "server/daemon/log.h"
+#include "server/service/state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    GPUS_MAX = 1024
+};
+
+void mw_host_order(const mw_host *host, const Pb__Order *order, mw_bytes data) {
+    if (host->orders.send)
+        host->orders.send(host->orders.context, &order->base, data);
+}
+
+uint32_t mw_host_free_gpus(const mw_host *host) {
+    uint32_t count = 0;
+    for (uint32_t gpu = 0; gpu < host->gpus; gpu++)
+        count += !host->gpu_owners[gpu];
+    return count;
+}
+
+static uint32_t free_slot(const mw_service *service) {
+    uint32_t slot = 0;
+    for (const mw_host *host = service->hosts; host;) {
+        bool taken = host->slot == slot;
+        slot += taken;
+        host = taken ? service->hosts : host->next;
+    }
+    return slot;
+}
+
+mw_status mw_host_create(mw_service *service, const char *name, mw_outlet orders, mw_host **out,
+                         mw_error *err) {
+    for (const mw_host *other = service->hosts; other; other = other->next)
+        if (strcmp(other->name, name) == 0)
+            return MW_FAIL(err, MW_ALREADY_EXISTS,
+                           "a host named \"%s\" is connected already: each needs a certificate of "
+                           "its own",
+                           name);
+    mw_host *host = *out = malloc(sizeof *host);
+    if (!host)
+        return MW_FAIL_MEMORY(err);
+    *host = (mw_host){.service = service,
+                      .number = ++service->last_number,
+                      .slot = free_slot(service),
+                      .orders = orders};
+    snprintf(host->name, sizeof host->name, "%s", name);
+    DL_APPEND(service->hosts, host);
+    return MW_OK;
+}
+
+void mw_host_destroy(mw_host *host, const char *cause) {
+    mw_service *service = host->service;
+    mw_error error;
+    mw_error_set(&error, MW_UNAVAILABLE, "%s", cause);
+    mw_stream_finish(host->stream, &error);
+    host->orders = (mw_outlet){0};
+    DL_DELETE(service->hosts, host);
+    for (mw_mesh_entry *mesh = service->meshes; mesh; mesh = mesh->hh.next) {
+        mw_site *site = mw_mesh_site_on(mesh, host);
+        if (site)
+            mw_mesh_lose_site(mesh, site, cause);
+    }
+    for (mw_sender *sender = service->senders; sender; sender = sender->hh.next)
+        mw_sender_lose_host(sender, host);
+    free(host->gpu_owners);
+    free(host);
+}
+
+static mw_status on_hello(mw_host *host, const Pb__Hello *hello, mw_error *err) {
+    if (hello->protocol != MW_AGENT_PROTOCOL)
+        return MW_FAIL(err, MW_UNSUPPORTED, "the agent speaks protocol %u, and the service %d",
+                       hello->protocol, MW_AGENT_PROTOCOL);
+    if (host->joined || hello->gpus > GPUS_MAX)
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "the agent's hello makes no sense");
+    host->gpu_owners = calloc(hello->gpus + 1, sizeof *host->gpu_owners);
+    if (!host->gpu_owners)
+        return MW_FAIL_MEMORY(err);
+    host->joined = true;
+    host->cpus = hello->cpus ? hello->cpus : 1;
+    host->gpus = hello->gpus;
+    host->share_gpus = hello->share_gpus;
+    host->peer.port = (uint16_t)hello->peer_port;
+    snprintf(host->peer.host, sizeof host->peer.host, "%s", hello->peer_host);
+    if (!*host->peer.host && host->stream &&
+        mw_stream_peer_host(host->stream, host->peer.host, sizeof host->peer.host) &&
+        mw_address_is_loopback(&host->peer))
+        *host->peer.host = '\0';
+    mw_log(MW_LOG_INFO, "host %s joined, with %u CPUs and %u GPUs", host->name, host->cpus,
+           host->gpus);
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_JOINED;
+    mw_host_order(host, &order, (mw_bytes){0});
+    return MW_OK;
+}
+
+static void pass_on_cut_off(const mw_mesh_entry *mesh, const Pb__Report *report) {
+    const mw_site *other = report->actor ? mw_mesh_site_of(mesh, report->actor->rank) : NULL;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_FAILED;
+    order.failed = report->cut_off;
+    if (other && other->host)
+        mw_host_order(other->host, &order, (mw_bytes){0});
+}
+
+/* A host may speak only of its own part of a mesh. */
+static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *report) {
+    mw_mesh_entry *mesh = mw_mesh_find(host->service, id);
+    mw_site *site = mesh ? mw_mesh_site_on(mesh, host) : NULL;
+    if (!site)
+        return;
+    if (report->kind_case == PB__REPORT__KIND_STARTED)
+        mw_mesh_started(mesh, site, report->started);
+    else if (report->kind_case == PB__REPORT__KIND_STOPPED)
+        mw_mesh_stopped(mesh, site);
+    else if (report->kind_case == PB__REPORT__KIND_CUT_OFF)
+        pass_on_cut_off(mesh, report);
+    else if (report->failed->error && report->failed->count == 1 &&
+             report->failed->first - site->first < site->count)
+        mw_mesh_failed(mesh, report->failed);
+}
+
+static mw_status on_sender_report(const mw_host *host, const Pb__Report *report, mw_bytes data,
+                                  mw_error *err) {
+    mw_sender *sender = mw_sender_find(host->service, report->sender);
+    mw_request *request = mw_request_find(sender, report->sequence);
+    if (request && !request->mesh)
+        request = NULL;
+    if (report->kind_case == PB__REPORT__KIND_REPLIES)
+        return request ? mw_replies_take(request, report->replies, err) : MW_OK;
+    if (report->kind_case == PB__REPORT__KIND_PART && report->actor) {
+        mw_caller_pace(request ? request->caller : NULL, host->service, report->actor);
+        return request ? mw_replies_take_part(request, report->part, data, err) : MW_OK;
+    }
+    if (sender && report->kind_case == PB__REPORT__KIND_CREDIT) {
+        mw_route_credit(sender, report->credit);
+    } else if (sender && report->kind_case == PB__REPORT__KIND_ACCEPTED) {
+        mw_sender_accepted(sender, host, report->sequence);
+    } else if (sender && report->kind_case == PB__REPORT__KIND_DROPPED) {
+        mw_error_from_pb(report->dropped, err);
+        mw_sender_abort(sender, err);
+    }
+    return MW_OK;
+}
+
+static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *err) {
+    mw_host *host = context;
+    const Pb__Report *report = frame;
+    switch (report->kind_case) {
+    case PB__REPORT__KIND_HELLO:
+        return on_hello(host, report->hello, err);
+    case PB__REPORT__KIND_STARTED:
+        on_mesh_report(host, report->started->mesh, report);
+        return MW_OK;
+    case PB__REPORT__KIND_STOPPED:
+        on_mesh_report(host, report->stopped, report);
+        return MW_OK;
+    case PB__REPORT__KIND_FAILED:
+    case PB__REPORT__KIND_CUT_OFF:
+        on_mesh_report(host, report->failed->mesh, report);
+        return MW_OK;
+    default:
+        return on_sender_report(host, report, data, err);
+    }
+}
+
+mw_status mw_host_read(mw_host *host, mw_bytes batch, mw_error *err) {
+    return mw_batch_read(&pb__report__descriptor, batch, on_report, host, err);
+}
+
+static void lose(mw_host *host, const char *cause) {
+    mw_log(MW_LOG_INFO, "host %s left: %s", host->name, cause);
+    mw_host_destroy(host, cause);
+}
+
+static void on_batch(void *context, mw_bytes batch) {
+    mw_host *host = context;
+    mw_error err;
+    if (mw_host_read(host, batch, &err) == MW_OK)
+        return;
+    mw_stream_finish(host->stream, &err);
+    host->stream = NULL;
+    lose(host, err.message);
+}
+
+static void on_end_of_input(void *context) {
+    lose(context, "the connection closed");
+}
+
+static void on_closed(void *context, const mw_error *cause) {
+    ((mw_host *)context)->stream = NULL;
+    lose(context, cause->message);
+}
+
+static void send_order(void *stream, const ProtobufCMessage *frame, mw_bytes data) {
+    mw_stream_send_frame(stream, frame, data);
+}
+
+mw_status mw_host_accept(void *context, mw_stream *stream, const char *method,
+                         const mw_identity *identity, mw_error *err) {
+    static const mw_stream_handler handler = {
+        .message = on_batch, .end_of_input = on_end_of_input, .closed = on_closed};
+    mw_host *host;
+    if (strcmp(method, "/milkweed.v1.Agent/Join") != 0)
+        return MW_UNSUPPORTED;
+    MW_TRY(mw_host_create(context, identity->name, (mw_outlet){send_order, stream}, &host, err));
+    host->stream = stream;
+    mw_stream_start(stream, &handler, host);
+    return MW_OK;
+}

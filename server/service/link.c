@@ -1,0 +1,69 @@
+/* The driver for Link. */
+#include "api/limits.h"
+#include "api/status.h"
+#include "server/service/state.h"
+
+void mw_link_send(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
+    if (caller->stream)
+        mw_stream_send_frame(caller->stream, &response->base, data);
+}
+
+static mw_status on_request(void *context, void *frame, mw_bytes data, mw_error *err) {
+    mw_caller *caller = context;
+    mw_sender *sender = caller->link;
+    const Pb__Request *request = frame;
+    if (request->sequence == 0 || request->sequence > sender->sequence + 1)
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "request %llu came where %llu was due",
+                       (unsigned long long)request->sequence,
+                       (unsigned long long)sender->sequence + 1);
+    /* Only the agents know whether a message got there, so repeats of those go on to them. Any
+     * other request has had its answer on this stream, or will. */
+    bool message = request->kind_case == PB__REQUEST__KIND_CAST ||
+                   request->kind_case == PB__REQUEST__KIND_CHUNK;
+    if (request->sequence <= sender->sequence && !message)
+        return MW_OK;
+    if (request->sequence > sender->sequence)
+        sender->sequence++;
+    if (message)
+        mw_sender_expect_ack(sender, request->sequence);
+    mw_method_run(caller, sender, request, data);
+    return MW_OK;
+}
+
+static void on_batch(void *context, mw_bytes batch) {
+    mw_error err;
+    if (mw_batch_read(&pb__request__descriptor, batch, on_request, context, &err) != MW_OK)
+        mw_caller_close(context, &err);
+}
+
+void mw_link_settle(mw_caller *caller) {
+    const mw_sender *sender = caller->link;
+    if (caller->input_over && !sender->requests && sender->acknowledged >= sender->last_cast)
+        mw_caller_close(caller, NULL);
+}
+
+static void on_end_of_input(void *context) {
+    mw_caller *caller = context;
+    caller->input_over = true;
+    mw_link_settle(caller);
+}
+
+mw_status mw_link_open(mw_caller *caller, mw_error *err) {
+    static const mw_stream_handler handler = {.message = on_batch,
+                                              .end_of_input = on_end_of_input,
+                                              .written = mw_caller_on_written,
+                                              .closed = mw_caller_on_closed,
+                                              .throttled = true};
+    MW_TRY(mw_sender_create(caller, &caller->link, err));
+    caller->link->link = caller;
+    Pb__Welcome welcome = PB__WELCOME__INIT;
+    welcome.tenant = caller->identity.tenant;
+    welcome.role = (char *)mw_role_name(caller->identity.role);
+    welcome.window = MW_WINDOW;
+    Pb__Response response = PB__RESPONSE__INIT;
+    response.kind_case = PB__RESPONSE__KIND_WELCOME;
+    response.welcome = &welcome;
+    mw_stream_start(caller->stream, &handler, caller);
+    mw_link_send(caller, &response, (mw_bytes){0});
+    return MW_OK;
+}

@@ -1,0 +1,101 @@
+/* Descriptions of meshes and hosts. */
+#include "api/convert.h"
+#include "api/status.h"
+#include "server/service/state.h"
+
+static Pb__MeshInfo *describe_mesh(const mw_mesh_entry *mesh, mw_arena *arena) {
+    Pb__MeshInfo *info = mw_arena_allocate(arena, sizeof *info);
+    mw_pb_shape *shape = mw_arena_allocate(arena, sizeof *shape);
+    char **hosts = mw_arena_allocate(arena, mesh->site_count * sizeof *hosts);
+    if (!info || !shape || !hosts)
+        return NULL;
+    pb__mesh_info__init(info);
+    info->id = mesh->id;
+    info->name = (char *)mesh->name;
+    info->tenant = mesh->tenant->name;
+    info->shape = mw_shape_to_pb(&mesh->shape, shape);
+    info->n_shape = mw_shape_dims(&mesh->shape);
+    info->device = mw_device_to_pb(mesh->device);
+    info->class_name = (char *)mesh->class_name;
+    info->endpoints = mesh->endpoints;
+    info->n_endpoints = mesh->endpoint_count;
+    info->state = mesh->state;
+    info->failed = mesh->failed;
+    info->detached = !mesh->owner;
+    info->incarnation = mesh->incarnation;
+    for (info->hosts = hosts; info->n_hosts < mesh->site_count; info->n_hosts++)
+        hosts[info->n_hosts] = mesh->sites[info->n_hosts].host_name;
+    return info;
+}
+
+void mw_mesh_answer_spawn(const mw_mesh_entry *mesh, mw_request *request) {
+    mw_arena arena;
+    mw_arena_init(&arena, SIZE_MAX);
+    Pb__SpawnResponse response = PB__SPAWN_RESPONSE__INIT;
+    response.mesh = describe_mesh(mesh, &arena);
+    if (response.mesh)
+        mw_request_respond(request, PB__RESPONSE__KIND_SPAWN, &response, true);
+    else
+        mw_request_fail(request, &(mw_error){MW_NO_MEMORY, "the service is out of memory"});
+    mw_arena_clear(&arena);
+}
+
+static mw_status answer_meshes(mw_request *request, const mw_mesh_entry *only, mw_arena *arena,
+                               mw_error *err) {
+    const mw_caller *caller = request->caller;
+    const mw_mesh_entry *mesh = only ? only : caller->service->meshes;
+    Pb__ListMeshesResponse response = PB__LIST_MESHES_RESPONSE__INIT;
+    size_t most = only ? 1 : HASH_COUNT(caller->service->meshes);
+    if (!(response.meshes = mw_arena_allocate(arena, most * sizeof(Pb__MeshInfo *))))
+        return MW_FAIL_MEMORY(err);
+    for (; mesh; mesh = only ? NULL : mesh->hh.next) {
+        bool visible = mesh->tenant == caller->tenant || caller->identity.role == MW_ROLE_ADMIN;
+        if (visible && !(response.meshes[response.n_meshes++] = describe_mesh(mesh, arena)))
+            return MW_FAIL_MEMORY(err);
+    }
+    mw_request_respond(request, PB__RESPONSE__KIND_LIST_MESHES, &response, true);
+    return MW_OK;
+}
+
+mw_status mw_handle_list_meshes(mw_request *request, void *message, mw_error *err) {
+    const Pb__ListMeshesRequest *list = message;
+    mw_mesh_entry *only = NULL;
+    if (*list->name)
+        MW_TRY(mw_names_find(request->caller->tenant, list->name, &only, err));
+    mw_arena arena;
+    mw_arena_init(&arena, SIZE_MAX);
+    mw_status status = answer_meshes(request, only, &arena, err);
+    mw_arena_clear(&arena);
+    return status;
+}
+
+static mw_status answer_hosts(mw_request *request, mw_arena *arena, mw_error *err) {
+    mw_host *host;
+    size_t most;
+    DL_COUNT(request->caller->service->hosts, host, most);
+    Pb__ListHostsResponse response = PB__LIST_HOSTS_RESPONSE__INIT;
+    Pb__HostInfo *infos = mw_arena_allocate(arena, most * sizeof *infos);
+    if (!infos || !(response.hosts = mw_arena_allocate(arena, most * sizeof(Pb__HostInfo *))))
+        return MW_FAIL_MEMORY(err);
+    DL_FOREACH(request->caller->service->hosts, host) {
+        if (!host->joined)
+            continue;
+        Pb__HostInfo *info = response.hosts[response.n_hosts++] = infos++;
+        pb__host_info__init(info);
+        info->name = host->name;
+        info->cpus = host->cpus;
+        info->gpus = host->gpus;
+        info->free_gpus = mw_host_free_gpus(host);
+    }
+    mw_request_respond(request, PB__RESPONSE__KIND_LIST_HOSTS, &response, true);
+    return MW_OK;
+}
+
+mw_status mw_handle_list_hosts(mw_request *request, void *message, mw_error *err) {
+    (void)message;
+    mw_arena arena;
+    mw_arena_init(&arena, SIZE_MAX);
+    mw_status status = answer_hosts(request, &arena, err);
+    mw_arena_clear(&arena);
+    return status;
+}

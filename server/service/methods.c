@@ -1,0 +1,50 @@
+/* A row for each request, which serves both its plain RPC and Link. */
+#include "api/status.h"
+#include "server/service/state.h"
+
+#define PATH(name) "/milkweed.v1.Mesh/" name
+#define METHOD(name, type, handler)                                                                \
+    { PATH(name), PATH(name), &pb__##type##__descriptor, handler }
+
+const mw_method mw_methods[MW_METHOD_COUNT] = {
+    [PB__REQUEST__KIND_CALL] = METHOD("Call", call_request, mw_handle_call),
+    [PB__REQUEST__KIND_CAST] = METHOD("Cast", cast_request, mw_handle_cast),
+    [PB__REQUEST__KIND_CHUNK] = {NULL, PATH("Cast"), &pb__chunk__descriptor, mw_handle_chunk},
+    [PB__REQUEST__KIND_FETCH] = METHOD("Fetch", fetch_request, mw_handle_fetch),
+    [PB__REQUEST__KIND_SPAWN] = METHOD("Spawn", spawn_request, mw_handle_spawn),
+    [PB__REQUEST__KIND_STOP] = METHOD("Stop", stop_request, mw_handle_stop),
+    [PB__REQUEST__KIND_UPLOAD] = METHOD("Upload", upload_request, mw_handle_upload),
+    [PB__REQUEST__KIND_LIST_MESHES] =
+        METHOD("ListMeshes", list_meshes_request, mw_handle_list_meshes),
+    [PB__REQUEST__KIND_LIST_HOSTS] = METHOD("ListHosts", list_hosts_request, mw_handle_list_hosts),
+};
+
+static mw_status dispatch(mw_request *request, const Pb__Request *frame, mw_error *err) {
+    size_t kind = frame->kind_case;
+    const mw_caller *caller = request->caller;
+    if (kind >= MW_METHOD_COUNT || !mw_methods[kind].handle)
+        return MW_FAIL(err, MW_UNSUPPORTED,
+                       "the request is empty, or of a kind that the service lacks");
+    MW_TRY(mw_permission_check(caller->service->permissions[kind], &caller->identity, err));
+    /* Every kind is a pointer in one union. */
+    return mw_methods[kind].handle(request, frame->call, err);
+}
+
+void mw_method_run(mw_caller *caller, mw_sender *sender, const Pb__Request *frame, mw_bytes data) {
+    mw_error err;
+    mw_request *request = mw_request_create(caller, sender, frame->sequence);
+    if (!request) {
+        mw_error_set(&err, MW_NO_MEMORY, "the service is out of memory");
+        mw_request_fail(&(mw_request){.sequence = frame->sequence, .caller = caller}, &err);
+        if (!caller->link)
+            mw_caller_close(caller, &err);
+        return;
+    }
+    request->argument_size = frame->argument_size;
+    request->data = data;
+    mw_status status = dispatch(request, frame, &err);
+    if (status != MW_OK)
+        mw_request_fail(request, &err);
+    if (status != MW_OK || !request->list)
+        mw_request_close(request);
+}

@@ -1,0 +1,186 @@
+/* Each tenant's uploaded modules, by the hash of their contents. It is a cache: a client uploads
+ * before it spawns, and sends no bytes if they are here. */
+#include "api/limits.h"
+#include "api/status.h"
+#include "auth/digest.h"
+#include "server/service/elf_check.h"
+#include "server/service/state.h"
+
+#include <stdlib.h>
+
+#define TENANT_BYTES_MAX (1024 * MW_MIB)
+enum {
+    TENANT_MODULES_MAX = 256
+};
+
+struct mw_stored_module {
+    char digest[MW_DIGEST_LENGTH + 1];
+    uint64_t number;
+    uint64_t size;
+    mw_buffer bytes;
+    mw_digest *hash; /* NULL once the module is whole */
+    mw_buffer hosts; /* the numbers of those that have it */
+    mw_stored_module *prev, *next;
+};
+
+static void destroy(mw_tenant *tenant, mw_stored_module *module) {
+    DL_DELETE(tenant->modules, module);
+    mw_digest_destroy(module->hash);
+    mw_buffer_clear(&module->bytes);
+    mw_buffer_clear(&module->hosts);
+    free(module);
+}
+
+void mw_modules_destroy(mw_tenant *tenant) {
+    while (tenant->modules)
+        destroy(tenant, tenant->modules);
+}
+
+static bool is_on(const mw_stored_module *module, const mw_host *host) {
+    const uint64_t *numbers = (const uint64_t *)module->hosts.data;
+    for (size_t i = 0; i < module->hosts.size / sizeof *numbers; i++)
+        if (numbers[i] == host->number)
+            return true;
+    return false;
+}
+
+static void order_drop(const mw_stored_module *module, const mw_host *host) {
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_DROP_MODULE;
+    order.drop_module = module->number;
+    mw_host_order(host, &order, (mw_bytes){0});
+}
+
+static void make_room(const mw_caller *caller, uint64_t size) {
+    mw_tenant *tenant = caller->tenant;
+    size_t count = 1;
+    for (const mw_stored_module *module = tenant->modules; module; module = module->next, count++)
+        size += module->size;
+    for (; tenant->modules && (count > TENANT_MODULES_MAX || size > TENANT_BYTES_MAX); count--) {
+        size -= tenant->modules->size;
+        for (const mw_host *host = caller->service->hosts; host; host = host->next)
+            if (is_on(tenant->modules, host))
+                order_drop(tenant->modules, host);
+        destroy(tenant, tenant->modules);
+    }
+}
+
+/* Finding a module counts as using it. */
+static mw_stored_module *touch(mw_tenant *tenant, const char *digest) {
+    mw_stored_module *module = tenant->modules;
+    while (module && strcmp(module->digest, digest) != 0)
+        module = module->next;
+    if (module) {
+        DL_DELETE(tenant->modules, module);
+        DL_APPEND(tenant->modules, module);
+    }
+    return module;
+}
+
+static mw_status create(const mw_caller *caller, const Pb__UploadRequest *upload,
+                        mw_stored_module **out, mw_error *err) {
+    make_room(caller, upload->size);
+    mw_stored_module *module = calloc(1, sizeof *module);
+    if (!module || !(module->hash = mw_digest_create())) {
+        free(module);
+        return MW_FAIL_MEMORY(err);
+    }
+    memcpy(module->digest, upload->digest, sizeof module->digest);
+    module->number = ++caller->service->last_number;
+    module->size = upload->size;
+    DL_APPEND(caller->tenant->modules, module);
+    *out = module;
+    return MW_OK;
+}
+
+static mw_status extend(mw_stored_module *module, mw_bytes data, mw_error *err) {
+    char digest[MW_DIGEST_LENGTH + 1];
+    mw_buffer_append(&module->bytes, data.data, data.size);
+    if (module->bytes.failed)
+        return MW_FAIL_MEMORY(err);
+    MW_TRY(mw_digest_add(module->hash, data, err));
+    if (module->bytes.size < module->size)
+        return MW_OK;
+    MW_TRY(mw_digest_finish(module->hash, digest, err));
+    mw_digest_destroy(module->hash);
+    module->hash = NULL;
+    if (strcmp(digest, module->digest) != 0)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the uploaded bytes have the digest %s, not %s",
+                       digest, module->digest);
+    return mw_elf_check((mw_bytes){module->bytes.data, module->bytes.size}, err);
+}
+
+static mw_status check_upload(const Pb__UploadRequest *upload, mw_error *err) {
+    if (strspn(upload->digest, "0123456789abcdef") != MW_DIGEST_LENGTH ||
+        upload->digest[MW_DIGEST_LENGTH])
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "\"%.80s\" is not a SHA-256 in lower-case hexadecimal", upload->digest);
+    if (upload->size == 0)
+        return MW_FAIL(err, MW_BAD_MODULE, "the module is empty");
+    if (upload->size > MW_MODULE_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE, "the module has %llu bytes, and the limit is 256 MiB",
+                       (unsigned long long)upload->size);
+    if (upload->offset > upload->size || upload->data.len > upload->size - upload->offset)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the piece reaches past the module's size");
+    return MW_OK;
+}
+
+mw_status mw_handle_upload(mw_request *request, void *message, mw_error *err) {
+    const Pb__UploadRequest *upload = message;
+    mw_tenant *tenant = request->caller->tenant;
+    MW_TRY(check_upload(upload, err));
+    mw_stored_module *module = touch(tenant, upload->digest);
+    if (module && module->hash && module->size != upload->size) {
+        destroy(tenant, module);
+        module = NULL;
+    }
+    uint64_t received = module ? module->bytes.size : 0;
+    if (upload->offset > received)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the piece is at %llu, but %llu bytes have come",
+                       (unsigned long long)upload->offset, (unsigned long long)received);
+    /* Two clients may be sending the same module at once. */
+    uint64_t known = received - upload->offset;
+    if (upload->data.len > known && (!module || module->hash)) {
+        if (!module)
+            MW_TRY(create(request->caller, upload, &module, err));
+        received += upload->data.len - known;
+        mw_status status =
+            extend(module, (mw_bytes){upload->data.data + known, upload->data.len - known}, err);
+        if (status != MW_OK)
+            destroy(tenant, module);
+        MW_TRY(status);
+    }
+    Pb__UploadResponse response = PB__UPLOAD_RESPONSE__INIT;
+    response.received = received;
+    mw_request_respond(request, PB__RESPONSE__KIND_UPLOAD, &response, true);
+    return MW_OK;
+}
+
+mw_status mw_module_find(mw_tenant *tenant, const char *digest, mw_stored_module **module,
+                         mw_error *err) {
+    *module = touch(tenant, digest);
+    if (!*module || (*module)->hash)
+        return MW_FAIL(err, MW_NOT_FOUND, "unknown module \"%.80s\": upload all of it first",
+                       digest);
+    return MW_OK;
+}
+
+uint64_t mw_module_send(mw_stored_module *module, const mw_host *host) {
+    if (is_on(module, host))
+        return module->number;
+    /* If the list has run out of memory, the host may have a copy that it does not show. */
+    if (module->hosts.failed)
+        order_drop(module, host);
+    mw_buffer_append(&module->hosts, &host->number, sizeof host->number);
+    Pb__PutModule put = PB__PUT_MODULE__INIT;
+    put.module = module->number;
+    put.size = module->size;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_PUT_MODULE;
+    order.put_module = &put;
+    for (size_t at = 0; at < module->size; at += MW_CHUNK_SIZE) {
+        size_t size = module->size - at < MW_CHUNK_SIZE ? module->size - at : MW_CHUNK_SIZE;
+        mw_host_order(host, &order, (mw_bytes){module->bytes.data + at, size});
+    }
+    return module->number;
+}

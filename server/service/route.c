@@ -1,0 +1,235 @@
+/* Calls, casts, chunks and fetches on their way to the hosts: one envelope to each host that has a
+ * member in the region, with the payload as it came. */
+#include "api/convert.h"
+#include "api/limits.h"
+#include "api/status.h"
+#include "api/value_codec.h"
+#include "api/wire.h"
+#include "server/service/state.h"
+
+typedef struct outgoing {
+    const Pb__Target *target;
+    const char *endpoint; /* NULL for a chunk */
+    mw_bytes payload;
+    Pb__Deliver envelope;
+    mw_mesh_entry *mesh;
+} outgoing;
+
+static bool overlaps(const mw_region *region, uint32_t first, uint32_t count) {
+    uint32_t rank;
+    uint32_t index;
+    return mw_region_next(region, first, &rank, &index) && rank - first < count;
+}
+
+void mw_route_credit(mw_sender *sender, Pb__Credit *credit) {
+    if (sender->link) {
+        Pb__Response response = PB__RESPONSE__INIT;
+        response.kind_case = PB__RESPONSE__KIND_CREDIT;
+        response.credit = credit;
+        mw_link_send(sender->link, &response, (mw_bytes){0});
+        return;
+    }
+    mw_mesh_entry *mesh = mw_mesh_find(sender->service, credit->mesh);
+    mw_region region;
+    if (mesh && mesh->plain_sender == sender->id &&
+        mw_region_from_pb(credit->region, mesh->plain_window.ranks, &region, NULL) == MW_OK)
+        mw_window_credit(&mesh->plain_window, &region, credit->bytes);
+}
+
+/* Gives back what a message cost at members that will not get it. */
+static void refund(mw_request *request, uint64_t mesh, const mw_region *region, uint32_t cost) {
+    Pb__Region pb = region ? mw_region_to_pb(region) : (Pb__Region)PB__REGION__INIT;
+    Pb__Credit credit = PB__CREDIT__INIT;
+    credit.mesh = mesh;
+    credit.region = region ? &pb : NULL;
+    credit.bytes = cost;
+    mw_route_credit(request->sender, &credit);
+}
+
+/* A link keeps its own account. The service keeps that of the plain RPCs. */
+static mw_status charge_plain(const mw_request *request, const outgoing *out, mw_error *err) {
+    mw_mesh_entry *mesh = out->mesh;
+    uint32_t full;
+    if (mesh->plain_sender != request->sender->id) {
+        mw_window_clear(&mesh->plain_window);
+        mesh->plain_sender = 0;
+        MW_TRY(mw_window_init(&mesh->plain_window, mw_shape_count(&mesh->shape), MW_WINDOW, err));
+        mesh->plain_sender = request->sender->id;
+    }
+    if (!mw_window_open(&mesh->plain_window, &request->region, &full)) {
+        Pb__Error cause = mw_error_to_pb(
+            MW_MAILBOX_FULL, "8 MiB of messages are waiting, so this one was not sent: try again",
+            NULL);
+        mw_mesh_blame(mesh, full, &cause, err);
+        return MW_MAILBOX_FULL;
+    }
+    mw_window_charge(&mesh->plain_window, &request->region, out->envelope.cost);
+    return MW_OK;
+}
+
+static mw_status check_argument(const mw_request *request, const outgoing *out, mw_error *err) {
+    if (request->argument_size > MW_VALUE_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE, "a value is at most 4 GiB: send it in several messages");
+    if (request->argument_size && out->payload.size)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the request has both an argument and its size");
+    if (out->payload.size > MW_WHOLE_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE,
+                       "%zu bytes came in one piece, and the limit is 16 MiB: send them in chunks "
+                       "over Link",
+                       out->payload.size);
+    return out->endpoint ? mw_value_check(out->payload, err) : MW_OK;
+}
+
+static mw_status check_survivors(const mw_mesh_entry *mesh, const mw_region *region,
+                                 mw_error *err) {
+    for (const mw_failed_members *failed = mesh->failures; failed; failed = failed->next)
+        if (overlaps(region, failed->first, failed->count))
+            return MW_FAIL(err, failed->error.code, "the cast was not sent: %s",
+                           failed->error.message);
+    return MW_OK;
+}
+
+static mw_status await_replies(mw_request *request, const outgoing *out, mw_error *err) {
+    uint32_t members = mw_region_count(&request->region);
+    if ((unsigned)out->envelope.reducer > PB__REDUCER__REDUCER_OR)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%d is not a reducer", (int)out->envelope.reducer);
+    request->mesh = out->mesh;
+    request->gather = (mw_gather){.size = members,
+                                  .missing = members,
+                                  .reducer = (mw_reducer)out->envelope.reducer,
+                                  .eager = out->envelope.eager,
+                                  .sink = mw_replies_send,
+                                  .context = request};
+    MW_TRY(mw_gather_init(&request->gather, err));
+    return mw_request_wait(request, &out->mesh->calls, err);
+}
+
+/* Everything that can fail. */
+static mw_status admit(mw_request *request, outgoing *out, mw_error *err) {
+    mw_mesh_entry *mesh = out->mesh;
+    Pb__DeliverKind kind = out->envelope.kind;
+    if (request->fetch && strcmp(mesh->class_name, "engine") != 0)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "only a mesh of the class \"engine\" has tensors to fetch");
+    if (out->endpoint || !*mesh->class_name)
+        MW_TRY(mw_endpoint_find(mesh->class_name, mesh->endpoints, mesh->endpoint_count,
+                                out->endpoint, &out->envelope.endpoint, err));
+    MW_TRY(check_argument(request, out, err));
+    MW_TRY(mw_sender_prepare(request->sender, mesh, err));
+    if (kind == PB__DELIVER_KIND__DELIVER_KIND_CAST)
+        MW_TRY(check_survivors(mesh, &request->region, err));
+    if (kind == PB__DELIVER_KIND__DELIVER_KIND_CALL)
+        MW_TRY(await_replies(request, out, err));
+    if (request->caller->link)
+        return MW_OK;
+    if (kind == PB__DELIVER_KIND__DELIVER_KIND_CAST) {
+        MW_TRY(mw_request_wait(request, &request->sender->casts, err));
+        mw_sender_expect_ack(request->sender, request->sequence);
+    }
+    return charge_plain(request, out, err);
+}
+
+static void skip_lost_site(mw_request *request, const outgoing *out, const mw_site *site) {
+    uint32_t index;
+    for (mw_region one = {.offset = site->first};
+         mw_region_next(&request->region, one.offset, &one.offset, &index) &&
+         one.offset - site->first < site->count;
+         one.offset++)
+        refund(request, out->mesh->id, &one, out->envelope.cost);
+    if (request->mesh)
+        mw_replies_lose_site(request, site);
+}
+
+static void fan_out(mw_request *request, outgoing *out) {
+    const mw_mesh_entry *mesh = out->mesh;
+    Pb__Region region = mw_region_to_pb(&request->region);
+    Pb__Deliver envelope = out->envelope;
+    envelope.sender = request->sender->id;
+    envelope.sequence = request->sequence;
+    envelope.mesh = mesh->id;
+    envelope.incarnation = mesh->incarnation;
+    envelope.region = &region;
+    envelope.argument_size = request->argument_size;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_DELIVER;
+    order.deliver = &envelope;
+    for (const mw_site *site = mesh->sites; site < mesh->sites + mesh->site_count; site++) {
+        if (!overlaps(&request->region, site->first, site->count))
+            continue;
+        if (!site->host) {
+            skip_lost_site(request, out, site);
+            continue;
+        }
+        mw_sender_sent(request->sender, site->host, request->sequence, !request->mesh);
+        mw_host_order(site->host, &order, out->payload);
+    }
+    if (request->mesh && !request->gather.missing)
+        mw_request_leave(request);
+}
+
+static mw_status route(mw_request *request, outgoing *out, mw_error *err) {
+    bool link = request->caller->link;
+    mw_shape slice;
+    out->envelope.cost = MW_MESSAGE_COST + (request->fetch ? 0 : (uint32_t)out->payload.size);
+    mw_status status = mw_target_find(request->caller, out->target, &out->mesh, err);
+    if (status == MW_OK)
+        status = mw_target_members(out->mesh, out->target, &slice, err);
+    if (link && (status == MW_NOT_FOUND || status == MW_STOPPED) &&
+        out->target->mesh_case == PB__TARGET__MESH_ID)
+        refund(request, out->target->id, NULL, 0);
+    MW_TRY(status);
+    request->region = request->fetch ? (mw_region){.offset = slice.region.offset} : slice.region;
+    status = admit(request, out, err);
+    if (status == MW_OK)
+        fan_out(request, out);
+    else if (link)
+        refund(request, out->mesh->id, &request->region, out->envelope.cost);
+    return status;
+}
+
+static outgoing address(Pb__DeliverKind kind, const Pb__Target *target, const char *endpoint,
+                        mw_bytes payload) {
+    outgoing out = {target, endpoint, payload, PB__DELIVER__INIT, NULL};
+    out.envelope.kind = kind;
+    return out;
+}
+
+mw_status mw_handle_call(mw_request *request, void *message, mw_error *err) {
+    const Pb__CallRequest *call = message;
+    outgoing out = address(PB__DELIVER_KIND__DELIVER_KIND_CALL, call->target, call->endpoint,
+                           mw_binary_bytes(call->argument));
+    out.envelope.reducer = call->reducer;
+    out.envelope.eager = call->eager;
+    out.envelope.whole = call->reducer || !request->caller->link;
+    return route(request, &out, err);
+}
+
+mw_status mw_handle_cast(mw_request *request, void *message, mw_error *err) {
+    const Pb__CastRequest *cast = message;
+    outgoing out = address(PB__DELIVER_KIND__DELIVER_KIND_CAST, cast->target, cast->endpoint,
+                           mw_binary_bytes(cast->argument));
+    return route(request, &out, err);
+}
+
+mw_status mw_handle_chunk(mw_request *request, void *message, mw_error *err) {
+    const Pb__Chunk *chunk = message;
+    outgoing out =
+        address(PB__DELIVER_KIND__DELIVER_KIND_CHUNK, chunk->target, NULL, request->data);
+    out.envelope.request = chunk->request;
+    return route(request, &out, err);
+}
+
+/* A fetch is a call of the engine's endpoint "fetch", whose argument is the tensor's number. */
+mw_status mw_handle_fetch(mw_request *request, void *message, mw_error *err) {
+    const Pb__FetchRequest *fetch = message;
+    uint8_t number[MW_FIELD_HEAD_MAX];
+    if (fetch->what_case != PB__FETCH_REQUEST__WHAT_TENSOR)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the request names no tensor");
+    const uint8_t *end =
+        mw_wire_put_head(number, MW_INT, MW_WIRE_VARINT, mw_zigzag((int64_t)fetch->tensor));
+    outgoing out = address(PB__DELIVER_KIND__DELIVER_KIND_CALL, fetch->target, "fetch",
+                           (mw_bytes){number, (size_t)(end - number)});
+    request->fetch = true;
+    request->argument_size = 0;
+    return route(request, &out, err);
+}

@@ -1,0 +1,147 @@
+/* Senders, and the acknowledgement of their casts. The service holds no message: it only combines
+ * what the hosts say that they have. */
+#include "api/status.h"
+#include "server/service/state.h"
+
+#include <stdlib.h>
+
+static mw_mark *mark_of(const mw_sender *sender, const mw_host *host) {
+    bool there = host->slot < sender->marks.size / sizeof(mw_mark);
+    return there ? (mw_mark *)sender->marks.data + host->slot : NULL;
+}
+
+static uint64_t accepted_everywhere(const mw_sender *sender) {
+    const mw_mark *marks = (const mw_mark *)sender->marks.data;
+    uint64_t through = sender->last_cast;
+    for (size_t slot = 0; slot < sender->marks.size / sizeof *marks; slot++)
+        if (marks[slot].accepted < marks[slot].sent && marks[slot].accepted < through)
+            through = marks[slot].accepted;
+    return through;
+}
+
+static void acknowledge(void *context) {
+    mw_sender *sender = context;
+    uint64_t through = accepted_everywhere(sender);
+    while (sender->casts && sender->casts->sequence <= through) {
+        Pb__CastResponse response = PB__CAST_RESPONSE__INIT;
+        mw_request_respond(sender->casts, PB__RESPONSE__KIND__NOT_SET, &response, true);
+        mw_request_close(sender->casts);
+    }
+    if (!sender->link)
+        return;
+    if (through > sender->acknowledged) {
+        Pb__Response response = PB__RESPONSE__INIT;
+        response.acknowledged = sender->acknowledged = through;
+        mw_link_send(sender->link, &response, (mw_bytes){0});
+    }
+    mw_link_settle(sender->link);
+}
+
+mw_status mw_sender_create(const mw_caller *caller, mw_sender **out, mw_error *err) {
+    mw_service *service = caller->service;
+    uint64_t id;
+    do
+        MW_TRY(mw_service_new_id(&id, err));
+    while (mw_sender_find(service, id));
+    mw_sender *sender = malloc(sizeof *sender);
+    if (!sender)
+        return MW_FAIL_MEMORY(err);
+    *sender = (mw_sender){.id = id,
+                          .service = service,
+                          .tenant = caller->tenant,
+                          .acknowledge = {.run = acknowledge, .context = sender}};
+    MW_TABLE_ADD(service->senders, id, sender);
+    if (!MW_TABLE_ADDED(sender)) {
+        free(sender);
+        return MW_FAIL_MEMORY(err);
+    }
+    *out = sender;
+    return MW_OK;
+}
+
+mw_sender *mw_sender_find(const mw_service *service, uint64_t id) {
+    mw_sender *sender;
+    MW_TABLE_FIND(service->senders, id, sender);
+    return sender;
+}
+
+void mw_sender_destroy(mw_sender *sender) {
+    if (!sender)
+        return;
+    while (sender->requests)
+        mw_request_destroy(sender->requests);
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_SENDER_GONE;
+    order.sender_gone = sender->id;
+    for (const mw_host *host = sender->service->hosts; host; host = host->next)
+        if (mark_of(sender, host) && mark_of(sender, host)->used)
+            mw_host_order(host, &order, (mw_bytes){0});
+    mw_task_cancel(&sender->acknowledge);
+    mw_buffer_clear(&sender->marks);
+    HASH_DEL(sender->service->senders, sender);
+    free(sender);
+}
+
+void mw_sender_abort(mw_sender *sender, const mw_error *cause) {
+    if (sender->link) {
+        mw_caller_close(sender->link, cause);
+        return;
+    }
+    while (sender->requests)
+        mw_caller_close(sender->requests->caller, cause);
+    sender->tenant->plain = NULL;
+    mw_sender_destroy(sender);
+}
+
+mw_status mw_sender_prepare(mw_sender *sender, const mw_mesh_entry *mesh, mw_error *err) {
+    for (uint32_t i = 0; i < mesh->site_count; i++) {
+        const mw_host *host = mesh->sites[i].host;
+        while (host && !mark_of(sender, host) && !sender->marks.failed)
+            mw_buffer_append(&sender->marks, &(mw_mark){0}, sizeof(mw_mark));
+    }
+    bool failed = sender->marks.failed;
+    sender->marks.failed = false;
+    return failed ? MW_FAIL_MEMORY(err) : MW_OK;
+}
+
+void mw_sender_sent(mw_sender *sender, const mw_host *host, uint64_t sequence, bool awaits_ack) {
+    mw_mark *mark = mark_of(sender, host);
+    mark->used = true;
+    if (!awaits_ack || sequence <= mark->sent)
+        return;
+    if (mark->accepted == mark->sent)
+        mark->accepted = sequence - 1;
+    mark->sent = sequence;
+}
+
+void mw_sender_expect_ack(mw_sender *sender, uint64_t sequence) {
+    if (sequence > sender->last_cast)
+        sender->last_cast = sequence;
+    /* No host will answer for one that is refused. */
+    mw_loop_defer(sender->service->loop, &sender->acknowledge);
+}
+
+void mw_sender_accepted(mw_sender *sender, const mw_host *host, uint64_t sequence) {
+    mw_mark *mark = mark_of(sender, host);
+    if (mark && sequence > mark->accepted && sequence <= mark->sent)
+        mark->accepted = sequence;
+    mw_loop_defer(sender->service->loop, &sender->acknowledge);
+}
+
+void mw_sender_lose_host(mw_sender *sender, const mw_host *host) {
+    mw_mark *mark = mark_of(sender, host);
+    if (!mark)
+        return;
+    mw_error error;
+    mw_error_set(&error, MW_HOST_LOST, "host %s was lost, and a cast may not have reached it",
+                 host->name);
+    if (sender->link && mark->accepted < mark->sent)
+        mw_request_fail(&(mw_request){.sequence = mark->sent, .caller = sender->link}, &error);
+    for (mw_request *cast = sender->casts, *next; cast; cast = next) {
+        next = cast->next;
+        if (cast->sequence > mark->accepted && cast->sequence <= mark->sent)
+            mw_caller_close(cast->caller, &error);
+    }
+    *mark = (mw_mark){0};
+    mw_loop_defer(sender->service->loop, &sender->acknowledge);
+}

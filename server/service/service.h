@@ -1,0 +1,30 @@
+/* The mesh service: who is asking, placement, names, routing, and merging the hosts' replies.
+ * Everything here is called within a turn of the loop. */
+#ifndef MW_SERVER_SERVICE_SERVICE_H
+#define MW_SERVER_SERVICE_SERVICE_H
+
+#include "server/daemon/listener.h"
+#include "server/routing/outlet.h"
+
+typedef struct mw_service mw_service;
+typedef struct mw_host mw_host;
+
+MW_CHECK mw_status mw_service_create(mw_service **service, mw_loop *loop, mw_error *err);
+
+/* Ends every call. The caller removes the hosts that it added first. */
+void mw_service_destroy(mw_service *service);
+
+/* Accepts the methods of the services Mesh and Agent. */
+mw_acceptor mw_service_accept;
+
+/* A host whose agent is reached through `orders`. It takes meshes once it has said hello. */
+MW_CHECK mw_status mw_host_create(mw_service *service, const char *name, mw_outlet orders,
+                                  mw_host **host, mw_error *err);
+
+/* Handles a batch of the host's reports. After a failure the host must be destroyed. */
+MW_CHECK mw_status mw_host_read(mw_host *host, mw_bytes batch, mw_error *err);
+
+/* The host is lost, and its members fail. */
+void mw_host_destroy(mw_host *host, const char *cause);
+
+#endif

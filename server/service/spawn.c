@@ -1,0 +1,271 @@
+/* From a spawn request to the orders that start a mesh. All that can be refused is, before a host
+ * hears of it. */
+#include "api/convert.h"
+#include "api/limits.h"
+#include "api/status.h"
+#include "api/value_codec.h"
+#include "server/daemon/log.h"
+#include "server/service/placement.h"
+#include "server/service/state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static mw_status add_site(mw_mesh_entry *mesh, mw_host *host, uint32_t first, uint32_t count,
+                          mw_error *err) {
+    mw_site *sites = reallocarray(mesh->sites, mesh->site_count + 1, sizeof *sites);
+    if (!sites)
+        return MW_FAIL_MEMORY(err);
+    mesh->sites = sites;
+    mw_site *site = &sites[mesh->site_count++];
+    *site = (mw_site){.host = host, .first = first, .count = count};
+    memcpy(site->host_name, host->name, sizeof site->host_name);
+    return MW_OK;
+}
+
+static mw_status choose_hosts(mw_mesh_entry *mesh, mw_error *err) {
+    mw_buffer list = {0};
+    for (mw_host *host = mesh->service->hosts; host; host = host->next) {
+        mw_offer offer = {host,
+                          host->name,
+                          host->cpus,
+                          host->procs,
+                          host->gpus,
+                          mw_host_free_gpus(host),
+                          host->share_gpus};
+        if (host->joined)
+            mw_buffer_append(&list, &offer, sizeof offer);
+    }
+    mw_offer *offers = (mw_offer *)list.data;
+    mw_status status = list.failed ? MW_FAIL_MEMORY(err)
+                                   : mw_placement_choose(offers, list.size / sizeof *offers,
+                                                         &mesh->shape, mesh->device, err);
+    uint32_t hosts = mw_placement_hosts(&mesh->shape);
+    uint32_t procs = mw_shape_count(&mesh->shape) / hosts;
+    for (uint32_t i = 0; status == MW_OK && offers && i < hosts; i++)
+        status = add_site(mesh, offers[i].host, i * procs, procs, err);
+    mw_buffer_clear(&list);
+    return status;
+}
+
+static mw_status plan_procs(mw_mesh_entry *mesh, const Pb__ProcSpec *procs, mw_error *err) {
+    if ((unsigned)procs->device > PB__DEVICE__DEVICE_CUDA)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%d is not a device", (int)procs->device);
+    mesh->device = mw_device_from_pb(procs->device);
+    MW_TRY(mw_shape_parse(&mesh->shape, procs->shape, err));
+    mesh->proc_ranks = mesh->shape.region;
+    return choose_hosts(mesh, err);
+}
+
+/* The ranks of the procs under the `members` of a mesh whose own procs are `procs`. */
+static mw_status compose(const mw_region *procs, const mw_region *members, mw_region *out,
+                         mw_error *err) {
+    *out = *members;
+    out->offset = mw_region_rank(procs, members->offset);
+    for (uint32_t dim = 0; dim < members->dims; dim++) {
+        int32_t step = members->sizes[dim] > 1 ? members->strides[dim] : 0;
+        uint32_t next = mw_region_rank(procs, (uint32_t)((int32_t)members->offset + step));
+        out->strides[dim] = (int32_t)next - (int32_t)out->offset;
+    }
+    for (uint32_t index = mw_region_count(members); index-- > 0;)
+        if (mw_region_rank(out, index) != mw_region_rank(procs, mw_region_rank(members, index)))
+            return MW_FAIL(err, MW_INVALID_ARGUMENT, "the region's procs are not evenly spaced");
+    return MW_OK;
+}
+
+static mw_status label_slice(mw_mesh_entry *mesh, const mw_shape *slice,
+                             const Pb__SpawnRequest *spawn, mw_error *err) {
+    bool region = spawn->target->members_case == PB__TARGET__MEMBERS_REGION;
+    if (region && spawn->n_labels != slice->region.dims)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the region has %u sizes, but %zu labels",
+                       slice->region.dims, spawn->n_labels);
+    for (uint32_t dim = 0; dim < slice->region.dims; dim++)
+        MW_TRY(mw_shape_append(&mesh->shape, region ? spawn->labels[dim] : slice->labels[dim],
+                               slice->region.sizes[dim], err));
+    return MW_OK;
+}
+
+static mw_status follow_procs(mw_mesh_entry *mesh, const mw_mesh_entry *landlord, mw_error *err) {
+    const mw_site *site = NULL;
+    for (uint32_t rank = 0; rank < mw_shape_count(&mesh->shape); rank++) {
+        uint32_t proc = mw_region_rank(&mesh->proc_ranks, rank);
+        if (site && proc - site->first < site->count) {
+            mesh->sites[mesh->site_count - 1].count++;
+            continue;
+        }
+        site = mw_mesh_site_of(landlord, proc);
+        if (!site->host)
+            return MW_FAIL(err, MW_HOST_LOST, "the procs on host %s were lost with it",
+                           site->host_name);
+        if (mw_mesh_site_on(mesh, site->host))
+            return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                           "the region must keep each host's procs next to each other");
+        MW_TRY(add_site(mesh, site->host, rank, 1, err));
+    }
+    return MW_OK;
+}
+
+static mw_status plan_guests(mw_mesh_entry *mesh, const mw_caller *caller,
+                             const Pb__SpawnRequest *spawn, mw_error *err) {
+    mw_mesh_entry *target;
+    mw_shape slice;
+    if (!spawn->actors)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a spawn on existing procs needs actors");
+    MW_TRY(mw_target_find(caller, spawn->target, &target, err));
+    MW_TRY(mw_target_members(target, spawn->target, &slice, err));
+    MW_TRY(label_slice(mesh, &slice, spawn, err));
+    MW_TRY(compose(&target->proc_ranks, &slice.region, &mesh->proc_ranks, err));
+    mesh->device = target->device;
+    mesh->landlord = target->landlord ? target->landlord : target;
+    mesh->landlord->guests++;
+    return follow_procs(mesh, mesh->landlord, err);
+}
+
+static mw_status plan_actors(mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
+                             mw_stored_module **module, mw_error *err) {
+    const char *class = actors->class_name;
+    MW_TRY(mw_name_check("class", class, err));
+    snprintf(mesh->class_name, sizeof mesh->class_name, "%s", class);
+    if (actors->init.len > MW_WHOLE_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE,
+                       "an init argument is at most 16 MiB: send more by a call");
+    MW_TRY(mw_value_check(mw_binary_bytes(actors->init), err));
+    if (*actors->module)
+        return mw_module_find(mesh->tenant, actors->module, module, err);
+    if (strcmp(class, "probe") != 0 && strcmp(class, "engine") != 0)
+        return MW_FAIL(
+            err, MW_NOT_FOUND,
+            "unknown class \"%s\": the built-in ones are probe and engine, and any other "
+            "needs its module",
+            class);
+    return MW_OK;
+}
+
+static mw_status plan(mw_mesh_entry *mesh, const mw_caller *caller, const Pb__SpawnRequest *spawn,
+                      mw_stored_module **module, mw_error *err) {
+    static const Pb__ProcSpec one_proc = PB__PROC_SPEC__INIT;
+    mesh->owner = caller->link && !spawn->detached ? caller->link->id : 0;
+    if (!mesh->owner && !*spawn->name)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a detached mesh needs a name to be found by");
+    if (*spawn->name)
+        MW_TRY(mw_name_check("mesh", spawn->name, err));
+    snprintf(mesh->name, sizeof mesh->name, "%s", spawn->name);
+    if (spawn->actors)
+        MW_TRY(plan_actors(mesh, spawn->actors, module, err));
+    if (spawn->where_case == PB__SPAWN_REQUEST__WHERE_TARGET)
+        MW_TRY(plan_guests(mesh, caller, spawn, err));
+    else
+        MW_TRY(plan_procs(mesh, spawn->where_case ? spawn->procs : &one_proc, err));
+    return *mesh->name ? mw_names_add(mesh, err) : MW_OK;
+}
+
+/* Takes the host's resources for new procs, and returns how many GPUs it wrote to `gpus`. */
+static size_t occupy(const mw_mesh_entry *mesh, const mw_site *site, uint32_t *gpus) {
+    mw_host *host = site->host;
+    size_t taken = 0;
+    host->procs += site->count;
+    for (uint32_t gpu = 0; mesh->device == MW_CUDA && gpu < host->gpus && taken < site->count;
+         gpu++) {
+        if (host->gpu_owners[gpu])
+            continue;
+        host->gpu_owners[gpu] = mesh->id;
+        gpus[taken++] = gpu;
+    }
+    return taken;
+}
+
+static void send_orders(const mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
+                        mw_stored_module *module, Pb__Placement **placements) {
+    uint32_t gpus[MW_HOST_PROCS_MAX];
+    mw_pb_shape shape;
+    Pb__Region proc_ranks = mw_region_to_pb(&mesh->proc_ranks);
+    Pb__StartMesh start = PB__START_MESH__INIT;
+    start.mesh = mesh->id;
+    start.incarnation = mesh->incarnation;
+    start.shape = mw_shape_to_pb(&mesh->shape, &shape);
+    start.n_shape = mw_shape_dims(&mesh->shape);
+    start.placements = placements;
+    start.n_placements = mesh->site_count;
+    start.procs = mesh->landlord ? mesh->landlord->id : mesh->id;
+    start.proc_ranks = &proc_ranks;
+    start.device = mw_device_to_pb(mesh->device);
+    start.gpus = gpus;
+    start.class_name = (char *)mesh->class_name;
+    if (actors)
+        start.init = actors->init;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_START;
+    order.start = &start;
+    for (; start.here < mesh->site_count; start.here++) {
+        const mw_site *site = &mesh->sites[start.here];
+        start.n_gpus = mesh->landlord ? 0 : occupy(mesh, site, gpus);
+        start.module = module ? mw_module_send(module, site->host) : 0;
+        mw_host_order(site->host, &order, (mw_bytes){0});
+    }
+}
+
+static mw_status start(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, mw_stored_module *module,
+                       mw_error *err) {
+    Pb__Placement **placements =
+        calloc(mesh->site_count + 1, sizeof(Pb__Placement *) + sizeof(Pb__Placement));
+    if (!placements)
+        return MW_FAIL_MEMORY(err);
+    for (uint32_t i = 0; i < mesh->site_count; i++) {
+        mw_site *site = &mesh->sites[i];
+        Pb__Placement *placement = (Pb__Placement *)(placements + mesh->site_count) + i;
+        pb__placement__init(placements[i] = placement);
+        placement->host = site->host_name;
+        placement->peer_host = site->host->peer.host;
+        placement->peer_port = site->host->peer.port;
+        placement->first = site->first;
+        placement->count = site->count;
+    }
+    send_orders(mesh, actors, module, placements);
+    free(placements);
+    char title[MW_TITLE_MAX];
+    char shape[MW_SHAPE_TEXT_MAX];
+    mw_log(MW_LOG_INFO, "tenant %s spawns %s [%s] %s", mesh->tenant->name,
+           mw_mesh_title(mesh, title), mw_shape_format(&mesh->shape, shape), mesh->class_name);
+    return MW_OK;
+}
+
+static mw_status create(const mw_caller *caller, mw_mesh_entry **out, mw_error *err) {
+    mw_service *service = caller->service;
+    uint64_t id;
+    do
+        MW_TRY(mw_service_new_id(&id, err));
+    while (mw_mesh_find(service, id));
+    mw_mesh_entry *mesh = malloc(sizeof *mesh);
+    if (!mesh)
+        return MW_FAIL_MEMORY(err);
+    *mesh = (mw_mesh_entry){.id = id,
+                            .service = service,
+                            .tenant = caller->tenant,
+                            .incarnation = 1,
+                            .state = PB__MESH_STATE__MESH_STATE_STARTING,
+                            .settle = {.run = mw_mesh_settle, .context = mesh}};
+    MW_TABLE_ADD(service->meshes, id, mesh);
+    if (!MW_TABLE_ADDED(mesh)) {
+        free(mesh);
+        return MW_FAIL_MEMORY(err);
+    }
+    *out = mesh;
+    return MW_OK;
+}
+
+mw_status mw_handle_spawn(mw_request *request, void *message, mw_error *err) {
+    const Pb__SpawnRequest *spawn = message;
+    mw_mesh_entry *mesh;
+    mw_stored_module *module = NULL;
+    MW_TRY(create(request->caller, &mesh, err));
+    mw_status status = plan(mesh, request->caller, spawn, &module, err);
+    if (status == MW_OK)
+        status = mw_request_wait(request, &mesh->spawner, err);
+    if (status == MW_OK)
+        status = start(mesh, spawn->actors, module, err);
+    if (status != MW_OK) {
+        mw_request_leave(request);
+        mw_mesh_destroy(mesh);
+    }
+    return status;
+}
