@@ -13,11 +13,11 @@ typedef struct mw_operand {
 } mw_operand;
 
 /* Where a kernel reports an index that is out of range. It skips that index and goes on. */
-typedef struct mw_fault {
+typedef struct mw_index_fault {
     int64_t raised;
     int64_t index;
     int64_t size;
-} mw_fault;
+} mw_index_fault;
 
 #define MW_FAULTS 64
 
@@ -38,8 +38,8 @@ typedef struct mw_launch {
     size_t int_count;
     const double *floats;
     size_t float_count;
-    mw_draw draw;    /* if the row says `random` */
-    mw_fault *fault; /* if the row says `indexes` */
+    mw_draw draw;          /* if the row says `random` */
+    mw_index_fault *fault; /* if the row says `indexes` */
 } mw_launch;
 
 typedef mw_status mw_kernel_function(const mw_launch *launch, mw_error *err);
@@ -61,7 +61,7 @@ typedef struct mw_backend {
     void (*destroy)(void *device);
 
     /* MW_FAULTS records, which the host may use while no kernel does. */
-    mw_fault *(*get_faults)(void *device);
+    mw_index_fault *(*get_faults)(void *device);
 
     /* Never waits. */
     mw_status (*poll)(void *device, bool *idle, mw_error *err);

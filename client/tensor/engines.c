@@ -9,7 +9,7 @@
 /* What is queued leaves at this size, even if nothing needs it to. */
 #define QUEUE_MAX (16 * MW_KIB)
 
-mw_status mw_engines_open(const mw_outlet *outlet, void *context, const mw_shape *shape,
+mw_status mw_engines_open(const mw_tensor_outlet *outlet, void *context, const mw_shape *shape,
                           uint64_t epoch, mw_engines **engines, mw_error *err) {
     mw_engines *made = calloc(1, sizeof *made);
     if (!made)

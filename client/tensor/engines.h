@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 struct mw_engines {
-    const mw_outlet *outlet;
+    const mw_tensor_outlet *outlet;
     void *context;
     const mw_shape *shape;
     uint64_t epoch;

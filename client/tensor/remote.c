@@ -39,7 +39,7 @@ static void release_mesh(void *actors) {
     mw_mesh_destroy(actors);
 }
 
-static const mw_outlet outlet = {send_program, fetch_shard, sync_all, release_mesh};
+static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, release_mesh};
 
 static mw_status read_latest_epoch(const mw_value_mesh *replies, int64_t *latest, mw_error *err) {
     uint32_t count = mw_shape_count(mw_value_mesh_get_shape(replies));

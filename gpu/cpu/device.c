@@ -14,11 +14,11 @@ enum {
 /* Kernels have finished when they return, so the fault records are all the state there is. */
 static mw_status create(void **device, mw_error *err) {
     mw_cpu_tune_blas();
-    *device = calloc(MW_FAULTS, sizeof(mw_fault));
+    *device = calloc(MW_FAULTS, sizeof(mw_index_fault));
     return *device ? MW_OK : MW_FAIL_MEMORY(err);
 }
 
-static mw_fault *get_faults(void *device) {
+static mw_index_fault *get_faults(void *device) {
     return device;
 }
 

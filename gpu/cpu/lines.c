@@ -34,7 +34,7 @@ MW_VECTORISED static double sum_row(const float *row, int64_t size) {
     return sum;
 }
 
-static double sum_line(const mw_share *line) {
+static double sum_line(const mw_line_share *line) {
     const mw_walk *inner = &line->plan->inner;
     if (!reads_in_a_row(inner))
         return mw_share_sum(line);
@@ -46,7 +46,7 @@ static double sum_line(const mw_share *line) {
 }
 
 /* Sums `count` lines that lie side by side, as a matrix's columns do. */
-MW_VECTORISED static void sum_columns(const mw_share *first, int64_t count, bool mean) {
+MW_VECTORISED static void sum_columns(const mw_line_share *first, int64_t count, bool mean) {
     const mw_lines *plan = first->plan;
     double sums[BLOCK] = {0};
     for (int64_t index = 0; index < plan->inner.count; index++) {
@@ -64,7 +64,7 @@ static mw_status reduce(const mw_launch *launch, bool mean) {
     int64_t width = plan.outer.sizes[plan.outer.dims - 1];
     bool columns = reads_in_a_row(&plan.outer);
     for (int64_t index = 0; index < plan.outer.count;) {
-        mw_share line = mw_line_share(&plan, index, 0, 1);
+        mw_line_share line = mw_share_of_line(&plan, index, 0, 1);
         int64_t count = columns ? block_size(width - index % width) : 1;
         if (columns)
             sum_columns(&line, count, mean);
@@ -90,7 +90,7 @@ static mw_status argmax(const mw_launch *launch, mw_error *err) {
     mw_lines plan;
     mw_plan_reduction(launch, &plan);
     for (int64_t index = 0; index < plan.outer.count; index++) {
-        mw_share line = mw_line_share(&plan, index, 0, 1);
+        mw_line_share line = mw_share_of_line(&plan, index, 0, 1);
         mw_argmax_finish(&line, mw_share_peak(&line));
     }
     return MW_OK;
@@ -113,7 +113,7 @@ static mw_softmax softmax_of_row(const float *row, int64_t size) {
     return mw_softmax_of(peak, sum_exp);
 }
 
-static mw_softmax softmax_of_line(const mw_share *line) {
+static mw_softmax softmax_of_line(const mw_line_share *line) {
     if (reads_in_a_row(&line->plan->inner))
         return softmax_of_row(input_at(line->plan, line->start), line->plan->inner.count);
     float peak = mw_share_peak(line).value;
@@ -126,7 +126,7 @@ static mw_softmax softmax_of_line(const mw_share *line) {
         mw_lines plan;                                                                             \
         make_plan(launch, &plan);                                                                  \
         for (int64_t index = 0; index < plan.outer.count; index++) {                               \
-            mw_share line = mw_line_share(&plan, index, 0, 1);                                     \
+            mw_line_share line = mw_share_of_line(&plan, index, 0, 1);                             \
             finish(&line, softmax_of_line(&line));                                                 \
         }                                                                                          \
         return MW_OK;                                                                              \

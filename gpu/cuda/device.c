@@ -26,7 +26,7 @@ static mw_status start(mw_cuda_device *device, mw_error *err) {
     MW_CUDA_TRY(cudaDeviceGetAttribute, &device->processors, cudaDevAttrMultiProcessorCount, 0);
     MW_CUDA_TRY(cudaStreamCreateWithFlags, &device->stream, cudaStreamNonBlocking);
     MW_CUDA_TRY(cudaMalloc, &device->workspace, MW_CUDA_WORKSPACE_SIZE);
-    MW_CUDA_TRY(cudaHostAlloc, (void **)&device->faults, MW_FAULTS * sizeof(mw_fault),
+    MW_CUDA_TRY(cudaHostAlloc, (void **)&device->faults, MW_FAULTS * sizeof(mw_index_fault),
                 cudaHostAllocMapped);
     cublasStatus_t result = cublasLtCreate(&device->blas);
     if (result != CUBLAS_STATUS_SUCCESS)
@@ -64,7 +64,7 @@ static cudaStream_t stream_of(void *device) {
     return ((mw_cuda_device *)device)->stream;
 }
 
-static mw_fault *get_faults(void *device) {
+static mw_index_fault *get_faults(void *device) {
     return ((mw_cuda_device *)device)->faults;
 }
 

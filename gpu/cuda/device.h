@@ -17,7 +17,7 @@ typedef struct mw_cuda_device {
     cudaStream_t stream;
     cublasLtHandle_t blas;
     void *workspace;
-    mw_fault *faults; /* in pinned host memory, which kernels write by the same address */
+    mw_index_fault *faults; /* in pinned host memory, which kernels write by the same address */
     int processors;
 } mw_cuda_device;
 

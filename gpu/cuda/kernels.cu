@@ -53,7 +53,7 @@ template <typename Part, Part merge(Part, Part)> __device__ Part merge_in_block(
 }
 
 template <bool mean> struct Sum {
-    __device__ static void run(const mw_share *share) {
+    __device__ static void run(const mw_line_share *share) {
         double sum = merge_in_block<double, mw_sum_merge>(mw_share_sum(share));
         if (threadIdx.x == 0)
             mw_sum_finish(share->plan, share->start.of[0], sum, mean);
@@ -61,7 +61,7 @@ template <bool mean> struct Sum {
 };
 
 struct Argmax {
-    __device__ static void run(const mw_share *share) {
+    __device__ static void run(const mw_line_share *share) {
         mw_peak peak = merge_in_block<mw_peak, mw_peak_merge>(mw_share_peak(share));
         if (threadIdx.x == 0)
             mw_argmax_finish(share, peak);
@@ -69,7 +69,7 @@ struct Argmax {
 };
 
 template <mw_softmax_function finish> struct Softmax {
-    __device__ static void run(const mw_share *share) {
+    __device__ static void run(const mw_line_share *share) {
         float peak = merge_in_block<mw_peak, mw_peak_merge>(mw_share_peak(share)).value;
         double sum = merge_in_block<double, mw_sum_merge>(mw_share_sum_exp(share, peak));
         finish(share, mw_softmax_of(peak, sum));
@@ -79,7 +79,7 @@ template <mw_softmax_function finish> struct Softmax {
 /* A block is the team of a line. */
 template <typename Work> __global__ void lines_kernel(const __grid_constant__ mw_lines plan) {
     for (int64_t line = blockIdx.x; line < plan.outer.count; line += gridDim.x) {
-        mw_share share = mw_line_share(&plan, line, threadIdx.x, blockDim.x);
+        mw_line_share share = mw_share_of_line(&plan, line, threadIdx.x, blockDim.x);
         Work::run(&share);
     }
 }

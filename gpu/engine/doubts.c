@@ -28,9 +28,10 @@ static uint64_t raise_doubt(mw_doubts *doubts, const mw_origin *origin) {
     return UINT64_C(1) << slot;
 }
 
-uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin, mw_fault **fault) {
+uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin,
+                                 mw_index_fault **fault) {
     *fault = &engine->backend->get_faults(engine->device)[engine->doubts.count];
-    **fault = (mw_fault){0};
+    **fault = (mw_index_fault){0};
     return raise_doubt(&engine->doubts, origin);
 }
 
@@ -81,7 +82,7 @@ void mw_engine_settle(mw_engine *engine) {
     mw_error lost;
     lost.code = MW_OK;
     wait_for_device(engine, &lost);
-    const mw_fault *faults = engine->backend->get_faults(engine->device);
+    const mw_index_fault *faults = engine->backend->get_faults(engine->device);
     for (uint32_t slot = 0; slot < doubts->count; slot++) {
         if (doubts->collectives >> slot & 1) {
             if (lost.code != MW_OK)

@@ -32,7 +32,8 @@ void mw_doubts_spread(const mw_doubts *doubts, mw_storage *storage, uint64_t bit
 
 /* These give a new doubt's bit. There must be room. `origin->op` must last, and the rest need not.
  */
-uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin, mw_fault **fault);
+uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin,
+                                 mw_index_fault **fault);
 uint64_t mw_engine_doubt_collective(mw_engine *engine, const mw_origin *origin);
 
 /* Returns with the device idle, or else faulted for good. */

@@ -106,7 +106,7 @@ MW_SHARED void mw_convert_element(const mw_elements *e, mw_place at) {
 }
 
 /* Threads that race here all write something true. */
-MW_SHARED bool mw_check_index(mw_fault *fault, int64_t index, int64_t size) {
+MW_SHARED bool mw_check_index(mw_index_fault *fault, int64_t index, int64_t size) {
     if (index >= 0 && index < size)
         return true;
     fault->raised = 1;

@@ -6,27 +6,28 @@
 #include "gpu/kernels/elements.h"
 
 /* One member's share of a line: the elements first, first + step, and so on. */
-typedef struct mw_share {
+typedef struct mw_line_share {
     const mw_lines *plan;
     mw_place start;
     int64_t first;
     int64_t step;
-} mw_share;
+} mw_line_share;
 
-MW_SHARED mw_share mw_line_share(const mw_lines *plan, int64_t line, int64_t member, int64_t team) {
-    mw_share share = {plan, mw_walk_place(&plan->outer, line), member, team};
+MW_SHARED mw_line_share mw_share_of_line(const mw_lines *plan, int64_t line, int64_t member,
+                                         int64_t team) {
+    mw_line_share share = {plan, mw_walk_place(&plan->outer, line), member, team};
     return share;
 }
 
-MW_SHARED mw_place mw_share_place(const mw_share *share, int64_t index) {
+MW_SHARED mw_place mw_share_place(const mw_line_share *share, int64_t index) {
     return mw_place_step(share->start, mw_walk_place(&share->plan->inner, index), 1);
 }
 
-MW_SHARED float mw_share_input(const mw_share *share, int64_t index) {
+MW_SHARED float mw_share_input(const mw_line_share *share, int64_t index) {
     return ((const float *)share->plan->elements.data[1])[mw_share_place(share, index).of[1]];
 }
 
-MW_SHARED double mw_share_sum(const mw_share *share) {
+MW_SHARED double mw_share_sum(const mw_line_share *share) {
     double sum = 0;
     for (int64_t i = share->first; i < share->plan->inner.count; i += share->step)
         sum += mw_share_input(share, i);
@@ -55,7 +56,7 @@ MW_SHARED mw_peak mw_peak_merge(mw_peak a, mw_peak b) {
     return a.value > b.value || isnan(a.value) ? a : b;
 }
 
-MW_SHARED mw_peak mw_share_peak(const mw_share *share) {
+MW_SHARED mw_peak mw_share_peak(const mw_line_share *share) {
     mw_peak peak = {-INFINITY, INT64_MAX};
     for (int64_t i = share->first; i < share->plan->inner.count; i += share->step) {
         mw_peak next = {mw_share_input(share, i), i};
@@ -64,11 +65,11 @@ MW_SHARED mw_peak mw_share_peak(const mw_share *share) {
     return peak;
 }
 
-MW_SHARED void mw_argmax_finish(const mw_share *share, mw_peak peak) {
+MW_SHARED void mw_argmax_finish(const mw_line_share *share, mw_peak peak) {
     ((int64_t *)share->plan->elements.data[0])[share->start.of[0]] = peak.index;
 }
 
-MW_SHARED double mw_share_sum_exp(const mw_share *share, float peak) {
+MW_SHARED double mw_share_sum_exp(const mw_line_share *share, float peak) {
     double sum = 0;
     for (int64_t i = share->first; i < share->plan->inner.count; i += share->step)
         sum += expf(mw_share_input(share, i) - peak);
@@ -87,9 +88,9 @@ MW_SHARED mw_softmax mw_softmax_of(float peak, double sum_exp) {
 }
 
 /* What the operations that start from a line's softmax go on to do. */
-typedef void mw_softmax_function(const mw_share *share, mw_softmax softmax);
+typedef void mw_softmax_function(const mw_line_share *share, mw_softmax softmax);
 
-MW_SHARED void mw_log_softmax_finish(const mw_share *share, mw_softmax softmax) {
+MW_SHARED void mw_log_softmax_finish(const mw_line_share *share, mw_softmax softmax) {
     const mw_elements *e = &share->plan->elements;
     for (int64_t i = share->first; i < share->plan->inner.count; i += share->step) {
         mw_place at = mw_share_place(share, i);
@@ -98,7 +99,7 @@ MW_SHARED void mw_log_softmax_finish(const mw_share *share, mw_softmax softmax) 
 }
 
 /* The row's class, or -1 if it has none. */
-MW_SHARED int64_t mw_share_target(const mw_share *share) {
+MW_SHARED int64_t mw_share_target(const mw_line_share *share) {
     const mw_elements *e = &share->plan->elements;
     mw_place at = share->start;
     int64_t target = MW_AT(int64_t, 2);
@@ -107,7 +108,7 @@ MW_SHARED int64_t mw_share_target(const mw_share *share) {
     return target;
 }
 
-MW_SHARED void mw_cross_entropy_finish(const mw_share *share, mw_softmax softmax) {
+MW_SHARED void mw_cross_entropy_finish(const mw_line_share *share, mw_softmax softmax) {
     const mw_elements *e = &share->plan->elements;
     mw_place at = share->start;
     if (share->first != 0)
@@ -117,7 +118,7 @@ MW_SHARED void mw_cross_entropy_finish(const mw_share *share, mw_softmax softmax
         target < 0 ? 0 : softmax.log_sum - (mw_share_input(share, target) - softmax.peak);
 }
 
-MW_SHARED void mw_cross_entropy_backward_finish(const mw_share *share, mw_softmax softmax) {
+MW_SHARED void mw_cross_entropy_backward_finish(const mw_line_share *share, mw_softmax softmax) {
     const mw_elements *e = &share->plan->elements;
     int64_t target = mw_share_target(share);
     for (int64_t i = share->first; i < share->plan->inner.count; i += share->step) {

@@ -49,7 +49,7 @@ typedef struct mw_elements {
     mw_dtype from; /* of operand 1 */
     double scalars[2];
     mw_draw draw;
-    mw_fault *fault;
+    mw_index_fault *fault;
     int64_t indexed_size; /* of the dimension that index_select picks from */
     int64_t indexed_stride;
 } mw_elements;

@@ -150,7 +150,7 @@ static void note_close(void *context) {
 
 static void views_and_drops_ride_along_and_a_lost_send_is_final(void **state) {
     (void)state;
-    static const mw_outlet outlet = {.send = count_send, .close = note_close};
+    static const mw_tensor_outlet outlet = {.send = count_send, .close = note_close};
     static const mw_shape one;
     counter out = {0};
     mw_engines *engines;

@@ -77,16 +77,16 @@ static void run_as_team(const mw_lines *plan, int64_t line, int64_t team) {
     mw_peak peak = {-INFINITY, INT64_MAX};
     double sum_exp = 0;
     for (int64_t member = team; member-- > 0;) {
-        mw_share share = mw_line_share(plan, line, member, team);
+        mw_line_share share = mw_share_of_line(plan, line, member, team);
         peak = mw_peak_merge(mw_share_peak(&share), peak);
     }
     assert_int_equal(peak.index, (6 - line * COLUMNS % 7 + 7) % 7);
     for (int64_t member = 0; member < team; member++) {
-        mw_share share = mw_line_share(plan, line, member, team);
+        mw_line_share share = mw_share_of_line(plan, line, member, team);
         sum_exp = mw_sum_merge(sum_exp, mw_share_sum_exp(&share, peak.value));
     }
     for (int64_t member = 0; member < team; member++) {
-        mw_share share = mw_line_share(plan, line, member, team);
+        mw_line_share share = mw_share_of_line(plan, line, member, team);
         mw_log_softmax_finish(&share, mw_softmax_of(peak.value, sum_exp));
     }
 }
