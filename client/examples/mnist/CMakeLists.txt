@@ -8,8 +8,6 @@ target_link_libraries(mw_mnist PUBLIC mw_api_headers ZLIB::ZLIB m)
 
 mw_actor_module(mw_mnist_scorer scorer ${MW_PRIVATE_DIR}/examples scorer.c score.c)
 
-if(TARGET milkweed)
 add_executable(milkweed-mnist main.c metrics.c)
 target_link_libraries(milkweed-mnist PRIVATE mw_mnist milkweed)
 add_dependencies(milkweed-mnist mw_mnist_scorer)
-endif()

@@ -2,8 +2,8 @@
  * Its init takes null or {collective_timeout: seconds}. */
 #include "gpu/engine.h"
 
-#include "../../proc/peers.h"
 #include "api/clock.h"
+#include "server/proc/peers.h"
 
 #define COLLECTIVE_TIMEOUT_DEFAULT 600.0
 
