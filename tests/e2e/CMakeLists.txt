@@ -7,3 +7,5 @@ target_compile_definitions(mw_test_cluster PUBLIC
 add_dependencies(mw_test_cluster milkweedd mw_test_actors)
 
 mw_test(messages SOURCES messages_test.c LIBRARIES mw_test_cluster)
+mw_test(tensor SOURCES tensor_test.c LIBRARIES mw_test_cluster)
+add_dependencies(test_e2e_tensor milkweed-mnist mw_engine_module)

@@ -32,9 +32,8 @@ static int stop(void **state) {
 }
 
 static double item(const mw_tensor *tensor, const char *at) {
-    mw_error err;
     double value;
-    assert_ok(mw_tensor_item(tensor, at, &value, &err));
+    SUCCEEDS(mw_tensor_item(tensor, at, &value, &err));
     return value;
 }
 
@@ -62,10 +61,9 @@ static void every_reduction_reaches_every_rank(void **state) {
 }
 
 static const float *fetch_floats(const mw_tensor *tensor, const char *at, mw_value **keeper) {
-    mw_error err;
     mw_array array;
-    assert_ok(mw_tensor_fetch(tensor, at, keeper, &err));
-    assert_ok(mw_value_read(*keeper, &err, "T", &array));
+    SUCCEEDS(mw_tensor_fetch(tensor, at, keeper, &err));
+    SUCCEEDS(mw_value_read(*keeper, &err, "T", &array));
     return array.data;
 }
 
@@ -103,11 +101,10 @@ static void poison_spreads_to_the_other_rank_and_harms_nothing_else(void **state
     mw_tensor *table = mw_full(s, MW_FLOAT32, 5, 3);
     mw_tensor *picked = mw_index_select(s, table, 0, deal(s, (int64_t[]){0, 3}, 2));
     mw_tensor *sum = mw_all_reduce(s, picked, MW_SUM, NULL);
-    mw_error err;
     double value;
     assert_true(item(picked, "gpu=0") == 5);
-    assert_fails(mw_tensor_item(sum, "gpu=0", &value, &err), MW_INVALID_ARGUMENT,
-                 "index_select at gpu=1: the index 3 is out of range");
+    FAILS(MW_INVALID_ARGUMENT, "index_select at gpu=1: the index 3 is out of range",
+          mw_tensor_item(sum, "gpu=0", &value, &err));
     assert_true(item(mw_sum(s, mw_all_reduce(s, table, MW_SUM, NULL)), "gpu=0") == 30);
 }
 
@@ -115,12 +112,11 @@ static void a_dead_rank_fails_the_collective(void **state) {
     fixture *f = *state;
     mw_tensor *x = mw_scalar(f->scope, 2);
     mw_tensor *before = mw_all_reduce(f->scope, x, MW_SUM, NULL);
-    mw_error err;
     double value;
     assert_true(item(before, "gpu=0") == 4 && item(before, "gpu=1") == 4);
     rig_kill(f->mesh, 1);
-    assert_fails(mw_tensor_item(mw_all_reduce(f->scope, x, MW_SUM, NULL), "gpu=0", &value, &err),
-                 MW_COLLECTIVE_FAILED, "rank 1 is gone");
+    FAILS(MW_COLLECTIVE_FAILED, "rank 1 is gone",
+          mw_tensor_item(mw_all_reduce(f->scope, x, MW_SUM, NULL), "gpu=0", &value, &err));
     assert_true(item(mw_add(f->scope, before, x), "gpu=0") == 6);
 }
 

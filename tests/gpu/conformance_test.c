@@ -25,18 +25,15 @@ static const conformance_case *find_case(const char *op) {
 
 static void operation_matches_its_reference(void **state) {
     const mw_op *op = *state;
-    const conformance_case *found = find_case(op->name);
-    if (!found) {
-        fail_msg("%s has no case", op->name);
-        return;
-    }
+    const conformance_case *check = find_case(op->name);
+    if (!check)
+        FAIL_TEST("%s has no case", op->name);
     current = (trial){.op = op->name, .random = {op - mw_ops, seed, seed >> 16}};
     for (; current.number < TRIALS; current.number++) {
-        mw_error err;
         current.scope = mw_scope_create(rig_get_engines(mesh));
         current.specials = current.number % 4 == 3;
-        found->run(&current);
-        assert_ok(mw_scope_check(current.scope, &err));
+        check->run(&current);
+        SUCCEEDS(mw_scope_check(current.scope, &err));
         trial_clear(&current);
     }
 }
@@ -51,8 +48,7 @@ int main(int argc, char **argv) {
     mesh = rig_create("", "0", rig_choose_device(argc, argv));
     seed = rig_choose_seed();
     struct CMUnitTest *tests = calloc(mw_op_count, sizeof *tests);
-    if (!tests)
-        abort();
+    REQUIRE(tests);
     for (size_t row = 0; row < mw_op_count; row++)
         tests[row] = (struct CMUnitTest){.name = mw_ops[row].name,
                                          .test_func = operation_matches_its_reference,

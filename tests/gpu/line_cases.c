@@ -111,11 +111,10 @@ static void cross_entropy_case(trial *t) {
     expect(t, mw_cross_entropy(t->scope, logits->tensor, target->tensor), out, ROUNDING);
     if (!target->count)
         return;
-    mw_error err;
     mw_value *shard;
     target->values[0] = (double)logits->shape.sizes[1];
     mw_tensor *bad = mw_cross_entropy(t->scope, logits->tensor, upload(t, target)->tensor);
-    assert_fails(mw_tensor_fetch(bad, NULL, &shard, &err), MW_INVALID_ARGUMENT, "out of range");
+    FAILS(MW_INVALID_ARGUMENT, "out of range", mw_tensor_fetch(bad, NULL, &shard, &err));
 }
 
 static void cross_entropy_backward_case(trial *t) {

@@ -66,8 +66,7 @@ int64_t draw_name_of_dim(trial *t, extent shape, int dim) {
 
 static void *allocate(int64_t count, size_t size) {
     void *memory = calloc((size_t)count + 1, size);
-    if (!memory)
-        abort();
+    REQUIRE(memory);
     return memory;
 }
 
@@ -207,13 +206,12 @@ static void expect_shape(const mw_array *array, const reference *expected) {
 }
 
 void expect(const trial *t, const mw_tensor *tensor, const reference *expected, double tolerance) {
-    mw_error err;
     mw_value *shard;
     mw_array array;
-    assert_ok(mw_tensor_describe(tensor, &array, &err));
+    SUCCEEDS(mw_tensor_describe(tensor, &array, &err));
     expect_shape(&array, expected);
-    assert_ok(mw_tensor_fetch(tensor, NULL, &shard, &err));
-    assert_ok(mw_value_read(shard, &err, "T", &array));
+    SUCCEEDS(mw_tensor_fetch(tensor, NULL, &shard, &err));
+    SUCCEEDS(mw_value_read(shard, &err, "T", &array));
     expect_shape(&array, expected);
     for (int64_t i = 0; i < expected->count; i++)
         if (!is_close(load(&array, i), expected->values[i], tolerance))

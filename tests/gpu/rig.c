@@ -215,10 +215,8 @@ static mw_status start(rig *mesh, const char *shape, const char *hosts, mw_devic
 
 rig *rig_create(const char *shape, const char *hosts, mw_device device) {
     rig *mesh = calloc(1, sizeof *mesh);
-    mw_error err;
-    if (!mesh)
-        abort();
-    assert_ok(start(mesh, shape, hosts, device, &err));
+    REQUIRE(mesh);
+    SUCCEEDS(start(mesh, shape, hosts, device, &err));
     return mesh;
 }
 
@@ -253,8 +251,7 @@ mw_device rig_choose_device(int argc, char **argv) {
     }
     rig *trial = calloc(1, sizeof *trial);
     mw_error err;
-    if (!trial)
-        abort();
+    REQUIRE(trial);
     mw_status status = start(trial, "", "0", MW_CUDA, &err);
     rig_destroy(trial);
     if (status == MW_OK)
@@ -269,14 +266,4 @@ uint64_t rig_choose_seed(void) {
     uint64_t seed = given ? strtoull(given, NULL, 10) : (uint64_t)mw_now() % 1000000007;
     printf("MW_SEED=%" PRIu64 "\n", seed);
     return seed;
-}
-
-void rig_expect(mw_status status, mw_status code, const char *text, const mw_error *err,
-                const char *file, int line) {
-    if (status == code && (status == MW_OK || strstr(err->message, text)))
-        return;
-    print_error("expected %s \"%s\", got %s \"%s\"\n", mw_status_name(code), text,
-                mw_status_name(status), status == MW_OK ? "" : err->message);
-    _fail(file, line);
-    abort();
 }

@@ -4,12 +4,9 @@
 #ifndef MW_TESTS_GPU_RIG_H
 #define MW_TESTS_GPU_RIG_H
 
+#include "tests/expect.h"
+
 #include <milkweed/tensor.h>
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
 
 typedef struct rig rig;
 
@@ -27,12 +24,5 @@ void rig_kill(rig *mesh, uint32_t rank);
 
 /* Its scopes must have been destroyed. Checks that every engine that was not killed ends well. */
 void rig_destroy(rig *mesh);
-
-/* Both use a local `mw_error err`. */
-#define assert_ok(expression) rig_expect((expression), MW_OK, "", &err, __FILE__, __LINE__)
-#define assert_fails(expression, code, text)                                                       \
-    rig_expect((expression), (code), (text), &err, __FILE__, __LINE__)
-void rig_expect(mw_status status, mw_status code, const char *text, const mw_error *err,
-                const char *file, int line);
 
 #endif

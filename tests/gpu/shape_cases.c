@@ -121,11 +121,10 @@ static void index_select_case(trial *t) {
            pick(t, self, dim, index), 0);
     if (!self->count || !index->count)
         return;
-    mw_error err;
     mw_value *shard;
     index->values[draw_integer(t, 0, index->count - 1)] = draw_integer(t, 0, 1) ? (double)size : -1;
     mw_tensor *bad = mw_index_select(t->scope, self->tensor, name, upload(t, index)->tensor);
-    assert_fails(mw_tensor_fetch(bad, NULL, &shard, &err), MW_INVALID_ARGUMENT, "out of range");
+    FAILS(MW_INVALID_ARGUMENT, "out of range", mw_tensor_fetch(bad, NULL, &shard, &err));
 }
 
 const conformance_case shape_cases[] = {

@@ -31,12 +31,11 @@ static outcome run(const char *shape, const char *hosts, mw_device on, int image
     mw_engines *engines = rig_get_engines(mesh);
     uint32_t ranks = mw_shape_count(mw_engines_get_shape(engines));
     outcome out = {0};
-    mw_error err;
     folder = folder ? folder : "/usr/share/datasets/fashion-mnist";
-    assert_ok(dataset_load(&out.train, folder, "train", images, ranks, &err));
-    assert_ok(dataset_load(&out.test, folder, "t10k", 1000, ranks, &err));
-    assert_ok(train(engines, &(training){&out.train, &out.test, epochs, note, &out}, &err));
-    assert_ok(mw_engines_sync(engines, &err));
+    SUCCEEDS(dataset_load(&out.train, folder, "train", images, ranks, &err));
+    SUCCEEDS(dataset_load(&out.test, folder, "t10k", 1000, ranks, &err));
+    SUCCEEDS(train(engines, &(training){&out.train, &out.test, epochs, note, &out}, &err));
+    SUCCEEDS(mw_engines_sync(engines, &err));
     rig_destroy(mesh);
     dataset_clear(&out.train);
     dataset_clear(&out.test);

@@ -24,50 +24,46 @@ static int stop(void **state) {
 }
 
 static double item(const mw_tensor *tensor, const char *at) {
-    mw_error err;
     double value;
-    assert_ok(mw_tensor_item(tensor, at, &value, &err));
+    SUCCEEDS(mw_tensor_item(tensor, at, &value, &err));
     return value;
 }
 
-#define assert_refused(tensor, code, text)                                                         \
-    assert_fails(mw_tensor_describe(tensor, NULL, &err), code, text)
+#define REFUSED(tensor, code, text) FAILS(code, text, mw_tensor_describe(tensor, NULL, &err))
 
 static void each_mistake_is_refused_at_the_call_with_its_own_code(void **state) {
     (void)state;
     mw_tensor *x = mw_zeros(s, MW_FLOAT32, 2, 3);
     mw_tensor *bytes = mw_to(s, x, MW_UINT8);
-    mw_error err;
-    assert_refused(mw_add(s, x, mw_t(s, x)), MW_WRONG_SHAPE,
-                   "do not broadcast; self is float32[2,3], other is float32[3,2]");
-    assert_refused(mw_mul(s, x, bytes), MW_WRONG_DTYPE, "other must be float32");
-    assert_refused(mw_to(s, x, MW_BFLOAT16), MW_WRONG_DTYPE, "not bfloat16");
-    assert_refused(mw_view(s, mw_t(s, x), 6), MW_WRONG_SHAPE, "contiguous");
-    assert_refused(mw_sum(s, x, 1, -1), MW_WRONG_SHAPE, "dimension 1 is given twice");
-    assert_refused(mw_all_reduce(s, x, MW_SUM, "rack"), MW_INVALID_ARGUMENT, "label \"rack\"");
-    assert_refused(mw_apply(s, "conjure", MW_INTS(1)), MW_NOT_FOUND, "conjure: there is no such");
-    assert_refused(mw_put_shards(s, (&(mw_array){MW_UINT8, 1, {3}, "abc"})), MW_WRONG_SHAPE,
-                   "first size must be 2");
-    assert_refused(mw_put(s, (&(mw_array){MW_BOOL8, 1, {1}, "a"})), MW_INVALID_ARGUMENT, "0 or 1");
-    assert_refused(mw_relu(s, NULL), MW_NO_MEMORY, "out of memory");
-    assert_refused(mw_relu(NULL, x), MW_NO_MEMORY, "out of memory");
+    REFUSED(mw_add(s, x, mw_t(s, x)), MW_WRONG_SHAPE,
+            "do not broadcast; self is float32[2,3], other is float32[3,2]");
+    REFUSED(mw_mul(s, x, bytes), MW_WRONG_DTYPE, "other must be float32");
+    REFUSED(mw_to(s, x, MW_BFLOAT16), MW_WRONG_DTYPE, "not bfloat16");
+    REFUSED(mw_view(s, mw_t(s, x), 6), MW_WRONG_SHAPE, "contiguous");
+    REFUSED(mw_sum(s, x, 1, -1), MW_WRONG_SHAPE, "dimension 1 is given twice");
+    REFUSED(mw_all_reduce(s, x, MW_SUM, "rack"), MW_INVALID_ARGUMENT, "label \"rack\"");
+    REFUSED(mw_apply(s, "conjure", MW_INTS(1)), MW_NOT_FOUND, "conjure: there is no such");
+    REFUSED(mw_put_shards(s, (&(mw_array){MW_UINT8, 1, {3}, "abc"})), MW_WRONG_SHAPE,
+            "first size must be 2");
+    REFUSED(mw_put(s, (&(mw_array){MW_BOOL8, 1, {1}, "a"})), MW_INVALID_ARGUMENT, "0 or 1");
+    REFUSED(mw_relu(s, NULL), MW_NO_MEMORY, "out of memory");
+    REFUSED(mw_relu(NULL, x), MW_NO_MEMORY, "out of memory");
     mw_tensor_drop(bytes);
-    assert_refused(mw_clone(s, bytes), MW_TENSOR_DROPPED, "self has been dropped");
-    assert_fails(mw_tensor_item(x, NULL, &(double){0}, &err), MW_WRONG_SHAPE, "float32[2,3]");
+    REFUSED(mw_clone(s, bytes), MW_TENSOR_DROPPED, "self has been dropped");
+    FAILS(MW_WRONG_SHAPE, "float32[2,3]", mw_tensor_item(x, NULL, &(double){0}, &err));
     assert_true(item(mw_sum(s, x), "host=1") == 0);
 }
 
 static void an_error_rides_to_the_end_with_its_line(void **state) {
     (void)state;
     mw_tensor *x = mw_zeros(s, MW_FLOAT32, 2, 3);
-    mw_error err;
     char source[64];
-    assert_ok(mw_scope_check(s, &err));
+    SUCCEEDS(mw_scope_check(s, &err));
     snprintf(source, sizeof source, "api_test.c:%d: matmul: the inner sizes", __LINE__ + 1);
     mw_tensor *wrong = mw_matmul(s, x, x);
     mw_tensor *end = mw_sum(s, mw_relu(s, wrong));
-    assert_fails(mw_tensor_item(end, NULL, &(double){0}, &err), MW_WRONG_SHAPE, source);
-    assert_fails(mw_scope_check(s, &err), MW_WRONG_SHAPE, source);
+    FAILS(MW_WRONG_SHAPE, source, mw_tensor_item(end, NULL, &(double){0}, &err));
+    FAILS(MW_WRONG_SHAPE, source, mw_scope_check(s, &err));
 }
 
 static void a_refused_update_poisons_what_it_was_to_write(void **state) {
@@ -75,10 +71,9 @@ static void a_refused_update_poisons_what_it_was_to_write(void **state) {
     mw_tensor *weights = mw_zeros(s, MW_FLOAT32, 2, 3);
     mw_tensor *row = mw_slice(s, weights, 0, 0, 1, 1);
     mw_tensor *untouched = mw_scalar(s, 4);
-    mw_error err;
     mw_add_(s, row, mw_matmul(s, untouched, untouched));
-    assert_fails(mw_tensor_item(mw_sum(s, weights), "host=1", &(double){0}, &err), MW_WRONG_SHAPE,
-                 "matmul: both factors");
+    FAILS(MW_WRONG_SHAPE, "matmul: both factors",
+          mw_tensor_item(mw_sum(s, weights), "host=1", &(double){0}, &err));
     assert_true(item(untouched, NULL) == 4);
 }
 
@@ -97,14 +92,13 @@ static void large_shards_arrive_whole_and_random_ones_differ_by_rank(void **stat
         COUNT = 50001
     };
     static int64_t values[2][COUNT];
-    mw_error err;
     mw_value *shard;
     mw_array array;
     for (int64_t i = 0; i < COUNT; i++)
         values[1][i] = INT64_MAX - i;
     mw_tensor *dealt = mw_put_shards(s, (&(mw_array){MW_INT64, 2, {2, COUNT}, values}));
-    assert_ok(mw_tensor_fetch(dealt, "host=1", &shard, &err));
-    assert_ok(mw_value_read(shard, &err, "T", &array));
+    SUCCEEDS(mw_tensor_fetch(dealt, "host=1", &shard, &err));
+    SUCCEEDS(mw_value_read(shard, &err, "T", &array));
     assert_memory_equal(array.data, values[1], sizeof values[1]);
     mw_value_destroy(shard);
     mw_tensor *random = mw_uniform(s, 0, 1, 1);
@@ -154,18 +148,17 @@ static void views_and_drops_ride_along_and_a_lost_send_is_final(void **state) {
     static const mw_shape one;
     counter out = {0};
     mw_engines *engines;
-    mw_error err;
-    assert_ok(mw_engines_open(&outlet, &out, &one, 1, &engines, &err));
+    SUCCEEDS(mw_engines_open(&outlet, &out, &one, 1, &engines, &err));
     mw_scope *other = mw_scope_create(engines);
     mw_engines_destroy(engines);
     mw_tensor *x = mw_zeros(other, MW_FLOAT32, 2, 2);
     mw_tensor_drop(mw_t(other, x));
     assert_int_equal(out.sends, 1);
-    assert_refused(mw_relu(s, x), MW_WRONG_MESH, "self is not on the scope's engines");
+    REFUSED(mw_relu(s, x), MW_WRONG_MESH, "self is not on the scope's engines");
     out.down = true;
-    assert_refused(mw_relu(other, x), MW_UNAVAILABLE, "relu: the link is down");
+    REFUSED(mw_relu(other, x), MW_UNAVAILABLE, "relu: the link is down");
     out.down = false;
-    assert_fails(mw_tensor_fetch(x, NULL, NULL, &err), MW_UNAVAILABLE, "the link is down");
+    FAILS(MW_UNAVAILABLE, "the link is down", mw_tensor_fetch(x, NULL, NULL, &err));
     assert_false(out.closed);
     mw_scope_destroy(other);
     assert_true(out.closed);

@@ -51,8 +51,7 @@ static mw_status post_or_die(void *context, uint32_t to, uint64_t tag, mw_bytes 
 
 static void start(const char *shape_text, const char *hosts) {
     switchboard board;
-    mw_error err;
-    assert_ok(mw_shape_parse(&shape, shape_text, &err));
+    SUCCEEDS(mw_shape_parse(&shape, shape_text, &err));
     size = mw_shape_count(&shape);
     switchboard_init(&board, hosts);
     for (uint32_t i = 0; i < size; i++) {
@@ -64,7 +63,7 @@ static void start(const char *shape_text, const char *hosts) {
                     .output = malloc(COUNT_MAX * sizeof(float))};
         r->links = r->inner;
         r->links.post = post_or_die;
-        assert_ok(mw_host_collectives.create(&r->member, NULL, &r->state, &err));
+        SUCCEEDS(mw_host_collectives.create(&r->member, NULL, &r->state, &err));
     }
 }
 
@@ -157,7 +156,7 @@ static void expect_failure(mw_outcome outcome, mw_status code, const char *text)
         if (!r->state || r->absent)
             continue;
         assert_int_equal(r->outcome, outcome);
-        rig_expect(r->err.code, code, text, &r->err, __FILE__, __LINE__);
+        FAILS(code, text, (err = r->err).code);
     }
 }
 

@@ -71,9 +71,8 @@ static void any_number_of_ranks_sees_each_image_once_in_whole_batches(void **sta
     static const uint32_t counts[] = {1, 3, 4, 7, 48, 130};
     for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
         dataset set;
-        mw_error err;
         int64_t order[4 * BATCH];
-        assert_ok(dataset_load(&set, ".", "train", 1000, counts[i], &err));
+        SUCCEEDS(dataset_load(&set, ".", "train", 1000, counts[i], &err));
         dataset_shuffle(&set, (unsigned short[3]){7}, order);
         check_batches(&set, order);
         dataset_clear(&set);
@@ -82,8 +81,7 @@ static void any_number_of_ranks_sees_each_image_once_in_whole_batches(void **sta
 
 static void expect_refusal(mw_status code, const char *text) {
     dataset set;
-    mw_error err;
-    assert_fails(dataset_load(&set, ".", "train", 1000, 2, &err), code, text);
+    FAILS(code, text, dataset_load(&set, ".", "train", 1000, 2, &err));
     reset_files(NULL);
 }
 

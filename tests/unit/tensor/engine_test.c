@@ -82,45 +82,41 @@ static int stop(void **state) {
 }
 
 static double sum_of(mw_engine *engine, uint64_t number) {
-    mw_error err;
     double sum;
-    assert_ok(fetch_sum(engine, number, &sum, &err));
+    SUCCEEDS(fetch_sum(engine, number, &sum, &err));
     return sum;
 }
 
-#define assert_poisoned(engine, number, code, text)                                                \
-    assert_fails(fetch_sum(engine, number, &(double){0}, &err), code, text)
+#define POISONED(engine, number, code, text)                                                       \
+    FAILS(code, text, fetch_sum(engine, number, &(double){0}, &err))
 
 static void poison_keeps_the_first_error_and_its_line(void **state) {
     mw_engine *e = *state;
-    mw_error err;
     RUN_AT(e, 0, 10, "matmul", IN(1, 1), OUT(2));
     RUN_AT(e, 0, 11, "relu", IN(99), OUT(3));
     RUN_AT(e, 0, 12, "add", IN(3, 2), OUT(4));
-    assert_poisoned(e, 3, MW_TENSOR_DROPPED, "job.py:11: relu at gpu=0: tensor 99");
-    assert_poisoned(e, 4, MW_WRONG_SHAPE,
-                    "job.py:10: matmul at gpu=0: the inner sizes 3 and 2 differ; "
-                    "self is float32[2,3], other is float32[2,3]");
+    POISONED(e, 3, MW_TENSOR_DROPPED, "job.py:11: relu at gpu=0: tensor 99");
+    POISONED(e, 4, MW_WRONG_SHAPE,
+             "job.py:10: matmul at gpu=0: the inner sizes 3 and 2 differ; "
+             "self is float32[2,3], other is float32[2,3]");
     assert_true(sum_of(e, 1) == 6);
-    assert_fails(mw_engine_sync(e, 0, &err), MW_WRONG_SHAPE, "job.py:10");
-    assert_ok(mw_engine_sync(e, 0, &err));
+    FAILS(MW_WRONG_SHAPE, "job.py:10", mw_engine_sync(e, 0, &err));
+    SUCCEEDS(mw_engine_sync(e, 0, &err));
 }
 
 static void a_failure_in_place_poisons_every_view(void **state) {
     mw_engine *e = *state;
-    mw_error err;
     RUN(e, "transpose", IN(1), OUT(2), INTS(0, 1));
     RUN(e, "slice", IN(1), OUT(3), INTS(5, 0, 1, 1));
     RUN(e, "clone", IN(1), OUT(4));
     assert_true(sum_of(e, 2) == 6);
     RUN(e, "add_", IN(2, 3));
-    assert_poisoned(e, 1, MW_WRONG_SHAPE, "slice at gpu=0: dimension 5");
+    POISONED(e, 1, MW_WRONG_SHAPE, "slice at gpu=0: dimension 5");
     assert_true(sum_of(e, 4) == 6);
 }
 
 static void a_bad_index_poisons_just_what_depends_on_it(void **state) {
     mw_engine *e = *state;
-    mw_error err;
     RUN(e, "full", OUT(2), INTS(MW_INT64, 1), FLOATS(1));
     RUN(e, "full", OUT(3), INTS(MW_INT64, 1), FLOATS(2));
     RUN(e, "clone", IN(1), OUT(4));
@@ -130,27 +126,25 @@ static void a_bad_index_poisons_just_what_depends_on_it(void **state) {
     RUN(e, "add", IN(6, 4), OUT(7));
     for (uint64_t id = 100; id < 100 + 3 * MW_FAULTS; id++)
         RUN(e, "index_select", IN(1, 2), OUT(id), INTS(0));
-    assert_poisoned(e, 7, MW_INVALID_ARGUMENT, "job.py:20: index_select at gpu=0: the index 2");
-    assert_poisoned(e, 4, MW_INVALID_ARGUMENT, "out of range for the size 2");
+    POISONED(e, 7, MW_INVALID_ARGUMENT, "job.py:20: index_select at gpu=0: the index 2");
+    POISONED(e, 4, MW_INVALID_ARGUMENT, "out of range for the size 2");
     for (uint64_t id = 100; id < 100 + 3 * MW_FAULTS; id++)
         assert_true(sum_of(e, id) == 3);
 }
 
 static void an_overlapping_source_is_read_before_it_is_written(void **state) {
     mw_engine *e = *state;
-    mw_error err;
     RUN(e, "view", IN(1), OUT(2), INTS(-1));
     RUN(e, "slice", IN(2), OUT(3), INTS(0, 0, 5, 1));
     RUN(e, "slice", IN(2), OUT(4), INTS(0, 1, 6, 1));
     RUN(e, "add_", IN(4, 3));
     assert_true(sum_of(e, 1) == 11);
     RUN(e, "sgd_step_", IN(3, 4, 3), FLOATS(1, 1));
-    assert_poisoned(e, 1, MW_INVALID_ARGUMENT, "shares a storage");
+    POISONED(e, 1, MW_INVALID_ARGUMENT, "shares a storage");
 }
 
 static void a_view_outlives_its_base_and_freed_blocks_are_reused(void **state) {
     mw_engine *e = *state;
-    mw_error err;
     RUN(e, "alias", IN(1), OUT(2));
     RUN(e, "relu", IN(2), OUT(3), DROPS(1));
     size_t allocations = device.allocations;
@@ -158,18 +152,17 @@ static void a_view_outlives_its_base_and_freed_blocks_are_reused(void **state) {
         RUN(e, "relu", IN(2), OUT(id), DROPS(id - 1));
     assert_int_equal(device.allocations, allocations);
     assert_true(sum_of(e, 49) == 6);
-    assert_poisoned(e, 1, MW_TENSOR_DROPPED, "tensor 1 was dropped");
+    POISONED(e, 1, MW_TENSOR_DROPPED, "tensor 1 was dropped");
 }
 
 static void the_cache_is_given_back_before_memory_runs_out(void **state) {
     mw_engine *e = *state;
-    mw_error err;
     device.memory_limit = 100000;
     RUN(e, "full", OUT(2), INTS(MW_UINT8, 60000), FLOATS(1));
     RUN(e, "full", OUT(3), INTS(MW_UINT8, 80000), FLOATS(1), DROPS(2));
     RUN(e, "full", OUT(4), INTS(MW_UINT8, 30000), FLOATS(1));
     assert_true(sum_of(e, 3) == 80000);
-    assert_poisoned(e, 4, MW_NO_MEMORY, "asked for 30000 bytes while tensors hold 82176");
+    POISONED(e, 4, MW_NO_MEMORY, "asked for 30000 bytes while tensors hold 82176");
 }
 
 static void a_failed_rank_joins_its_collective(void **state) {
@@ -184,24 +177,22 @@ static void a_failed_rank_joins_its_collective(void **state) {
 
 static void a_collective_in_flight_is_aborted_when_a_member_dies(void **state) {
     mw_engine *e = *state;
-    mw_error err;
     RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
     assert_true(sum_of(e, 2) == 6);
     device.peer_dead = true;
     RUN_AT(e, 0, 40, "all_reduce", IN(2), OUT(3), INTS(MW_SUM));
     RUN(e, "add_", IN(1, 3));
     assert_int_equal(device.aborts, 0);
-    assert_poisoned(e, 1, MW_COLLECTIVE_FAILED, "job.py:40: all_reduce at gpu=0: rank 1 died");
+    POISONED(e, 1, MW_COLLECTIVE_FAILED, "job.py:40: all_reduce at gpu=0: rank 1 died");
     assert_int_equal(device.aborts, 1);
     assert_true(sum_of(e, 2) == 6);
 }
 
 static void a_device_fault_fails_every_fetch(void **state) {
     mw_engine *e = *state;
-    mw_error err;
     RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
     device.faulted = true;
-    assert_poisoned(e, 1, MW_DEVICE_FAULT, "an illegal address");
+    POISONED(e, 1, MW_DEVICE_FAULT, "an illegal address");
     assert_int_equal(device.aborts, 1);
     RUN(e, "all_reduce", IN(1), OUT(3), INTS(MW_SUM));
     assert_int_equal(device.joined_with.code, MW_DEVICE_FAULT);
@@ -209,28 +200,26 @@ static void a_device_fault_fails_every_fetch(void **state) {
 
 static void a_claim_shuts_out_the_earlier_controller(void **state) {
     mw_engine *e = *state;
-    mw_error err;
-    assert_ok(mw_engine_claim(e, 2, &err));
-    assert_fails(mw_engine_claim(e, 2, &err), MW_STALE, "epoch 2");
-    assert_poisoned(e, mw_tensor_number(2, 1), MW_TENSOR_DROPPED, "tensor 1");
+    SUCCEEDS(mw_engine_claim(e, 2, &err));
+    FAILS(MW_STALE, "epoch 2", mw_engine_claim(e, 2, &err));
+    POISONED(e, mw_tensor_number(2, 1), MW_TENSOR_DROPPED, "tensor 1");
     RUN_AT(e, 2, 1, "full", OUT(1), INTS(MW_FLOAT32), FLOATS(5));
     RUN(e, "add_", IN(1, 1));
     RUN(e, "all_reduce", IN(1), OUT(1), INTS(MW_SUM), DROPS(1));
     assert_int_equal(device.joined_with.code, MW_STALE);
-    assert_poisoned(e, 1, MW_STALE, "another controller");
-    assert_fails(mw_engine_sync(e, 0, &err), MW_STALE, "another controller");
+    POISONED(e, 1, MW_STALE, "another controller");
+    FAILS(MW_STALE, "another controller", mw_engine_sync(e, 0, &err));
     assert_true(sum_of(e, mw_tensor_number(2, 1)) == 5);
-    assert_ok(mw_engine_sync(e, 2, &err));
+    SUCCEEDS(mw_engine_sync(e, 2, &err));
 }
 
 static void a_backend_that_lacks_a_kernel_is_refused(void **state) {
     (void)state;
     mw_backend partial = mw_cpu_backend;
     mw_engine *engine;
-    mw_error err;
     partial.kernels = (const mw_kernel *[]){mw_cpu_map_kernels, mw_cpu_line_kernels, NULL};
-    assert_fails(mw_engine_create(&(mw_member){0}, &partial, partial.collectives, &engine, &err),
-                 MW_BAD_MODULE, "no kernel for linear");
+    FAILS(MW_BAD_MODULE, "no kernel for linear",
+          mw_engine_create(&(mw_member){0}, &partial, partial.collectives, &engine, &err));
 }
 
 #define ENGINE_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)

@@ -45,10 +45,9 @@ static size_t below(size_t limit) {
 }
 
 static void expect_working(mw_engine *engine) {
-    mw_error err;
     double sum;
     RUN(engine, "full", OUT(1), INTS(MW_FLOAT32, 4), FLOATS(2));
-    assert_ok(fetch_sum(engine, 1, &sum, &err));
+    SUCCEEDS(fetch_sum(engine, 1, &sum, &err));
     assert_true(sum == 8);
 }
 
@@ -73,17 +72,15 @@ static void each_malformed_instruction_says_what_is_wrong(void **state) {
         {{.op = "all_reduce", IN(1), OUT(2), INTS(0), .over = "x"}, MW_INVALID_ARGUMENT, "label"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        mw_error err;
         expect_working(*state);
         run_instruction(*state, 0, &cases[i].instruction);
-        assert_fails(mw_engine_sync(*state, 0, &err), cases[i].code, cases[i].text);
+        FAILS(cases[i].code, cases[i].text, mw_engine_sync(*state, 0, &err));
     }
 }
 
 static void damaged_bytes_are_an_error_and_no_more(void **state) {
-    mw_error err;
     mw_engine_run(*state, (mw_bytes){(const uint8_t *)"\x12\x7f", 2});
-    assert_fails(mw_engine_sync(*state, 0, &err), MW_INVALID_ARGUMENT, "malformed or cut short");
+    FAILS(MW_INVALID_ARGUMENT, "malformed or cut short", mw_engine_sync(*state, 0, &err));
     for (int round = 0; round < 20000; round++) {
         mw_buffer bytes = {0};
         encode_program(&bytes, 0,

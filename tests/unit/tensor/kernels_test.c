@@ -96,15 +96,14 @@ static void a_team_of_any_size_gets_what_one_thread_does(void **state) {
     float input[ROWS * COLUMNS];
     float alone[ROWS * COLUMNS];
     mw_layout layout;
-    mw_error err;
     for (int i = 0; i < ROWS * COLUMNS; i++)
         input[i] = (float)(i % 7);
-    assert_ok(mw_layout_init(&layout, MW_FLOAT32, 2, (int64_t[]){ROWS, COLUMNS}, &err));
+    SUCCEEDS(mw_layout_init(&layout, MW_FLOAT32, 2, (int64_t[]){ROWS, COLUMNS}, &err));
     mw_launch launch = {.operands = {{alone, &layout}, {input, &layout}},
                         .operand_count = 2,
                         .ints = (int64_t[]){1},
                         .int_count = 1};
-    assert_ok(mw_backend_find_kernel(&mw_cpu_backend, "log_softmax")(&launch, &err));
+    SUCCEEDS(mw_backend_find_kernel(&mw_cpu_backend, "log_softmax")(&launch, &err));
     for (int64_t team = 2; team <= 256; team *= 2) {
         float together[ROWS * COLUMNS] = {0};
         mw_lines plan;

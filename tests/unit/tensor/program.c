@@ -7,9 +7,8 @@ mw_engine *create_engine(const mw_backend *backend, const mw_collectives *collec
     static mw_shape shape;
     mw_member member = {.shape = &shape, .clock = &mw_system_clock};
     mw_engine *engine = NULL;
-    mw_error err;
-    assert_ok(mw_shape_parse(&shape, "gpu=2", &err));
-    assert_ok(mw_engine_create(&member, backend, collectives, &engine, &err));
+    SUCCEEDS(mw_shape_parse(&shape, "gpu=2", &err));
+    SUCCEEDS(mw_engine_create(&member, backend, collectives, &engine, &err));
     return engine;
 }
 
