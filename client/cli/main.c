@@ -1,6 +1,13 @@
 #include "client/cli/command.h"
 
 static const cli_command commands[] = {
+    {"spawn", "Make a mesh of actors", cli_spawn},
+    {"call", "Run an endpoint on a mesh, and print the replies", cli_call},
+    {"cast", "Run an endpoint on a mesh, with no reply", cli_cast},
+    {"fetch", "Print or save a shard of a tensor", cli_fetch},
+    {"stop", "End a mesh", cli_stop},
+    {"ls", "List the meshes, or the hosts", cli_ls},
+    {"bench", "Measure the cluster", cli_bench},
     {"dev", "Start a throwaway cluster, and run a command against it", cli_dev},
     {"cert", "Make a CA and certificates", cli_cert},
     {0},

@@ -1,0 +1,110 @@
+#include "api/status.h"
+#include "client/cli/connection.h"
+#include "client/cli/json.h"
+
+#include <inttypes.h>
+
+enum {
+    OPTION_ON = 0x100,
+    OPTION_JSON,
+    OPTION_OUTPUT,
+};
+
+static const struct argp_option options[] = {
+    {"on", OPTION_ON, "POINT", 0, "Whose shard, as in host=1,gpu=0 (default: the first member's)",
+     0},
+    {"json", OPTION_JSON, NULL, 0, "Print one line of JSON", 0},
+    {"output", OPTION_OUTPUT, "FILE", 0,
+     "Write the elements there, row-major and little-endian, and print only the dtype and sizes",
+     0},
+    {0},
+};
+
+struct request {
+    cli_operands operands;
+    uint64_t tensor;
+    const char *on;
+    const char *output;
+    bool json;
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state) {
+    struct request *request = state->input;
+    switch (key) {
+    case OPTION_ON:
+        request->on = arg;
+        return 0;
+    case OPTION_JSON:
+        request->json = true;
+        return 0;
+    case OPTION_OUTPUT:
+        request->output = arg;
+        return 0;
+    case ARGP_KEY_SUCCESS:
+        request->tensor =
+            cli_parse_number(state, "TENSOR", request->operands.values[1], 0, UINT64_MAX);
+        return 0;
+    default:
+        return cli_parse_operand(&request->operands, key, arg, state);
+    }
+}
+
+static mw_status save(const mw_array *array, const char *path, mw_error *err) {
+    size_t size;
+    MW_TRY(mw_array_bytes(array, &size, err));
+    FILE *file = fopen(path, "wbe");
+    bool written = file && (size == 0 || fwrite(array->data, size, 1, file) == 1);
+    if (file && fclose(file) == 0 && written)
+        return MW_OK;
+    return MW_FAIL_ERRNO(err, "cannot write %s", path);
+}
+
+static void print_layout(const mw_array *array, bool json) {
+    printf(json ? "{\"dtype\":\"%s\",\"sizes\":[" : "%s [", mw_dtype_name(array->dtype));
+    for (size_t dim = 0; dim < array->dims; dim++)
+        printf("%s%" PRId64, dim ? "," : "", array->sizes[dim]);
+    puts(json ? "]}" : "]");
+}
+
+static mw_status deliver(const struct request *request, const mw_value *tensor, mw_error *err) {
+    mw_array array;
+    MW_TRY(mw_value_read(tensor, err, "T", &array));
+    if (request->output) {
+        MW_TRY(save(&array, request->output, err));
+        print_layout(&array, request->json);
+    } else if (request->json) {
+        fputs("{\"value\":", stdout);
+        cli_json_print(stdout, tensor);
+        puts("}");
+    } else {
+        print_layout(&array, false);
+        cli_json_print_rows(stdout, &array);
+        putchar('\n');
+    }
+    return MW_OK;
+}
+
+static mw_status fetch(mw_client *client, const void *input, mw_error *err) {
+    const struct request *request = input;
+    mw_mesh *engines;
+    MW_TRY(cli_find(client, request->operands.values[0], request->on, &engines, err));
+    mw_value *tensor = NULL;
+    mw_status status = mw_await_value(mw_fetch(engines, request->tensor), &tensor, err);
+    if (status == MW_OK)
+        status = deliver(request, tensor, err);
+    mw_value_destroy(tensor);
+    mw_mesh_destroy(engines);
+    return status;
+}
+
+int cli_fetch(cli_globals *globals, int argc, char **argv) {
+    static const struct argp argp = {
+        .options = options,
+        .parser = parse_option,
+        .args_doc = "NAME TENSOR",
+        .doc = "Prints one member's shard of a tensor. NAME is a mesh of the class engine, and "
+               "TENSOR is the number that the tensor's instruction gave it."};
+    struct request request = {.operands.names = {"NAME", "TENSOR"}};
+    cli_parse(&argp, &request, globals, argc, argv);
+    return cli_run_connected(globals, fetch, &request);
+}
