@@ -6,6 +6,17 @@ target_compile_definitions(mw_test_cluster PUBLIC
   MW_BUILD_DIR="${PROJECT_BINARY_DIR}" MW_TEST_ACTORS="${PROJECT_BINARY_DIR}/tests/actors.so")
 add_dependencies(mw_test_cluster milkweedd mw_test_actors)
 
-mw_test(messages SOURCES messages_test.c LIBRARIES mw_test_cluster)
 mw_test(tensor SOURCES tensor_test.c LIBRARIES mw_test_cluster)
 add_dependencies(test_e2e_tensor milkweed-mnist mw_engine_module)
+foreach(name failures futures meshes messages)
+  mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_cluster)
+endforeach()
+mw_test(protocol SOURCES protocol_test.c rpc.c LIBRARIES mw_test_cluster mw_api_grpc)
+
+mw_actor_module(mw_test_no_actors no_actors ${PROJECT_BINARY_DIR}/tests no_actors.c)
+mw_actor_module(mw_test_unresolved unresolved ${PROJECT_BINARY_DIR}/tests no_actors.c)
+target_compile_definitions(mw_test_unresolved PRIVATE UNRESOLVED)
+target_compile_definitions(test_e2e_meshes PRIVATE
+  MW_TEST_NO_ACTORS="${PROJECT_BINARY_DIR}/tests/no_actors.so"
+  MW_TEST_UNRESOLVED="${PROJECT_BINARY_DIR}/tests/unresolved.so")
+add_dependencies(test_e2e_meshes mw_test_no_actors mw_test_unresolved)

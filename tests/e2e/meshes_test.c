@@ -1,0 +1,255 @@
+/* Spawning, finding and stopping meshes; modules; tenants. */
+#include "tests/e2e/gate.h"
+
+#include <dirent.h>
+#include <signal.h>
+#include <stdio.h>
+
+static size_t count_meshes(mw_client *client) {
+    mw_value *meshes;
+    SUCCEEDS(mw_await_value(mw_list_meshes(client), &meshes, &err));
+    size_t count = mw_value_count(meshes);
+    mw_value_destroy(meshes);
+    return count;
+}
+
+static mw_future *spawn_named(mw_client *client, const char *name, bool detached) {
+    mw_spawn_options options = {.size = sizeof options, .name = name, .detached = detached};
+    return mw_spawn(client, "host=2", "probe", &options);
+}
+
+static void actors_on_a_slice_share_its_procs_and_number_from_zero(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_mesh *procs, *everywhere, *some, *fewer;
+    SUCCEEDS(mw_await_mesh(mw_spawn_procs(client, "host=2,gpu=4", NULL), &procs, &err));
+    FAILS(MW_INVALID_ARGUMENT, "only procs", mw_await(mw_call(procs, "get", ""), &err));
+    SUCCEEDS(mw_await_mesh(mw_spawn_actors(procs, "probe", NULL), &everywhere, &err));
+    mw_mesh *slice = slice_of(procs, "host=::-1,gpu=1::2");
+    SUCCEEDS(mw_await_mesh(mw_spawn_actors(slice, "probe", NULL), &some, &err));
+    static const uint32_t procs_of_some[] = {5, 7, 1, 3};
+    for (uint32_t rank = 0; rank < 4; rank++)
+        assert_int_equal(pid_of(some, rank), pid_of(everywhere, procs_of_some[rank]));
+    mw_mesh *inner = slice_of(some, "gpu=1");
+    SUCCEEDS(mw_await_mesh(mw_spawn_actors(inner, "probe", NULL), &fewer, &err));
+    assert_int_equal(pid_of(fewer, 1), pid_of(everywhere, 3));
+
+    pid_t proc = pid_of(everywhere, 0);
+    dismiss(some);
+    SUCCEEDS(mw_await(mw_call(fewer, "get", ""), &err));
+    dismiss(procs);
+    assert_int_equal(kill(proc, 0), -1);
+    FAILS(MW_NOT_FOUND, "stopped", mw_await(mw_call(everywhere, "get", ""), &err));
+    assert_int_equal(count_meshes(client), 0);
+    dismiss(everywhere);
+    dismiss(fewer);
+    mw_mesh_destroy(slice);
+    mw_mesh_destroy(inner);
+}
+
+static void stop_drains_the_queue_and_cleans_up(void **state) {
+    cluster *self = *state;
+    char path[PATH_MAX];
+    char count[16] = "";
+    mw_value *init;
+    mw_mesh *tester;
+    SUCCEEDS(mw_value_create(&init, &err, "s", cluster_path(self, "farewell", path)));
+    mw_spawn_options options = {.size = sizeof options, .module = MW_TEST_ACTORS, .init = init};
+    SUCCEEDS(mw_await_mesh(mw_spawn(self->client, "", "tester", &options), &tester, &err));
+    int gate = hold_actor(self, tester);
+    for (int i = 0; i < 20000; i++)
+        SUCCEEDS(mw_cast(tester, "step", &err, "{lane: i, number: i}", 0, i));
+    mw_future *stop = mw_stop(tester, 60);
+    FAILS(MW_STOPPED, "being stopped", mw_await(mw_call(tester, "count", ""), &err));
+    close(gate);
+    SUCCEEDS(mw_await(stop, &err));
+    FILE *file = fopen(path, "re");
+    REQUIRE(file && fgets(count, sizeof count, file));
+    fclose(file);
+    assert_string_equal(count, "20000");
+    mw_value_destroy(init);
+    dismiss(tester);
+}
+
+static void an_actor_that_overstays_its_grace_is_killed_with_its_proc(void **state) {
+    cluster *self = *state;
+    mw_mesh *probe = spawn_probes(self->client, "");
+    mw_mesh *tester;
+    mw_spawn_options options = {.size = sizeof options, .module = MW_TEST_ACTORS};
+    SUCCEEDS(mw_await_mesh(mw_spawn_actors(probe, "tester", &options), &tester, &err));
+    int gate = hold_actor(self, tester);
+    mw_future *queued = mw_call(tester, "count", "");
+    SUCCEEDS(mw_await(mw_stop(tester, 0.05), &err));
+    FAILS(MW_STOPPED, "grace period", mw_await(queued, &err));
+    FAILS(MW_KILLED, "did not stop in time", mw_await(mw_call(probe, "get", ""), &err));
+    close(gate);
+    mw_mesh_destroy(tester);
+    dismiss(probe);
+}
+
+static void a_mesh_ends_with_its_client_unless_it_is_detached(void **state) {
+    cluster *self = *state;
+    mw_client *client = cluster_connect(self, "alice");
+    mw_mesh *owned = spawn_probes(client, "host=2");
+    mw_mesh *kept;
+    SUCCEEDS(mw_await_mesh(spawn_named(client, "kept", true), &kept, &err));
+    int watches[] = {watch_process(pid_of(owned, 0)), watch_process(pid_of(owned, 1))};
+    SUCCEEDS(mw_cast(kept, "add", &err, "i", 21));
+    mw_client_destroy(client);
+    await_process_end(watches[0]);
+    await_process_end(watches[1]);
+    mw_mesh_destroy(owned);
+    mw_mesh_destroy(kept);
+
+    SUCCEEDS(mw_await_mesh(mw_find(self->client, "kept"), &kept, &err));
+    mw_call_options sum = {.size = sizeof sum, .reducer = MW_REDUCE_SUM};
+    assert_int_equal(await_int(mw_call_with(kept, "get", &sum, "")), 42);
+    FAILS(MW_ALREADY_EXISTS, "\"kept\"", mw_await(spawn_named(self->client, "kept", true), &err));
+    SUCCEEDS(mw_await(mw_stop_named(self->client, "kept", 0), &err));
+    SUCCEEDS(mw_await(mw_stop_named(self->client, "kept", 0), &err));
+    FAILS(MW_STOPPED, "has been stopped", mw_await(mw_find(self->client, "kept"), &err));
+    FAILS(MW_NOT_FOUND, "\"never\"", mw_await(mw_stop_named(self->client, "never", 0), &err));
+    mw_mesh_destroy(kept);
+    while (count_meshes(self->client) > 0)
+        continue;
+}
+
+static void a_label_may_be_shared_but_is_then_no_address(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_mesh *first, *second;
+    SUCCEEDS(mw_await_mesh(spawn_named(client, "workers", false), &first, &err));
+    SUCCEEDS(mw_await_mesh(spawn_named(client, "workers", false), &second, &err));
+    FAILS(MW_INVALID_ARGUMENT, "several", mw_await(mw_find(client, "workers"), &err));
+    dismiss(first);
+    SUCCEEDS(mw_await(mw_find(client, "workers"), &err));
+    dismiss(second);
+}
+
+static void another_tenants_meshes_do_not_exist(void **state) {
+    cluster *self = *state;
+    mw_client *bob = cluster_connect(self, "bob");
+    mw_client *admin = cluster_connect(self, "admin");
+    assert_string_equal(mw_client_get_tenant(bob), "bob");
+    SUCCEEDS(mw_await(spawn_named(self->client, "secret", true), &err));
+    assert_int_equal(count_meshes(bob), 0);
+    FAILS(MW_NOT_FOUND, "unknown mesh", mw_await(mw_find(bob, "secret"), &err));
+    FAILS(MW_NOT_FOUND, "unknown mesh", mw_await(mw_stop_named(bob, "secret", 0), &err));
+    SUCCEEDS(mw_await(spawn_named(bob, "secret", true), &err));
+    assert_int_equal(count_meshes(admin), 2);
+    SUCCEEDS(mw_await(mw_stop_named(bob, "secret", 0), &err));
+    assert_int_equal(count_meshes(self->client), 1);
+    SUCCEEDS(mw_await(mw_stop_named(self->client, "secret", 0), &err));
+    mw_client_destroy(bob);
+    mw_client_destroy(admin);
+}
+
+static mw_status try_spawn(mw_client *client, const char *shape, const char *class_name,
+                           mw_spawn_options options, mw_error *err) {
+    options.size = sizeof options;
+    return mw_await(mw_spawn(client, shape, class_name, &options), err);
+}
+
+static void a_spawn_that_cannot_be_leaves_nothing(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_spawn_options plain = {0};
+    mw_value *rank;
+    FAILS(MW_NO_CAPACITY, "needs 3 hosts, and the cluster has 2",
+          try_spawn(client, "host=3", "probe", plain, &err));
+    FAILS(MW_NO_CAPACITY, "999 GPUs",
+          try_spawn(client, "gpu=999", "probe", (mw_spawn_options){.device = MW_CUDA}, &err));
+    FAILS(MW_NO_CAPACITY, "at most 2048", try_spawn(client, "gpu=100000", "probe", plain, &err));
+    FAILS(MW_INVALID_ARGUMENT, "not a shape", try_spawn(client, "gpu", "probe", plain, &err));
+    FAILS(MW_NOT_FOUND, "needs its module", try_spawn(client, "", "tester", plain, &err));
+    FAILS(MW_INVALID_ARGUMENT, "not allowed", try_spawn(client, "", "../probe", plain, &err));
+    FAILS(MW_INVALID_ARGUMENT, "needs a name",
+          try_spawn(client, "", "probe", (mw_spawn_options){.detached = true}, &err));
+    SUCCEEDS(mw_value_create(&rank, &err, "i", 3));
+    FAILS(MW_ACTOR_FAILED, "at host=1,gpu=1 on host1: init failed: not today",
+          try_spawn(client, "host=2,gpu=2", "tester",
+                    (mw_spawn_options){.module = MW_TEST_ACTORS, .init = rank}, &err));
+    mw_value_destroy(rank);
+    assert_int_equal(count_meshes(client), 0);
+}
+
+/* Copies the first `size` bytes of a file into the cluster's folder. */
+static const char *copy_start(const cluster *self, const char *source, size_t size, char *path) {
+    static char bytes[1 << 16];
+    FILE *from = fopen(source, "re");
+    FILE *to = fopen(cluster_path(self, "module.so", path), "we");
+    REQUIRE(from && to && fread(bytes, 1, size, from) == size &&
+            fwrite(bytes, 1, size, to) == size);
+    fclose(from);
+    fclose(to);
+    return path;
+}
+
+static void a_module_that_is_not_one_is_refused_with_the_cause(void **state) {
+    cluster *self = *state;
+    char path[PATH_MAX];
+    static const struct {
+        const char *module;
+        size_t size; /* all of it if 0 */
+        const char *class_name;
+        mw_status code;
+        const char *words;
+    } cases[] = {
+        {"/nonexistent.so", 0, "tester", MW_IO_ERROR, "No such file"},
+        {"/dev/null", 0, "tester", MW_BAD_MODULE, "empty"},
+        {__FILE__, 0, "tester", MW_BAD_MODULE, "not an ELF shared object"},
+        {MW_TEST_ACTORS, 5000, "tester", MW_BAD_MODULE, "cut short"},
+        {MW_TEST_NO_ACTORS, 0, "tester", MW_BAD_MODULE, "no MW_MODULE"},
+        {MW_TEST_UNRESOLVED, 0, "tester", MW_BAD_MODULE, "undefined symbol: missing_function"},
+        {MW_TEST_ACTORS, 0, "nope", MW_NOT_FOUND, "the module has tester, repetitive"},
+        {MW_TEST_ACTORS, 0, "repetitive", MW_BAD_MODULE, "given twice"},
+    };
+    /* On one proc, which must survive them all, and must not mistake one module for another. */
+    mw_mesh *probe = spawn_probes(self->client, "");
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        mw_spawn_options options = {.size = sizeof options, .module = cases[i].module};
+        if (cases[i].size)
+            options.module = copy_start(self, cases[i].module, cases[i].size, path);
+        FAILS(cases[i].code, cases[i].words,
+              mw_await(mw_spawn_actors(probe, cases[i].class_name, &options), &err));
+    }
+    assert_int_equal(await_int(mw_call(probe, "add", "i", 1)), 1);
+    dismiss(probe);
+}
+
+static size_t count_descriptors(pid_t process) {
+    char path[64];
+    size_t count = 0;
+    snprintf(path, sizeof path, "/proc/%d/fd", (int)process);
+    DIR *folder = opendir(path);
+    REQUIRE(folder);
+    while (readdir(folder))
+        count++;
+    closedir(folder);
+    return count;
+}
+
+static void spawning_and_stopping_leaks_no_descriptors(void **state) {
+    cluster *self = *state;
+    dismiss(spawn_class(self->client, "host=2", "tester"));
+    size_t before = count_descriptors(self->agents[1]);
+    for (int i = 0; i < 20; i++) {
+        mw_mesh *testers = spawn_class(self->client, "host=2,gpu=2", "tester");
+        if (i % 2)
+            FAILS(MW_EXITED, "", mw_await(mw_call(testers, "quit", "i", 0), &err));
+        dismiss(testers);
+    }
+    assert_int_equal(count_descriptors(self->agents[1]), before);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(actors_on_a_slice_share_its_procs_and_number_from_zero),
+        cmocka_unit_test(stop_drains_the_queue_and_cleans_up),
+        cmocka_unit_test(an_actor_that_overstays_its_grace_is_killed_with_its_proc),
+        cmocka_unit_test(a_mesh_ends_with_its_client_unless_it_is_detached),
+        cmocka_unit_test(a_label_may_be_shared_but_is_then_no_address),
+        cmocka_unit_test(another_tenants_meshes_do_not_exist),
+        cmocka_unit_test(a_spawn_that_cannot_be_leaves_nothing),
+        cmocka_unit_test(a_module_that_is_not_one_is_refused_with_the_cause),
+        cmocka_unit_test(spawning_and_stopping_leaks_no_descriptors),
+    };
+    return cmocka_run_group_tests(tests, cluster_set_up, cluster_tear_down);
+}

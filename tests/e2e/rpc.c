@@ -1,0 +1,124 @@
+#include "tests/e2e/rpc.h"
+
+#include "auth/client_config.h"
+
+#include <stdio.h>
+
+struct rpc {
+    grpc_channel *channel;
+    grpc_completion_queue *queue;
+    grpc_call *call;
+    grpc_metadata_array headers;
+    bool got_headers, input_over;
+    mw_arena arena;
+};
+
+static void perform(rpc *self, grpc_op op) {
+    assert_int_equal(grpc_call_start_batch(self->call, &op, 1, self, NULL), GRPC_CALL_OK);
+    gpr_timespec deadline =
+        gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_seconds(60, GPR_TIMESPAN));
+    assert_int_equal(grpc_completion_queue_next(self->queue, deadline, NULL).type,
+                     GRPC_OP_COMPLETE);
+}
+
+rpc *rpc_open(const cluster *self, const char *who, const char *method) {
+    char path[PATH_MAX];
+    mw_client_config config = {0};
+    rpc *call = calloc(1, sizeof *call);
+    REQUIRE(call);
+    snprintf(path, sizeof path, "%s/%s.yaml", self->folder, who);
+    SUCCEEDS(mw_client_config_load(&config, path, NULL, &err));
+    const mw_credentials *own = &config.credentials;
+    grpc_init();
+    call->channel = mw_grpc_channel_create(
+        &(mw_grpc_dialing){config.address, NULL, own->ca, own->certificate, own->key, false});
+    mw_client_config_clear(&config);
+    call->queue = grpc_completion_queue_create_for_next(NULL);
+    call->call = mw_grpc_call_create(call->channel, call->queue, method);
+    perform(call, (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA});
+    return call;
+}
+
+void rpc_send_bytes(rpc *call, mw_buffer *bytes) {
+    mw_parcel *parcel = calloc(1, sizeof *parcel);
+    REQUIRE(parcel && !bytes->failed);
+    parcel->buffer = *bytes;
+    *bytes = (mw_buffer){0};
+    grpc_byte_buffer *message = mw_grpc_wrap(parcel);
+    perform(call, (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = message});
+    grpc_byte_buffer_destroy(message);
+}
+
+void rpc_send(rpc *call, const ProtobufCMessage *message) {
+    mw_buffer bytes = {0};
+    mw_encode(&bytes, message);
+    rpc_send_bytes(call, &bytes);
+}
+
+void rpc_end_input(rpc *call) {
+    if (!call->input_over)
+        perform(call, (grpc_op){.op = GRPC_OP_SEND_CLOSE_FROM_CLIENT});
+    call->input_over = true;
+}
+
+static grpc_byte_buffer *read_message(rpc *call) {
+    grpc_byte_buffer *message = NULL;
+    if (!call->got_headers)
+        perform(call, (grpc_op){.op = GRPC_OP_RECV_INITIAL_METADATA,
+                                .data.recv_initial_metadata = {&call->headers}});
+    call->got_headers = true;
+    perform(call, (grpc_op){.op = GRPC_OP_RECV_MESSAGE, .data.recv_message = {&message}});
+    return message;
+}
+
+void *rpc_receive(rpc *call, const ProtobufCMessageDescriptor *descriptor) {
+    grpc_byte_buffer *message = read_message(call);
+    mw_buffer scratch = {0};
+    mw_bytes bytes;
+    void *decoded;
+    if (!message)
+        return NULL;
+    mw_arena_clear(&call->arena);
+    REQUIRE(mw_grpc_flatten(message, &scratch, &bytes));
+    SUCCEEDS(mw_decode(descriptor, bytes, &call->arena, &decoded, &err));
+    mw_buffer_clear(&scratch);
+    grpc_byte_buffer_destroy(message);
+    return decoded;
+}
+
+void rpc_abandon(rpc *call) {
+    grpc_call_cancel(call->call, NULL);
+    grpc_metadata_array_destroy(&call->headers);
+    grpc_call_unref(call->call);
+    grpc_channel_destroy(call->channel);
+    grpc_completion_queue_shutdown(call->queue);
+    grpc_completion_queue_destroy(call->queue);
+    mw_arena_clear(&call->arena);
+    free(call);
+    grpc_shutdown();
+}
+
+mw_status rpc_close(rpc *call, grpc_status_code *code, mw_error *err) {
+    grpc_metadata_array trailers = {0};
+    grpc_status_code own_code = GRPC_STATUS_UNKNOWN;
+    grpc_slice text = grpc_empty_slice();
+    rpc_end_input(call);
+    for (grpc_byte_buffer *message; (message = read_message(call));)
+        grpc_byte_buffer_destroy(message);
+    perform(call, (grpc_op){.op = GRPC_OP_RECV_STATUS_ON_CLIENT,
+                            .data.recv_status_on_client = {&trailers, &own_code, &text, NULL}});
+    mw_status status = mw_grpc_read_status(own_code, text, &trailers, err);
+    if (code)
+        *code = own_code;
+    grpc_slice_unref(text);
+    grpc_metadata_array_destroy(&trailers);
+    rpc_abandon(call);
+    return status;
+}
+
+mw_status rpc_run(const cluster *self, const char *method, const ProtobufCMessage *request,
+                  mw_error *err) {
+    rpc *call = rpc_open(self, "alice", method);
+    rpc_send(call, request);
+    return rpc_close(call, NULL, err);
+}
