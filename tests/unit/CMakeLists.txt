@@ -1,3 +1,5 @@
+add_subdirectory(api)
 add_subdirectory(auth)
 add_subdirectory(cli)
+add_subdirectory(server)
 add_subdirectory(tensor)

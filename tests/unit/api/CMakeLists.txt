@@ -1,0 +1,3 @@
+foreach(name codec shape value)
+  mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_api)
+endforeach()
