@@ -143,8 +143,8 @@ static void a_rank_killed_during_a_collective_is_named_by_the_others(void **stat
 
 /* Leaves what it printed, errors too, in `output`, and gives its exit status. */
 static int run_example(const char *option, const char *value, char *output, size_t room) {
-    const char *arguments[] = {MW_BUILD_DIR "/bin/milkweed-mnist", "--epochs=2", option, value,
-                               NULL};
+    const char *program = MW_BUILD_DIR "/bin/milkweed-mnist";
+    const char *arguments[] = {program, "--epochs=2", option, value, NULL};
     posix_spawn_file_actions_t actions;
     FILE *log = tmpfile();
     pid_t child;
@@ -152,7 +152,7 @@ static int run_example(const char *option, const char *value, char *output, size
     REQUIRE(log && posix_spawn_file_actions_init(&actions) == 0);
     posix_spawn_file_actions_adddup2(&actions, fileno(log), STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, fileno(log), STDERR_FILENO);
-    REQUIRE(posix_spawn(&child, arguments[0], &actions, NULL, (char **)arguments, environ) == 0);
+    REQUIRE(posix_spawn(&child, program, &actions, NULL, (char **)arguments, environ) == 0);
     posix_spawn_file_actions_destroy(&actions);
     REQUIRE(waitpid(child, &status, 0) == child && WIFEXITED(status));
     rewind(log);

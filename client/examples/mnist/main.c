@@ -2,6 +2,7 @@
  *
  *     milkweed dev --hosts 2 -- milkweed-mnist
  */
+#include "mesh_choice.h"
 #include "metrics.h"
 #include "train.h"
 
@@ -16,8 +17,6 @@ typedef struct job {
     int epochs;
     int limit;
 
-    char shape[64];
-    mw_device device;
     mw_client *client;
     mw_mesh *procs;
     mw_engines *engines;
@@ -33,39 +32,14 @@ static double seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-static int hosts_with(const mw_value *hosts, int gpus) {
-    int count = 0;
-    for (size_t i = 0; i < mw_value_count(hosts); i++) {
-        int free_gpus;
-        if (mw_value_read(mw_value_get_item(hosts, i), NULL, "{free_gpus: i}", &free_gpus) == MW_OK)
-            count += free_gpus >= gpus;
-    }
-    return count;
-}
-
-/* The mesh that has the most GPUs, which is all of them if the hosts that have any have equally
- * many. With none, two procs on each of two hosts stand in for them. */
-static mw_status choose_mesh(job *j, mw_error *err) {
-    mw_value *listed;
-    MW_TRY(mw_await_value(mw_list_hosts(j->client), &listed, err));
-    int hosts = mw_value_count(listed) > 1 ? 2 : 1;
-    int each = 2;
-    j->device = MW_CPU;
-    for (int gpus = 1, able; (able = hosts_with(listed, gpus)) > 0; gpus++) {
-        if (j->device == MW_CPU || able * gpus >= hosts * each) {
-            j->device = MW_CUDA;
-            hosts = able;
-            each = gpus;
-        }
-    }
-    mw_value_destroy(listed);
-    snprintf(j->shape, sizeof j->shape, "host=%d,gpu=%d", hosts, each);
-    return MW_OK;
-}
-
 static mw_status start_engines(job *j, mw_error *err) {
-    mw_spawn_options options = {.size = sizeof options, .name = "mnist", .device = j->device};
-    MW_TRY(mw_await_mesh(mw_spawn(j->client, j->shape, "engine", &options), &j->procs, err));
+    mw_value *hosts;
+    MW_TRY(mw_await_value(mw_list_hosts(j->client), &hosts, err));
+    mesh_choice mesh = choose_mesh(hosts);
+    mw_value_destroy(hosts);
+    mw_spawn_options options = {.size = sizeof options, .name = "mnist", .device = mesh.device};
+    MW_TRY(mw_await_mesh(mw_spawn(j->client, mesh.shape, "engine", &options), &j->procs, err));
+    printf("device: %s, on the mesh %s\n", mesh.device == MW_CUDA ? "cuda" : "cpu", mesh.shape);
     return mw_engines_create(j->procs, &j->engines, err);
 }
 
@@ -81,9 +55,7 @@ static mw_status report(void *context, int epoch, double loss, const int64_t *pr
 
 static mw_status run(job *j, mw_error *err) {
     MW_TRY(mw_connect(NULL, &j->client, err));
-    MW_TRY(choose_mesh(j, err));
     MW_TRY(start_engines(j, err));
-    printf("device: %s, on the mesh %s\n", j->device == MW_CUDA ? "cuda" : "cpu", j->shape);
 
     uint32_t ranks = mw_shape_count(mw_mesh_get_shape(j->procs));
     MW_TRY(dataset_load(&j->train, j->folder, "train", j->limit, ranks, err));

@@ -1,6 +1,6 @@
 mw_test(api SOURCES api_test.c LIBRARIES mw_rig)
 mw_test(collectives SOURCES collectives_test.c LIBRARIES mw_rig)
-mw_test(dataset SOURCES dataset_test.c LIBRARIES mw_mnist mw_rig)
 mw_test(engine SOURCES engine_test.c program.c LIBRARIES mw_rig)
+mw_test(example SOURCES example_test.c LIBRARIES mw_mnist mw_rig)
 mw_test(hostile SOURCES hostile_test.c program.c LIBRARIES mw_rig)
 mw_test(kernels SOURCES kernels_test.c LIBRARIES mw_rig)

@@ -1,6 +1,7 @@
-/* The example's reading and dealing of data. */
+/* The example's reading and dealing of data, and its choice of a mesh. */
 #include "client/examples/mnist/dataset.h"
-#include "rig.h"
+#include "client/examples/mnist/mesh_choice.h"
+#include "tests/expect.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -123,6 +124,29 @@ static void files_that_lie_are_refused(void **state) {
     expect_refusal(MW_INVALID_ARGUMENT, "200 train images, but 201 labels");
 }
 
+static void the_mesh_has_as_many_gpus_as_a_rectangle_can(void **state) {
+    (void)state;
+    static const struct {
+        int gpus[3];
+        mw_device device;
+        const char *shape;
+    } cases[] = {
+        {{0, 0, 0}, MW_CPU, "host=2,gpu=2"},  {{0, 1, 0}, MW_CUDA, "host=1,gpu=1"},
+        {{3, 0, 3}, MW_CUDA, "host=2,gpu=3"}, {{4, 3, 3}, MW_CUDA, "host=3,gpu=3"},
+        {{1, 8, 1}, MW_CUDA, "host=1,gpu=8"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        const int *gpus = cases[i].gpus;
+        mw_value *hosts;
+        SUCCEEDS(mw_value_create(&hosts, &err, "[{free_gpus: i}, {free_gpus: i}, {free_gpus: i}]",
+                                 gpus[0], gpus[1], gpus[2]));
+        mesh_choice choice = choose_mesh(hosts);
+        mw_value_destroy(hosts);
+        assert_int_equal(choice.device, cases[i].device);
+        assert_string_equal(choice.shape, cases[i].shape);
+    }
+}
+
 int main(void) {
     char folder[] = "/tmp/milkweed-dataset-XXXXXX";
     if (!mkdtemp(folder) || chdir(folder) != 0) {
@@ -134,6 +158,7 @@ int main(void) {
                                reset_files),
         cmocka_unit_test_setup(a_bad_file_is_named_with_its_fault, reset_files),
         cmocka_unit_test_setup(files_that_lie_are_refused, reset_files),
+        cmocka_unit_test(the_mesh_has_as_many_gpus_as_a_rectangle_can),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
     unlink(IMAGES);

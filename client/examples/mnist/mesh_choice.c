@@ -1,0 +1,28 @@
+#include "mesh_choice.h"
+
+#include <stdio.h>
+
+static int hosts_with(const mw_value *hosts, int gpus) {
+    int count = 0;
+    for (size_t i = 0; i < mw_value_count(hosts); i++) {
+        int free_gpus;
+        if (mw_value_read(mw_value_get_item(hosts, i), NULL, "{free_gpus: i}", &free_gpus) == MW_OK)
+            count += free_gpus >= gpus;
+    }
+    return count;
+}
+
+mesh_choice choose_mesh(const mw_value *hosts) {
+    mesh_choice choice = {.device = MW_CPU};
+    int used = mw_value_count(hosts) > 1 ? 2 : 1;
+    int each = 2;
+    for (int gpus = 1, able; (able = hosts_with(hosts, gpus)) > 0; gpus++) {
+        if (choice.device == MW_CPU || able * gpus >= used * each) {
+            choice.device = MW_CUDA;
+            used = able;
+            each = gpus;
+        }
+    }
+    snprintf(choice.shape, sizeof choice.shape, "host=%d,gpu=%d", used, each);
+    return choice;
+}
