@@ -20,3 +20,5 @@ target_compile_definitions(test_e2e_meshes PRIVATE
   MW_TEST_NO_ACTORS="${PROJECT_BINARY_DIR}/tests/no_actors.so"
   MW_TEST_UNRESOLVED="${PROJECT_BINARY_DIR}/tests/unresolved.so")
 add_dependencies(test_e2e_meshes mw_test_no_actors mw_test_unresolved)
+
+include(cli.cmake)
