@@ -7,7 +7,7 @@
 
 static X509 *load(const char *path) {
     mw_chain *chain;
-    assert_ok(mw_chain_read(&chain, "the certificate", path, &err));
+    SUCCEEDS(mw_chain_read(&chain, "the certificate", path, &err));
     X509 *certificate = sk_X509_shift(chain);
     mw_chain_destroy(chain);
     return certificate;
@@ -29,7 +29,7 @@ static void a_member_can_only_be_a_client(void **state) {
 static void an_agent_can_serve_under_its_own_name_alone(void **state) {
     (void)state;
     mw_identity host = {MW_AGENT_TENANT, "localhost", MW_ROLE_AGENT};
-    assert_ok(mw_certificate_make_identity(FILES("host"), FILES("ca"), &host, MW_DAY, &err));
+    SUCCEEDS(mw_certificate_make_identity(FILES("host"), FILES("ca"), &host, MW_DAY, &err));
     X509 *agent = load("host.pem");
     assert_int_equal(X509_get_extended_key_usage(agent), XKU_SSL_CLIENT | XKU_SSL_SERVER);
     assert_true(is_for(agent, "localhost" MW_AGENT_DOMAIN));
@@ -40,7 +40,7 @@ static void an_agent_can_serve_under_its_own_name_alone(void **state) {
 static void a_service_has_its_names_and_addresses(void **state) {
     (void)state;
     const char *hosts[] = {"gpus.example", "127.0.0.2", "::1"};
-    assert_ok(mw_certificate_make_service(FILES("wide"), FILES("ca"), hosts, 3, MW_DAY, &err));
+    SUCCEEDS(mw_certificate_make_service(FILES("wide"), FILES("ca"), hosts, 3, MW_DAY, &err));
     X509 *service = load("wide.pem");
     assert_int_equal(X509_get_extended_key_usage(service), XKU_SSL_SERVER);
     assert_true(is_for(service, "gpus.example"));
@@ -54,10 +54,10 @@ static void what_is_no_host_is_refused(void **state) {
     (void)state;
     const char *hosts[] = {"", "a:1", "a b", "*", "a,URI:milkweed://admin/admin/a"};
     for (size_t i = 0; i < sizeof hosts / sizeof *hosts; i++)
-        assert_fails(mw_certificate_make_service(FILES("new"), FILES("ca"), hosts + i, 1, 1, &err),
-                     MW_INVALID_ARGUMENT, "neither a DNS name nor an IP address");
-    assert_fails(mw_certificate_make_service(FILES("new"), FILES("ca"), hosts, 0, 1, &err),
-                 MW_INVALID_ARGUMENT, "needs a DNS name");
+        FAILS(MW_INVALID_ARGUMENT, "neither a DNS name nor an IP address",
+              mw_certificate_make_service(FILES("new"), FILES("ca"), hosts + i, 1, 1, &err));
+    FAILS(MW_INVALID_ARGUMENT, "needs a DNS name",
+          mw_certificate_make_service(FILES("new"), FILES("ca"), hosts, 0, 1, &err));
 }
 
 static void keys_are_private_whatever_the_umask(void **state) {
@@ -82,14 +82,14 @@ static void serials_differ_and_validity_starts_in_the_past(void **state) {
 static void no_file_is_replaced_and_no_half_pair_is_left(void **state) {
     (void)state;
     char *before = read_text("ca.key");
-    assert_fails(mw_certificate_make_ca(FILES("ca"), 1, &err), MW_ALREADY_EXISTS, "ca.key");
+    FAILS(MW_ALREADY_EXISTS, "ca.key", mw_certificate_make_ca(FILES("ca"), 1, &err));
     char *after = read_text("ca.key");
     assert_string_equal(before, after);
     free(before);
     free(after);
 
     write_text("half.pem", "kept");
-    assert_fails(mw_certificate_make_ca(FILES("half"), 1, &err), MW_ALREADY_EXISTS, "half.pem");
+    FAILS(MW_ALREADY_EXISTS, "half.pem", mw_certificate_make_ca(FILES("half"), 1, &err));
     assert_int_equal(access("half.key", F_OK), -1);
     assert_int_equal(access("half.pem", F_OK), 0);
 }
@@ -97,11 +97,11 @@ static void no_file_is_replaced_and_no_half_pair_is_left(void **state) {
 static void only_a_valid_ca_signs(void **state) {
     (void)state;
     mw_identity bob = {"lab", "bob", MW_ROLE_MEMBER};
-    assert_fails(mw_certificate_make_identity(FILES("bob"), FILES("alice"), &bob, 1, &err),
-                 MW_INVALID_ARGUMENT, "alice.pem is not a CA");
-    assert_ok(mw_certificate_make_ca(FILES("old"), -60, &err));
-    assert_fails(mw_certificate_make_identity(FILES("bob"), FILES("old"), &bob, 1, &err),
-                 MW_UNAUTHENTICATED, "old.pem expired");
+    FAILS(MW_INVALID_ARGUMENT, "alice.pem is not a CA",
+          mw_certificate_make_identity(FILES("bob"), FILES("alice"), &bob, 1, &err));
+    SUCCEEDS(mw_certificate_make_ca(FILES("old"), -60, &err));
+    FAILS(MW_UNAUTHENTICATED, "old.pem expired",
+          mw_certificate_make_identity(FILES("bob"), FILES("old"), &bob, 1, &err));
 }
 
 int main(void) {

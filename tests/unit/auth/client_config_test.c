@@ -8,37 +8,37 @@
 
 static mw_client_config config;
 
-static mw_status load(const char *path, const char *address) {
+static mw_status load(const char *path, const char *address, mw_error *err) {
     mw_client_config_clear(&config);
-    return mw_client_config_load(&config, path, address, &err);
+    return mw_client_config_load(&config, path, address, err);
 }
 
-static mw_status load_text(const char *text) {
+static mw_status load_text(const char *text, mw_error *err) {
     write_text("c.yaml", text);
-    return load("c.yaml", NULL);
+    return load("c.yaml", NULL, err);
 }
 
 static void write_in(const char *folder, const char *path, const char *address) {
     assert_int_equal(mkdir(folder, 0700), 0);
     mw_client_config_file file = {address, "../ca.pem", "../alice.pem", "../alice.key"};
-    assert_ok(mw_client_config_write(&file, path, &err));
+    SUCCEEDS(mw_client_config_write(&file, path, &err));
 }
 
 static void what_is_written_loads_with_paths_from_its_folder(void **state) {
     (void)state;
     write_in("sub", "sub/c.yaml", "[::1]:7");
-    assert_ok(load("sub/c.yaml", NULL));
+    SUCCEEDS(load("sub/c.yaml", NULL, &err));
     assert_string_equal(config.address, "[::1]:7");
     assert_string_equal(config.credentials.identity.name, "alice");
 }
 
 static void a_given_address_replaces_the_files(void **state) {
     (void)state;
-    assert_ok(load_text("address: localhost:1\n" PATHS));
-    assert_ok(load("c.yaml", "localhost:2"));
+    SUCCEEDS(load_text("address: localhost:1\n" PATHS, &err));
+    SUCCEEDS(load("c.yaml", "localhost:2", &err));
     assert_string_equal(config.address, "localhost:2");
-    assert_fails(load_text(PATHS), MW_INVALID_ARGUMENT, "c.yaml has no `address`");
-    assert_ok(load("c.yaml", "localhost:2"));
+    FAILS(MW_INVALID_ARGUMENT, "c.yaml has no `address`", load_text(PATHS, &err));
+    SUCCEEDS(load("c.yaml", "localhost:2", &err));
 }
 
 static void an_address_needs_a_host_and_a_port(void **state) {
@@ -47,41 +47,42 @@ static void an_address_needs_a_host_and_a_port(void **state) {
     static const char *const wrong[] = {"localhost", ":1",  "a:",    "a:0", "a:65536",
                                         "a:1x",      "::1", "[::1]", "[:1", "https://a:1"};
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
-        assert_fails(load("c.yaml", wrong[i]), MW_INVALID_ARGUMENT, "is not HOST:PORT");
+        FAILS(MW_INVALID_ARGUMENT, "is not HOST:PORT", load("c.yaml", wrong[i], &err));
 }
 
 static void a_file_saved_on_windows_loads(void **state) {
     (void)state;
-    assert_ok(load_text("\xef\xbb\xbf"
-                        "address: localhost:1 # ours\r\n\r\nca: 'ca.pem'\r\n"
-                        "certificate: \"alice.pem\"\r\nkey: alice.key"));
+    SUCCEEDS(load_text("\xef\xbb\xbf"
+                       "address: localhost:1 # ours\r\n\r\nca: 'ca.pem'\r\n"
+                       "certificate: \"alice.pem\"\r\nkey: alice.key",
+                       &err));
     assert_string_equal(config.address, "localhost:1");
 }
 
 static void a_mistake_in_the_file_is_named(void **state) {
     (void)state;
-    assert_fails(load_text("adress: a:1\n" PATHS), MW_INVALID_ARGUMENT, "key: adress");
-    assert_fails(load_text("address: a:1\nca: ca.pem\n"), MW_INVALID_ARGUMENT, "no `certificate`");
-    assert_fails(load_text("address: a:1\n" PATHS "ca: x\n"), MW_INVALID_ARGUMENT, "seen: ca");
-    assert_fails(load_text(""), MW_INVALID_ARGUMENT, "it is empty");
-    assert_fails(load_text("- a\n"), MW_INVALID_ARGUMENT, "c.yaml is not YAML with the keys");
-    assert_fails(load_text("address: 'a\n"), MW_INVALID_ARGUMENT, "unexpected end");
-    assert_fails(load_text("address: a:1\nca: x\ncertificate: y\nkey: z\n"), MW_IO_ERROR, "CA x");
-    assert_fails(load("gone.yaml", NULL), MW_IO_ERROR, "gone.yaml: No such file");
+    FAILS(MW_INVALID_ARGUMENT, "key: adress", load_text("adress: a:1\n" PATHS, &err));
+    FAILS(MW_INVALID_ARGUMENT, "no `certificate`", load_text("address: a:1\nca: ca.pem\n", &err));
+    FAILS(MW_INVALID_ARGUMENT, "seen: ca", load_text("address: a:1\n" PATHS "ca: x\n", &err));
+    FAILS(MW_INVALID_ARGUMENT, "it is empty", load_text("", &err));
+    FAILS(MW_INVALID_ARGUMENT, "c.yaml is not YAML with the keys", load_text("- a\n", &err));
+    FAILS(MW_INVALID_ARGUMENT, "unexpected end", load_text("address: 'a\n", &err));
+    FAILS(MW_IO_ERROR, "CA x", load_text("address: a:1\nca: x\ncertificate: y\nkey: z\n", &err));
+    FAILS(MW_IO_ERROR, "gone.yaml: No such file", load("gone.yaml", NULL, &err));
 }
 
 static void the_variable_comes_before_the_users_folder(void **state) {
     unsetenv("MILKWEED_CONFIG");
     unsetenv("XDG_CONFIG_HOME");
     setenv("HOME", *state, 1);
-    assert_fails(load(NULL, NULL), MW_NOT_FOUND, "/.config/milkweed/config.yaml");
+    FAILS(MW_NOT_FOUND, "/.config/milkweed/config.yaml", load(NULL, NULL, &err));
     setenv("XDG_CONFIG_HOME", *state, 1);
     write_in("milkweed", "milkweed/config.yaml", "localhost:1");
-    assert_ok(load(NULL, NULL));
+    SUCCEEDS(load(NULL, NULL, &err));
     assert_string_equal(config.address, "localhost:1");
     write_text("c.yaml", "address: localhost:2\n" PATHS);
     setenv("MILKWEED_CONFIG", "c.yaml", 1);
-    assert_ok(load(NULL, NULL));
+    SUCCEEDS(load(NULL, NULL, &err));
     assert_string_equal(config.address, "localhost:2");
 }
 

@@ -7,9 +7,9 @@
 
 static mw_credentials loaded;
 
-static mw_status load(const char *ca, const char *certificate, const char *key) {
+static mw_status load(const char *ca, const char *certificate, const char *key, mw_error *err) {
     mw_credentials_clear(&loaded);
-    mw_status status = mw_credentials_load(&loaded, ca, certificate, key, &err);
+    mw_status status = mw_credentials_load(&loaded, ca, certificate, key, err);
     assert_int_equal(ERR_peek_error(), 0);
     assert_true((status == MW_OK) == (loaded.key != NULL));
     return status;
@@ -17,57 +17,56 @@ static mw_status load(const char *ca, const char *certificate, const char *key) 
 
 static void the_identity_is_the_certificates(void **state) {
     (void)state;
-    assert_ok(load("ca.pem", "alice.pem", "alice.key"));
+    SUCCEEDS(load("ca.pem", "alice.pem", "alice.key", &err));
     assert_string_equal(loaded.identity.tenant, "lab");
     assert_string_equal(loaded.identity.name, "alice");
     assert_int_equal(loaded.identity.role, MW_ROLE_MEMBER);
-    assert_ok(load("ca.pem", "service.pem", "service.key"));
+    SUCCEEDS(load("ca.pem", "service.pem", "service.key", &err));
     assert_int_equal(loaded.identity.role, MW_ROLE_NONE);
 }
 
 static void a_forbidden_identity_is_refused(void **state) {
     (void)state;
     mw_identity wrong = {"lab", "h", MW_ROLE_AGENT};
-    assert_ok(mw_certificate_make_identity(FILES("h"), FILES("ca"), &wrong, MW_DAY, &err));
-    assert_fails(load("ca.pem", "h.pem", "h.key"), MW_UNAUTHENTICATED, "milkweed://lab/agent/h");
+    SUCCEEDS(mw_certificate_make_identity(FILES("h"), FILES("ca"), &wrong, MW_DAY, &err));
+    FAILS(MW_UNAUTHENTICATED, "milkweed://lab/agent/h", load("ca.pem", "h.pem", "h.key", &err));
 }
 
 static void a_wrong_file_is_named(void **state) {
     (void)state;
     write_text("empty", "");
     write_text("cut", "-----BEGIN CERTIFICATE-----\nMIIB\n");
-    assert_fails(load("gone", "alice.pem", "alice.key"), MW_IO_ERROR, "CA gone: No such file");
-    assert_fails(load("ca.pem", ".", "alice.key"), MW_IO_ERROR, "certificate .: Is a directory");
-    assert_fails(load("/dev/zero", "alice.pem", "alice.key"), MW_TOO_LARGE, "/dev/zero");
-    assert_fails(load("empty", "alice.pem", "alice.key"), MW_INVALID_ARGUMENT,
-                 "empty holds no PEM");
-    assert_fails(load("cut", "alice.pem", "alice.key"), MW_INVALID_ARGUMENT, "cut is damaged");
-    assert_fails(load("ca.pem", "alice.key", "alice.key"), MW_INVALID_ARGUMENT,
-                 "alice.key holds no PEM certificate");
-    assert_fails(load("ca.pem", "alice.pem", "alice.pem"), MW_INVALID_ARGUMENT,
-                 "alice.pem holds no PEM private key");
-    assert_fails(load("ca.pem", "alice.pem", "service.key"), MW_INVALID_ARGUMENT,
-                 "service.key does not belong to the certificate alice.pem");
+    FAILS(MW_IO_ERROR, "CA gone: No such file", load("gone", "alice.pem", "alice.key", &err));
+    FAILS(MW_IO_ERROR, "certificate .: Is a directory", load("ca.pem", ".", "alice.key", &err));
+    FAILS(MW_TOO_LARGE, "/dev/zero", load("/dev/zero", "alice.pem", "alice.key", &err));
+    FAILS(MW_INVALID_ARGUMENT, "empty holds no PEM", load("empty", "alice.pem", "alice.key", &err));
+    FAILS(MW_INVALID_ARGUMENT, "cut is damaged", load("cut", "alice.pem", "alice.key", &err));
+    FAILS(MW_INVALID_ARGUMENT, "alice.key holds no PEM certificate",
+          load("ca.pem", "alice.key", "alice.key", &err));
+    FAILS(MW_INVALID_ARGUMENT, "alice.pem holds no PEM private key",
+          load("ca.pem", "alice.pem", "alice.pem", &err));
+    FAILS(MW_INVALID_ARGUMENT, "service.key does not belong to the certificate alice.pem",
+          load("ca.pem", "alice.pem", "service.key", &err));
 }
 
 static void an_expired_or_foreign_certificate_is_refused(void **state) {
     (void)state;
     make_member(FILES("old"), FILES("ca"), -60);
-    assert_fails(load("ca.pem", "old.pem", "old.key"), MW_UNAUTHENTICATED, "old.pem expired on 2");
-    assert_ok(mw_certificate_make_ca(FILES("other"), MW_DAY, &err));
-    assert_fails(load("other.pem", "alice.pem", "alice.key"), MW_UNAUTHENTICATED,
-                 "alice.pem is not from the CA other.pem");
+    FAILS(MW_UNAUTHENTICATED, "old.pem expired on 2", load("ca.pem", "old.pem", "old.key", &err));
+    SUCCEEDS(mw_certificate_make_ca(FILES("other"), MW_DAY, &err));
+    FAILS(MW_UNAUTHENTICATED, "alice.pem is not from the CA other.pem",
+          load("other.pem", "alice.pem", "alice.key", &err));
 }
 
 static void a_key_with_a_passphrase_is_refused_without_asking(void **state) {
     (void)state;
     mw_key_pair pair = {0};
-    assert_ok(mw_key_pair_read(&pair, "alice.pem", "alice.key", &err));
+    SUCCEEDS(mw_key_pair_read(&pair, "alice.pem", "alice.key", &err));
     BIO *file = BIO_new_file("locked.key", "w");
     assert_true(PEM_write_bio_PrivateKey(file, pair.key, EVP_aes_128_cbc(), NULL, 0, NULL, "open"));
     BIO_free(file);
     mw_key_pair_clear(&pair);
-    assert_fails(load("ca.pem", "alice.pem", "locked.key"), MW_INVALID_ARGUMENT, "passphrase");
+    FAILS(MW_INVALID_ARGUMENT, "passphrase", load("ca.pem", "alice.pem", "locked.key", &err));
 }
 
 /* Joins two files, with a byte order mark and CRLF. */
@@ -86,10 +85,10 @@ static void save_as_on_windows(const char *path, const char *first, const char *
 
 static void bundles_saved_on_windows_give_plain_pem(void **state) {
     (void)state;
-    assert_ok(mw_certificate_make_ca(FILES("other"), MW_DAY, &err));
+    SUCCEEDS(mw_certificate_make_ca(FILES("other"), MW_DAY, &err));
     save_as_on_windows("cas.pem", "other.pem", "ca.pem");
     save_as_on_windows("both.pem", "alice.pem", "alice.key");
-    assert_ok(load("cas.pem", "both.pem", "both.pem"));
+    SUCCEEDS(load("cas.pem", "both.pem", "both.pem", &err));
     char *ca = read_text("ca.pem"), *certificate = read_text("alice.pem");
     char *key = read_text("alice.key");
     assert_non_null(strstr(loaded.ca + 1, ca));

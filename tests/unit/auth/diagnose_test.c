@@ -39,17 +39,19 @@ static void *serve(void *context) {
     return NULL;
 }
 
-static mw_status diagnose(const char *host, const struct server *server, double timeout) {
+static mw_status diagnose(const char *host, const struct server *server, double timeout,
+                          mw_error *verdict) {
     mw_credentials alice;
-    assert_ok(mw_credentials_load(&alice, "ca.pem", "alice.pem", "alice.key", &err));
+    SUCCEEDS(mw_credentials_load(&alice, "ca.pem", "alice.pem", "alice.key", &err));
     char address[64];
     snprintf(address, sizeof address, "%s:%u", host, server->port);
-    mw_credentials_diagnose(&alice, address, timeout, &err);
+    mw_credentials_diagnose(&alice, address, timeout, verdict);
     mw_credentials_clear(&alice);
-    return err.code;
+    return verdict->code;
 }
 
-static mw_status diagnose_served(const char *host, const mw_key_files *files, const char *ca) {
+static mw_status diagnose_served(const char *host, const mw_key_files *files, const char *ca,
+                                 mw_error *verdict) {
     struct server server = bind_server();
     if (files) {
         server.tls = SSL_CTX_new(TLS_server_method());
@@ -61,7 +63,7 @@ static mw_status diagnose_served(const char *host, const mw_key_files *files, co
     pthread_t thread;
     assert_int_equal(listen(server.fd, 1), 0);
     assert_int_equal(pthread_create(&thread, NULL, serve, &server), 0);
-    mw_status status = diagnose(host, &server, 30);
+    mw_status status = diagnose(host, &server, 30, verdict);
     pthread_join(thread, NULL);
     SSL_CTX_free(server.tls);
     close(server.fd);
@@ -71,46 +73,45 @@ static mw_status diagnose_served(const char *host, const mw_key_files *files, co
 static void a_closed_or_silent_port_is_unavailable(void **state) {
     (void)state;
     struct server server = bind_server();
-    assert_fails(diagnose("127.0.0.1", &server, 30), MW_UNAVAILABLE, "Connection refused");
+    FAILS(MW_UNAVAILABLE, "Connection refused", diagnose("127.0.0.1", &server, 30, &err));
     assert_int_equal(listen(server.fd, 1), 0);
-    assert_fails(diagnose("127.0.0.1", &server, 0.05), MW_UNAVAILABLE, "timed out");
+    FAILS(MW_UNAVAILABLE, "timed out", diagnose("127.0.0.1", &server, 0.05, &err));
     close(server.fd);
 }
 
 static void a_server_without_tls_is_unavailable(void **state) {
     (void)state;
-    assert_fails(diagnose_served("127.0.0.1", NULL, NULL), MW_UNAVAILABLE, "no TLS handshake");
+    FAILS(MW_UNAVAILABLE, "no TLS handshake", diagnose_served("127.0.0.1", NULL, NULL, &err));
 }
 
 static void good_credentials_are_not_blamed(void **state) {
     (void)state;
-    assert_fails(diagnose_served("127.0.0.1", FILES("service"), "ca.pem"), MW_UNAVAILABLE,
-                 "TLS works");
+    FAILS(MW_UNAVAILABLE, "TLS works",
+          diagnose_served("127.0.0.1", FILES("service"), "ca.pem", &err));
 }
 
 static void a_server_under_another_name_is_told_apart(void **state) {
     (void)state;
-    assert_fails(diagnose_served("localhost", FILES("service"), "ca.pem"), MW_UNAUTHENTICATED,
-                 "not for the name localhost");
+    FAILS(MW_UNAUTHENTICATED, "not for the name localhost",
+          diagnose_served("localhost", FILES("service"), "ca.pem", &err));
 }
 
 static void an_untrusted_server_is_told_apart(void **state) {
     (void)state;
     const char *host = "127.0.0.1";
-    assert_ok(mw_certificate_make_ca(FILES("other"), MW_DAY, &err));
-    assert_ok(
-        mw_certificate_make_service(FILES("foreign"), FILES("other"), &host, 1, MW_DAY, &err));
-    assert_fails(diagnose_served(host, FILES("foreign"), "ca.pem"), MW_UNAUTHENTICATED,
-                 "server's certificate is not trusted");
-    assert_ok(mw_certificate_make_service(FILES("old"), FILES("ca"), &host, 1, -60, &err));
-    assert_fails(diagnose_served(host, FILES("old"), "ca.pem"), MW_UNAUTHENTICATED, "has expired");
+    SUCCEEDS(mw_certificate_make_ca(FILES("other"), MW_DAY, &err));
+    SUCCEEDS(mw_certificate_make_service(FILES("foreign"), FILES("other"), &host, 1, MW_DAY, &err));
+    FAILS(MW_UNAUTHENTICATED, "server's certificate is not trusted",
+          diagnose_served(host, FILES("foreign"), "ca.pem", &err));
+    SUCCEEDS(mw_certificate_make_service(FILES("old"), FILES("ca"), &host, 1, -60, &err));
+    FAILS(MW_UNAUTHENTICATED, "has expired", diagnose_served(host, FILES("old"), "ca.pem", &err));
 }
 
 static void a_refusal_of_our_certificate_is_told_apart(void **state) {
     (void)state;
-    assert_ok(mw_certificate_make_ca(FILES("other"), MW_DAY, &err));
-    assert_fails(diagnose_served("127.0.0.1", FILES("service"), "other.pem"), MW_UNAUTHENTICATED,
-                 "refuses our certificate");
+    SUCCEEDS(mw_certificate_make_ca(FILES("other"), MW_DAY, &err));
+    FAILS(MW_UNAUTHENTICATED, "refuses our certificate",
+          diagnose_served("127.0.0.1", FILES("service"), "other.pem", &err));
 }
 
 int main(void) {

@@ -4,23 +4,11 @@
 
 #include <ftw.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-mw_error err;
-
-void check_status(mw_status status, mw_status code, const char *words, const char *file, int line) {
-    if (status == code && (code == MW_OK || (err.code == code && strstr(err.message, words))))
-        return;
-    print_error("expected %s with \"%s\", but got %s: %s\n", mw_status_name(code), words,
-                mw_status_name(status), status == MW_OK ? "" : err.message);
-    _fail(file, line);
-}
 
 void make_member(const mw_key_files *files, const mw_key_files *ca, int64_t lifetime) {
     mw_identity alice = {"lab", "alice", MW_ROLE_MEMBER};
-    assert_ok(mw_certificate_make_identity(files, ca, &alice, lifetime, &err));
+    SUCCEEDS(mw_certificate_make_identity(files, ca, &alice, lifetime, &err));
 }
 
 int enter_folder(void **state) {
@@ -28,9 +16,9 @@ int enter_folder(void **state) {
     assert_non_null(mkdtemp(folder));
     assert_int_equal(chdir(folder), 0);
     *state = strdup(folder);
-    assert_ok(mw_certificate_make_ca(FILES("ca"), MW_DAY, &err));
-    assert_ok(mw_certificate_make_service(FILES("service"), FILES("ca"),
-                                          (const char *[]){"127.0.0.1"}, 1, MW_DAY, &err));
+    SUCCEEDS(mw_certificate_make_ca(FILES("ca"), MW_DAY, &err));
+    SUCCEEDS(mw_certificate_make_service(FILES("service"), FILES("ca"),
+                                         (const char *[]){"127.0.0.1"}, 1, MW_DAY, &err));
     make_member(FILES("alice"), FILES("ca"), MW_DAY);
     return 0;
 }
@@ -48,12 +36,12 @@ int leave_folder(void **state) {
 
 void write_text(const char *path, const char *text) {
     unlink(path);
-    assert_ok(mw_file_create(path, 0600, text, strlen(text), &err));
+    SUCCEEDS(mw_file_create(path, 0600, text, strlen(text), &err));
 }
 
 char *read_text(const char *path) {
     mw_buffer text = {0};
-    assert_ok(mw_file_read("the file", path, SIZE_MAX / 2, &text, &err));
+    SUCCEEDS(mw_file_read("the file", path, SIZE_MAX / 2, &text, &err));
     mw_buffer_append(&text, "", 1);
     return (char *)text.data;
 }

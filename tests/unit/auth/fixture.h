@@ -4,11 +4,7 @@
 
 #include "auth/certificate.h"
 #include "auth/credentials.h"
-
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "tests/expect.h"
 
 #define FILES(stem) (&(mw_key_files){stem ".pem", stem ".key"})
 
@@ -24,11 +20,5 @@ void write_text(const char *path, const char *text);
 
 /* The caller frees the text. */
 char *read_text(const char *path);
-
-/* These pass `&err` as the error, and print its message if it is not what was expected. */
-extern mw_error err;
-#define assert_ok(call) check_status((call), MW_OK, "", __FILE__, __LINE__)
-#define assert_fails(call, code, words) check_status((call), (code), (words), __FILE__, __LINE__)
-void check_status(mw_status status, mw_status code, const char *words, const char *file, int line);
 
 #endif

@@ -5,8 +5,8 @@
 
 static mw_identity identity;
 
-static mw_status parse(const char *uri) {
-    return mw_identity_parse(uri, strlen(uri), &identity, &err);
+static mw_status parse(const char *uri, mw_error *err) {
+    return mw_identity_parse(uri, strlen(uri), &identity, err);
 }
 
 static void each_role_is_read_and_written_back(void **state) {
@@ -20,7 +20,7 @@ static void each_role_is_read_and_written_back(void **state) {
         {"milkweed://cluster/agent/gpu-7.a", {"cluster", "gpu-7.a", MW_ROLE_AGENT}},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_ok(parse(cases[i].uri));
+        SUCCEEDS(parse(cases[i].uri, &err));
         assert_memory_equal(&identity, &cases[i].identity, sizeof identity);
         assert_string_equal(mw_identity_format(&identity, (char[MW_IDENTITY_URI_MAX]){0}),
                             cases[i].uri);
@@ -29,11 +29,11 @@ static void each_role_is_read_and_written_back(void **state) {
 
 static void a_role_outside_its_tenant_is_refused(void **state) {
     (void)state;
-    assert_fails(parse("milkweed://lab/agent/h"), MW_UNAUTHENTICATED, "tenant \"cluster\" alone");
-    assert_fails(parse("milkweed://lab/admin/a"), MW_UNAUTHENTICATED, "tenant \"admin\" alone");
-    assert_fails(parse("milkweed://admin/agent/a"), MW_UNAUTHENTICATED, "tenant \"cluster\" alone");
-    assert_fails(parse("milkweed://admin/member/a"), MW_UNAUTHENTICATED, "reserved for admins");
-    assert_fails(parse("milkweed://cluster/member/a"), MW_UNAUTHENTICATED, "reserved for agents");
+    FAILS(MW_UNAUTHENTICATED, "tenant \"cluster\" alone", parse("milkweed://lab/agent/h", &err));
+    FAILS(MW_UNAUTHENTICATED, "tenant \"admin\" alone", parse("milkweed://lab/admin/a", &err));
+    FAILS(MW_UNAUTHENTICATED, "tenant \"cluster\" alone", parse("milkweed://admin/agent/a", &err));
+    FAILS(MW_UNAUTHENTICATED, "reserved for admins", parse("milkweed://admin/member/a", &err));
+    FAILS(MW_UNAUTHENTICATED, "reserved for agents", parse("milkweed://cluster/member/a", &err));
 }
 
 static void a_malformed_uri_leaves_no_role(void **state) {
@@ -50,8 +50,8 @@ static void a_malformed_uri_leaves_no_role(void **state) {
         {"milkweed://../member/alice", "not allowed"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_ok(parse("milkweed://admin/admin/root"));
-        assert_fails(parse(cases[i][0]), MW_UNAUTHENTICATED, cases[i][1]);
+        SUCCEEDS(parse("milkweed://admin/admin/root", &err));
+        FAILS(MW_UNAUTHENTICATED, cases[i][1], parse(cases[i][0], &err));
         assert_int_equal(identity.role, MW_ROLE_NONE);
     }
 }
@@ -59,9 +59,8 @@ static void a_malformed_uri_leaves_no_role(void **state) {
 static void exactly_the_given_bytes_count(void **state) {
     (void)state;
     static const char uri[] = "milkweed://admin/admin/root\0.example";
-    assert_fails(mw_identity_parse(uri, sizeof uri - 1, &identity, &err), MW_UNAUTHENTICATED,
-                 "NUL");
-    assert_ok(mw_identity_parse(uri, strlen(uri) - 2, &identity, &err));
+    FAILS(MW_UNAUTHENTICATED, "NUL", mw_identity_parse(uri, sizeof uri - 1, &identity, &err));
+    SUCCEEDS(mw_identity_parse(uri, strlen(uri) - 2, &identity, &err));
     assert_string_equal(identity.name, "ro");
 }
 
@@ -69,12 +68,12 @@ static void the_longest_names_fit_and_longer_ones_do_not(void **state) {
     (void)state;
     char uri[1024];
     snprintf(uri, sizeof uri, "milkweed://%0*d/member/%0*d", MW_NAME_MAX, 1, MW_NAME_MAX, 2);
-    assert_ok(parse(uri));
+    SUCCEEDS(parse(uri, &err));
     assert_string_equal(mw_identity_format(&identity, (char[MW_IDENTITY_URI_MAX]){0}), uri);
     snprintf(uri, sizeof uri, "milkweed://lab/member/%0*d", MW_NAME_MAX + 1, 2);
-    assert_fails(parse(uri), MW_UNAUTHENTICATED, "not allowed");
+    FAILS(MW_UNAUTHENTICATED, "not allowed", parse(uri, &err));
     snprintf(uri, sizeof uri, "milkweed://lab/member/%0900d", 2);
-    assert_fails(parse(uri), MW_UNAUTHENTICATED, "too long");
+    FAILS(MW_UNAUTHENTICATED, "too long", parse(uri, &err));
 }
 
 int main(void) {

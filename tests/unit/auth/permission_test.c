@@ -5,15 +5,15 @@
 
 #include <stdio.h>
 
-static mw_status check(const char *method, mw_role role) {
-    return mw_permission_check(mw_permission_find(method), &(mw_identity){.role = role}, &err);
+static mw_status check(const char *method, mw_role role, mw_error *err) {
+    return mw_permission_check(mw_permission_find(method), &(mw_identity){.role = role}, err);
 }
 
 static void expect(const char *method, bool clients, bool agents) {
     const bool allowed[] = {
         [MW_ROLE_MEMBER] = clients, [MW_ROLE_ADMIN] = clients, [MW_ROLE_AGENT] = agents};
     for (mw_role role = MW_ROLE_NONE; role <= MW_ROLE_AGENT; role++)
-        assert_fails(check(method, role), allowed[role] ? MW_OK : MW_PERMISSION_DENIED, method);
+        FAILS(allowed[role] ? MW_OK : MW_PERMISSION_DENIED, method, check(method, role, &err));
 }
 
 /* The methods come from the .proto, so a new one with no row fails here. */
@@ -36,8 +36,8 @@ static void joining_and_relaying_are_for_agents(void **state) {
     (void)state;
     expect_service(&pb__agent__descriptor, false, true);
     expect_service(&pb__peer__descriptor, false, true);
-    assert_fails(check("/milkweed.v1.Agent/Join", MW_ROLE_ADMIN), MW_PERMISSION_DENIED,
-                 "role admin");
+    FAILS(MW_PERMISSION_DENIED, "role admin",
+          check("/milkweed.v1.Agent/Join", MW_ROLE_ADMIN, &err));
 }
 
 static void health_and_reflection_are_for_any_role(void **state) {
@@ -53,7 +53,7 @@ static void a_method_with_no_row_is_denied_to_all(void **state) {
     static const char *const methods[] = {"", "/milkweed.v1.Mesh/", "/milkweed.v1.Mesh/CallX"};
     for (size_t i = 0; i < sizeof methods / sizeof *methods; i++)
         for (mw_role role = MW_ROLE_NONE; role <= MW_ROLE_AGENT; role++)
-            assert_fails(check(methods[i], role), MW_PERMISSION_DENIED, mw_role_name(role));
+            FAILS(MW_PERMISSION_DENIED, mw_role_name(role), check(methods[i], role, &err));
 }
 
 int main(void) {
