@@ -1,4 +1,5 @@
 /* The calls that await this host's actors, and their replies. */
+#include "api/clock.h"
 #include "api/convert.h"
 #include "api/status.h"
 #include "api/value_codec.h"
@@ -17,6 +18,7 @@ typedef struct mw_call {
     mw_share *share;
     mw_region region;
     bool whole;
+    int64_t opened; /* 0 unless the call is small and came alone */
     mw_gather gather;
 } mw_call;
 
@@ -37,7 +39,7 @@ static void report_replies(void *context, Pb__CallResponse *response) {
 }
 
 mw_status mw_calls_open(mw_share *share, const Pb__Deliver *deliver, const mw_region *region,
-                        uint32_t members, mw_error *err) {
+                        uint32_t members, int64_t *poll_since, mw_error *err) {
     mw_call *call = malloc(sizeof *call);
     if (!call)
         return MW_FAIL_MEMORY(err);
@@ -45,12 +47,15 @@ mw_status mw_calls_open(mw_share *share, const Pb__Deliver *deliver, const mw_re
                       .share = share,
                       .region = *region,
                       .whole = deliver->whole,
+                      .opened = share->calls || deliver->argument_size ? 0 : mw_now(),
                       .gather = {.size = mw_region_count(region),
                                  .missing = members,
                                  .reducer = (mw_reducer)deliver->reducer,
                                  .eager = deliver->eager,
                                  .sink = report_replies,
                                  .context = call}};
+    if (!share->slow)
+        *poll_since = call->opened;
     if (mw_gather_init(&call->gather, err) == MW_OK)
         MW_TABLE_ADD(share->calls, key, call);
     if (MW_TABLE_ADDED(call))
@@ -61,6 +66,8 @@ mw_status mw_calls_open(mw_share *share, const Pb__Deliver *deliver, const mw_re
 }
 
 static void destroy(mw_share *share, mw_call *call) {
+    if (call->opened)
+        share->slow = mw_now() - call->opened > MW_POLL_TIME;
     HASH_DEL(share->calls, call);
     mw_gather_clear(&call->gather);
     free(call);

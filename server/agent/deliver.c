@@ -176,11 +176,15 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
             return MW_FAIL(err, MW_MAILBOX_FULL,
                            "the link sent to rank %u with no credit left there: wait for a Credit",
                            actor->rank);
+    int64_t poll_since = 0;
     if (call && members)
-        MW_TRY(mw_calls_open(share, deliver, &region, members, err));
+        MW_TRY(mw_calls_open(share, deliver, &region, members, &poll_since, err));
     flow->sent_chunks |= deliver->argument_size > 0;
-    for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));)
+    for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));) {
         hand_over(flow, actor, record, data, deliver->cost);
+        if (poll_since)
+            mw_hosted_expect(actor, poll_since);
+    }
     return MW_OK;
 }
 

@@ -1,4 +1,5 @@
 /* The agent's end of an actor's channel. What comes off it is outside bytes. */
+#include "api/clock.h"
 #include "api/status.h"
 #include "server/agent/state.h"
 
@@ -70,6 +71,13 @@ void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_bytes payloa
     record.size = (uint32_t)payload.size;
     record.credit = credit;
     mw_hosted_write(actor, &record, payload.data);
+}
+
+void mw_hosted_expect(mw_hosted *actor, int64_t since) {
+    if (!actor->channel.memory || !mw_loop_poll(loop_of(actor), &actor->drain))
+        return;
+    actor->poll_until = since + MW_POLL_TIME;
+    mw_channel_stay_awake(&actor->channel);
 }
 
 void mw_hosted_fail(mw_hosted *actor, const mw_error *cause) {
@@ -156,10 +164,21 @@ static mw_status take_records(mw_hosted *actor, bool *empty, mw_error *err) {
     return MW_OK;
 }
 
+static bool keep_polling(mw_hosted *actor) {
+    mw_record record;
+    if (actor->poll_until && mw_channel_peek(&actor->channel, &record) == MW_PEEK_EMPTY &&
+        mw_now() < actor->poll_until && mw_loop_poll(loop_of(actor), &actor->drain))
+        return true;
+    actor->poll_until = 0;
+    return false;
+}
+
 static void drain(void *context) {
     mw_hosted *actor = context;
     mw_error err;
     bool empty;
+    if (keep_polling(actor))
+        return;
     mw_status status = actor->overflow.failed
                            ? MW_FAIL(&err, MW_NO_MEMORY, "there is no memory for its messages")
                            : take_records(actor, &empty, &err);

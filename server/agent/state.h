@@ -38,6 +38,7 @@ struct mw_hosted {
 
     mw_channel channel;
     mw_task drain, wake;
+    int64_t poll_until;
     mw_outbox overflow; /* records for which the channel has no room yet */
     mw_parcel *oldest;  /* the part of that which is being moved */
     size_t oldest_moved;
@@ -87,6 +88,7 @@ struct mw_share {
     mw_buffer init;
     struct mw_flow *flows;
     struct mw_call *calls;
+    bool slow; /* its last lone call took too long to poll for */
 };
 
 typedef struct mw_gpu {
@@ -155,6 +157,8 @@ void mw_hosted_start(mw_hosted *actor);
 void mw_hosted_write(mw_hosted *actor, const mw_record *record, const void *payload);
 /* Writes a message or a chunk of any size. */
 void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_bytes payload);
+/* Polls for the actor's next record, for a short while. */
+void mw_hosted_expect(mw_hosted *actor, int64_t since);
 void mw_hosted_fail(mw_hosted *actor, const mw_error *cause);
 /* Takes what the actor has written, fails it with `cause` unless it has failed, and lets go. */
 void mw_hosted_end(mw_hosted *actor, const mw_error *cause);
@@ -168,8 +172,10 @@ void mw_flows_forget(mw_share *share, uint64_t sender);
 void mw_flows_clear(mw_share *share);
 
 /* calls.c: replies on their way out */
+/* `poll_since` becomes the time if the replies are worth polling for, and is otherwise left. */
 MW_CHECK mw_status mw_calls_open(mw_share *share, const Pb__Deliver *deliver,
-                                 const mw_region *region, uint32_t members, mw_error *err);
+                                 const mw_region *region, uint32_t members, int64_t *poll_since,
+                                 mw_error *err);
 /* Takes a reply or a part. Fails if the actor has broken the protocol. */
 MW_CHECK mw_status mw_calls_answer(mw_hosted *actor, const mw_record *record,
                                    const uint8_t *payload, mw_error *err);

@@ -149,6 +149,10 @@ void mw_channel_doze(mw_channel *channel) {
     atomic_store(&inward(channel)->reader_sleeps, 1);
 }
 
+void mw_channel_stay_awake(mw_channel *channel) {
+    atomic_store(&inward(channel)->reader_sleeps, 0);
+}
+
 void mw_channel_sleep(mw_channel *channel, int64_t deadline) {
     struct timespec until = mw_timespec(deadline);
     syscall(SYS_futex, &inward(channel)->reader_sleeps, FUTEX_WAIT_BITSET, 1,

@@ -51,6 +51,9 @@ void mw_channel_take(mw_channel *channel, const mw_record *record, void *payload
  * since the other side may have acted just before. */
 void mw_channel_doze(mw_channel *channel);
 
+/* Takes that back: this side will look for itself. */
+void mw_channel_stay_awake(mw_channel *channel);
+
 /* For the actor: sleeps, after mw_channel_doze, until it is woken or until `deadline`. */
 void mw_channel_sleep(mw_channel *channel, int64_t deadline);
 

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -27,6 +28,7 @@ struct mw_loop {
     pthread_cond_t drained;
     mw_task *deferred;
     mw_task *scheduled;
+    mw_task *polled;
     after afters[AFTER_MAX];
     size_t after_count;
     size_t operations;
@@ -50,11 +52,15 @@ void mw_loop_begin_turn(mw_loop *loop) {
     pthread_mutex_lock(&loop->turn);
 }
 
-void mw_loop_end_turn(mw_loop *loop) {
+static void run_deferred(mw_loop *loop) {
     for (mw_task *task; (task = loop->deferred);) {
         mw_task_cancel(task);
         task->run(task->context);
     }
+}
+
+void mw_loop_end_turn(mw_loop *loop) {
+    run_deferred(loop);
     after afters[AFTER_MAX];
     size_t count = loop->after_count;
     memcpy(afters, loop->afters, count * sizeof *afters);
@@ -97,6 +103,21 @@ void mw_loop_schedule(mw_loop *loop, mw_task *task, uint32_t delay_ms) {
     task->deadline = deadline;
     enlist(&loop->scheduled, task);
     uv_async_send(&loop->nudge);
+}
+
+static bool on_grpc_thread(const mw_loop *loop) {
+    return pthread_equal(pthread_self(), loop->grpc_thread);
+}
+
+bool mw_loop_poll(mw_loop *loop, mw_task *task) {
+    if (!on_grpc_thread(loop))
+        return false;
+    enlist(&loop->polled, task);
+    return true;
+}
+
+bool mw_loop_is_polling(const mw_loop *loop) {
+    return loop->polled && on_grpc_thread(loop);
 }
 
 mw_status mw_loop_watch(mw_loop *loop, int fd, mw_task *task, mw_error *err) {
@@ -169,15 +190,24 @@ void mw_loop_expect(mw_loop *loop) {
 static void *drive_grpc(void *argument) {
     mw_loop *loop = argument;
     pthread_setname_np(pthread_self(), "mw-grpc");
-    for (;;) {
-        grpc_event event =
-            grpc_completion_queue_next(loop->queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
-        if (event.type != GRPC_OP_COMPLETE)
+    for (bool polling = false;;) {
+        gpr_timespec deadline = (polling ? gpr_inf_past : gpr_inf_future)(GPR_CLOCK_MONOTONIC);
+        grpc_event event = grpc_completion_queue_next(loop->queue, deadline, NULL);
+        if (event.type == GRPC_QUEUE_SHUTDOWN)
             return NULL;
-        const mw_operation *operation = event.tag;
+        /* The actor that is awaited may need this very core. */
+        if (event.type == GRPC_QUEUE_TIMEOUT)
+            sched_yield();
         mw_loop_begin_turn(loop);
-        loop->operations--;
-        operation->done(operation->context, event.success);
+        while (loop->polled)
+            mw_loop_defer(loop, loop->polled);
+        if (event.type == GRPC_OP_COMPLETE) {
+            const mw_operation *operation = event.tag;
+            loop->operations--;
+            operation->done(operation->context, event.success);
+        }
+        run_deferred(loop);
+        polling = loop->polled;
         mw_loop_end_turn(loop);
     }
 }

@@ -44,6 +44,15 @@ void mw_loop_defer(mw_loop *loop, mw_task *task);
 void mw_loop_schedule(mw_loop *loop, mw_task *task, uint32_t delay_ms);
 void mw_task_cancel(mw_task *task);
 
+/* Polling. A reply that is due in microseconds is best taken by the gRPC thread, which is awake
+ * already and has to see its write complete anyway. So while any task is polled, that thread runs
+ * them in turn after turn, between looks at its queue, and does not sleep. A task that is not done
+ * asks again, and gives up after MW_POLL_TIME. In a turn of the other thread these give false. */
+#define MW_POLL_TIME INT64_C(300000) /* nanoseconds */
+bool mw_loop_poll(mw_loop *loop, mw_task *task);
+/* Whether this turn has asked for any. */
+bool mw_loop_is_polling(const mw_loop *loop);
+
 /* Calls `function` just after the turn. It may touch no state of the daemon's. */
 void mw_loop_after(mw_loop *loop, mw_callback *function, void *context);
 

@@ -1,5 +1,6 @@
 #include "server/daemon/stream.h"
 
+#include "api/clock.h"
 #include "api/limits.h"
 #include "api/status.h"
 
@@ -31,6 +32,7 @@ struct mw_stream {
     mw_buffer scratch;
     grpc_metadata_array headers, trailers;
     bool got_headers, input_over;
+    int64_t hold_read_until;
 
     mw_outbox outbox;
     grpc_byte_buffer *sending;
@@ -85,6 +87,7 @@ static void start_write(mw_stream *stream) {
     if (!stream->sent_headers)
         add_op(work, GRPC_OP_SEND_INITIAL_METADATA);
     stream->sent_headers = true;
+    stream->hold_read_until = 0;
     if (stream->outbox.first) {
         stream->sending = mw_grpc_wrap(mw_outbox_take(&stream->outbox));
         add_op(work, GRPC_OP_SEND_MESSAGE)->data.send_message.send_message = stream->sending;
@@ -105,6 +108,14 @@ static void cancel(mw_stream *stream, grpc_status_code code, const char *cause) 
     stream->input_over = stream->output_over = true;
 }
 
+/* A read that starts before the next write makes gRPC send a window update in a packet of its own,
+ * which wakes the other side for nothing. So while an answer is being polled for, the read waits.
+ */
+static bool hold_read(mw_stream *stream) {
+    return stream->hold_read_until && mw_now() < stream->hold_read_until &&
+           mw_loop_poll(stream->loop, &stream->advance);
+}
+
 /* Starts whatever can start, and frees the stream when nothing is left in flight. */
 static void advance(void *context) {
     mw_stream *stream = context;
@@ -114,7 +125,7 @@ static void advance(void *context) {
     if (!stream->write.count && !stream->output_over && (stream->outbox.first || !handler))
         start_write(stream);
     if (handler && !stream->read.count && !stream->input_over &&
-        !(handler->throttled && stream->outbox.size > THROTTLE_BACKLOG))
+        !(handler->throttled && stream->outbox.size > THROTTLE_BACKLOG) && !hold_read(stream))
         start_read(stream);
     if (!handler && !stream->read.count && !stream->write.count && !stream->ending.count)
         destroy(stream);
@@ -141,6 +152,7 @@ static void on_read(void *context, bool ok) {
     else if (stream->handler && ok && !stream->outgoing)
         mw_stream_finish(stream, NULL);
     grpc_byte_buffer_destroy(received);
+    stream->hold_read_until = mw_loop_is_polling(stream->loop) ? mw_now() + MW_POLL_TIME : 0;
     mw_loop_defer(stream->loop, &stream->advance);
 }
 
