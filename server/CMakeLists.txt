@@ -48,8 +48,8 @@ target_link_libraries(mw_decisions PUBLIC mw_channel)
 
 add_executable(milkweedd
   local.c main.c options.c
-  agent/agent.c agent/calls.c agent/deliver.c agent/hosted.c agent/modules.c agent/posts.c
-  agent/procs.c agent/program.c agent/share.c agent/uplink.c
+  agent/agent.c agent/calls.c agent/deliver.c agent/hosted.c agent/modules.c agent/overflow.c
+  agent/posts.c agent/procs.c agent/program.c agent/share.c agent/uplink.c
   daemon/health.c daemon/listener.c daemon/log.c daemon/loop.c
   daemon/port.c daemon/reflection.c daemon/stream.c
   service/caller.c service/host.c service/lifecycle.c service/link.c service/listing.c

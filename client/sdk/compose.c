@@ -43,11 +43,11 @@ static void run_sequel(mw_job *job) {
     free(self);
 }
 
-/* The client's thread ends only when every future has, so it is there to be posted to. */
+/* The thread ends only when every future has, so it is there to be posted to. */
 static void queue_sequel(mw_watcher *watcher) {
     sequel *self = (sequel *)watcher;
     self->first->client->watched--;
-    mw_session_post(self->first->client, &self->job);
+    mw_jobs_post(&self->first->client->jobs, &self->job);
 }
 
 mw_future *mw_future_then(mw_future *future, mw_continuation *continuation, void *context) {
@@ -76,7 +76,7 @@ mw_future *mw_future_then(mw_future *future, mw_continuation *continuation, void
         client->watched++;
         mw_session_keep_moving(client);
     }
-    bool queued = waits || (client && mw_session_post(client, &self->job));
+    bool queued = waits || (client && mw_jobs_post(&client->jobs, &self->job));
     unlock(client);
     if (!queued)
         run_sequel(&self->job);

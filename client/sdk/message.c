@@ -81,6 +81,7 @@ static mw_status send_chunk(void *context, mw_bytes data, mw_error *err) {
     Pb__Chunk chunk = PB__CHUNK__INIT;
     chunk.target = &out->target.target;
     chunk.request = out->sequence;
+    chunk.cast = !out->future;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_CHUNK;
     request.chunk = &chunk;

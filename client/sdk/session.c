@@ -4,7 +4,6 @@
 #include "api/status.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 
 /* How long the client's thread leaves the transport alone after somebody has waited. */
@@ -122,69 +121,33 @@ bool mw_session_wait(mw_client *client, mw_readiness *ready, const void *context
     return done;
 }
 
-static void rouse_thread(mw_client *client) {
-    /* The client's thread is the one driver that waits for nothing. */
-    if (client->driver && !client->driver->ready)
-        wake(client, client->driver);
-    else
-        pthread_cond_signal(&client->thread_wanted);
-}
-
-bool mw_session_post(mw_client *client, mw_job *job) {
-    if (client->thread_ended)
-        return false;
-    DL_APPEND(client->jobs, job);
-    rouse_thread(client);
-    return true;
-}
-
-static void run_jobs(mw_client *client) {
-    mw_job *jobs = client->jobs;
-    client->jobs = NULL;
-    mw_session_keep_moving(client);
-    mw_session_unlock(client);
-    for (mw_job *next; jobs; jobs = next) {
-        next = jobs->next;
-        jobs->run(jobs);
-    }
-    mw_session_lock(client);
-}
-
 static void *run_thread(void *argument) {
     mw_client *client = argument;
     mw_waiter self = {0};
     uint64_t waits_seen = 0;
-    pthread_setname_np(pthread_self(), "milkweed");
     mw_session_lock(client);
-    while (client->jobs || !client->thread_must_end) {
-        if (client->jobs)
-            run_jobs(client);
-        bool busy = client->jobs || client->thread_must_end;
+    while (!client->closed.code) {
         bool quiet = client->waits == waits_seen;
         if (may_drive(client) && !client->waiters && (quiet || must_move(client))) {
-            drive(client, &self, busy ? 0 : MW_NEVER);
+            drive(client, &self, MW_NEVER);
             /* Whoever has come to wait drives from now on. */
             mw_session_keep_moving(client);
-        } else if (!busy) {
+        } else {
             waits_seen = client->waits;
             client->thread_deeply_asleep = quiet;
             sleep_on(&client->thread_wanted, client, quiet ? MW_NEVER : mw_now() + PAUSE);
             client->thread_deeply_asleep = false;
         }
     }
-    client->thread_ended = true;
     mw_session_unlock(client);
     return NULL;
 }
 
-/* Returns an errno. Signals are left to the program's own threads. */
-static int start_thread(mw_client *client) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&client->thread, NULL, run_thread, client);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+/* Returns an errno. */
+static int start_threads(mw_client *client) {
+    int failure = mw_jobs_start(&client->jobs);
+    if (!failure && (failure = mw_thread_start(&client->thread, "mw-link", run_thread, client)))
+        mw_jobs_end(&client->jobs);
     return failure;
 }
 
@@ -198,11 +161,11 @@ mw_status mw_session_create(mw_transport *transport, mw_client **out, mw_error *
                           .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                           .transport = transport,
                           .thread_wanted = PTHREAD_COND_INITIALIZER};
-    int failure = start_thread(client);
+    int failure = start_threads(client);
     if (failure) {
         mw_session_release(client);
         errno = failure;
-        return MW_FAIL_ERRNO(err, "cannot start the client's thread");
+        return MW_FAIL_ERRNO(err, "cannot start the client's threads");
     }
     *out = client;
     return MW_OK;
@@ -211,10 +174,12 @@ mw_status mw_session_create(mw_transport *transport, mw_client **out, mw_error *
 void mw_session_end(mw_client *client, const mw_error *cause) {
     mw_session_lock(client);
     mw_session_close(client, cause);
-    client->thread_must_end = true;
-    rouse_thread(client);
+    pthread_cond_signal(&client->thread_wanted);
+    if (client->driver)
+        wake(client, client->driver);
     mw_session_unlock(client);
     pthread_join(client->thread, NULL);
+    mw_jobs_end(&client->jobs);
 }
 
 mw_client *mw_session_retain(mw_client *client) {

@@ -13,16 +13,11 @@
 #include "api/name.h"
 #include "api/region.h"
 #include "client/sdk/future.h"
+#include "client/sdk/jobs.h"
 #include "client/sdk/transport.h"
 
 #include <milkweed/client.h>
 #include <pthread.h>
-
-/* Work for the client's own thread, which runs it with no lock. */
-typedef struct mw_job {
-    void (*run)(struct mw_job *job);
-    struct mw_job *prev, *next;
-} mw_job;
 
 struct mw_client {
     atomic_size_t references;
@@ -47,12 +42,12 @@ struct mw_client {
 
     pthread_t thread;
     pthread_cond_t thread_wanted;
-    bool thread_deeply_asleep, thread_must_end, thread_ended;
-    mw_job *jobs;
+    bool thread_deeply_asleep;
+    mw_jobs jobs;
 };
 
 /* Without the lock. Creation takes the transport, also when it fails. mw_session_end fails what is
- * pending and stops the thread. The memory goes with the last reference. */
+ * pending and stops the threads. The memory goes with the last reference. */
 MW_CHECK mw_status mw_session_create(mw_transport *transport, mw_client **client, mw_error *err);
 void mw_session_end(mw_client *client, const mw_error *cause);
 mw_client *mw_session_retain(mw_client *client);
@@ -68,9 +63,6 @@ bool mw_session_wait(mw_client *client, mw_readiness *ready, const void *context
 
 /* Wakes the waiters that have become ready. Needed after a change made outside a response. */
 void mw_session_notify(mw_client *client);
-
-/* Queues a job. False if the client's thread has ended. */
-bool mw_session_post(mw_client *client, mw_job *job);
 
 /* Makes sure that somebody is driving, if the outbox or `watched` needs it. */
 void mw_session_keep_moving(mw_client *client);

@@ -156,33 +156,48 @@ static void assemble_part(mw_call *call, uint32_t index, mw_hosted *actor, uint6
     }
 }
 
+/* Sends a report to which the service answers with a `proceed` for the actor. */
+static void report_paced(Pb__Report *report, const mw_hosted *actor, mw_bytes data) {
+    Pb__Member member = PB__MEMBER__INIT;
+    member.mesh = actor->share->id;
+    member.rank = actor->rank;
+    report->actor = &member;
+    mw_agent_report(actor->share->agent, report, data);
+    report->actor = NULL;
+}
+
 static void forward_part(mw_call *call, uint32_t index, const mw_hosted *actor, uint64_t total,
                          mw_bytes data) {
     Pb__Part part = PB__PART__INIT;
     part.rank = index;
     part.offset = actor->reply_received;
     part.size = total;
-    Pb__Member member = PB__MEMBER__INIT;
-    member.mesh = call->share->id;
-    member.rank = actor->rank;
     Pb__Report report = report_for(call, PB__REPORT__KIND_PART);
     report.part = &part;
-    report.actor = &member;
-    mw_agent_report(call->share->agent, &report, data);
+    report_paced(&report, actor, data);
     if (part.offset + data.size == total)
         mw_gather_skip(&call->gather, index);
+}
+
+/* For replies that are not passed on as parts. */
+static void pace(const mw_call *call, mw_hosted *actor) {
+    if (!call) {
+        mw_calls_proceed(actor);
+        return;
+    }
+    Pb__Report report = report_for(call, PB__REPORT__KIND_REPLIED);
+    report_paced(&report, actor, (mw_bytes){0});
 }
 
 /* `call` is NULL if nobody awaits the part. */
 static mw_status take_part(mw_call *call, uint32_t index, mw_hosted *actor, uint64_t total,
                            mw_bytes part, mw_error *err) {
-    if (++actor->parts_in_flight > MW_PARTS_IN_FLIGHT || total > MW_VALUE_MAX ||
-        actor->reply_received + part.size > total)
-        return MW_FAIL(err, MW_PROTOCOL_ERROR, "it sent more of a reply than it may");
+    if (total > MW_VALUE_MAX || actor->reply_received + part.size > total)
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "it sent more of a reply than its size");
     if (call && !call->whole)
         forward_part(call, index, actor, total, part);
     else
-        mw_calls_proceed(actor);
+        pace(call, actor);
     if (call && call->whole)
         assemble_part(call, index, actor, total, part);
     actor->reply_received += part.size;
@@ -200,6 +215,11 @@ mw_status mw_calls_answer(mw_hosted *actor, const mw_record *record, const uint8
     uint32_t index = 0;
     if (!awaits(call, actor, &index))
         call = NULL;
+    if ((record->kind == MW_RECORD_PART || record->credit) &&
+        ++actor->parts_in_flight > MW_PARTS_IN_FLIGHT)
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "it sent replies faster than it may");
+    if (record->kind == MW_RECORD_REPLY && record->credit)
+        pace(call, actor);
     if (record->kind == MW_RECORD_PART) {
         MW_TRY(take_part(call, index, actor, record->total, bytes, err));
     } else if (call && record->code) {

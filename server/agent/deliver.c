@@ -8,6 +8,9 @@
 /* Credit goes back in steps, so that small messages cause no traffic of their own. */
 #define CREDIT_STEP (MW_WINDOW / 8)
 
+/* A sender's messages stay when it goes, so credit alone would not bound a run of short links. */
+#define NEWCOMER_BACKLOG_MAX (128 * MW_MIB)
+
 typedef struct account {
     uint32_t owed;
     uint32_t unmarked; /* the part of that for which no record asks */
@@ -134,7 +137,7 @@ static mw_hosted *next_member(const mw_share *share, const mw_region *region,
     return mw_share_find_actor(share, rank);
 }
 
-static void hand_over(mw_flow *flow, mw_hosted *actor, mw_record record, mw_bytes data,
+static void hand_over(mw_flow *flow, mw_hosted *actor, mw_record record, mw_payload *payload,
                       uint32_t cost) {
     account *own = account_of(flow, actor);
     own->owed += cost;
@@ -144,12 +147,25 @@ static void hand_over(mw_flow *flow, mw_hosted *actor, mw_record record, mw_byte
         own->unmarked = 0;
     }
     if (!actor->fault.code) {
-        mw_hosted_write_message(actor, record, data);
+        mw_hosted_write_message(actor, record, payload);
         return;
     }
     give_back(flow, actor, record.credit);
     if (record.kind == MW_RECORD_CALL)
         mw_calls_fail_one(actor, record.sender, record.sequence);
+}
+
+static mw_status check_room(mw_flow *flow, const mw_hosted *actor, mw_error *err) {
+    if (account_of(flow, actor)->owed >= MW_WINDOW)
+        return MW_FAIL(err, MW_MAILBOX_FULL,
+                       "the link sent to rank %u with no credit left there: wait for a Credit",
+                       actor->rank);
+    if (!flow->sequence && actor->overflow.bytes > NEWCOMER_BACKLOG_MAX)
+        return MW_FAIL(
+            err, MW_MAILBOX_FULL,
+            "rank %u has over 128 MiB of other senders' messages waiting: try again later",
+            actor->rank);
+    return MW_OK;
 }
 
 static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deliver, mw_bytes data,
@@ -172,19 +188,18 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
     uint32_t members = 0;
     for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));
          members++)
-        if (account_of(flow, actor)->owed >= MW_WINDOW)
-            return MW_FAIL(err, MW_MAILBOX_FULL,
-                           "the link sent to rank %u with no credit left there: wait for a Credit",
-                           actor->rank);
+        MW_TRY(check_room(flow, actor, err));
     int64_t poll_since = 0;
     if (call && members)
         MW_TRY(mw_calls_open(share, deliver, &region, members, &poll_since, err));
     flow->sent_chunks |= deliver->argument_size > 0;
+    mw_payload payload = {.bytes = data, .for_several = members > 1};
     for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));) {
-        hand_over(flow, actor, record, data, deliver->cost);
+        hand_over(flow, actor, record, &payload, deliver->cost);
         if (poll_since)
             mw_hosted_expect(actor, poll_since);
     }
+    mw_blob_destroy(payload.shared);
     return MW_OK;
 }
 

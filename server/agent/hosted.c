@@ -12,6 +12,10 @@
  * the turn for ever. */
 #define DRAIN_BYTES (640 * MW_KIB)
 
+enum {
+    RETRY_MS = 5
+};
+
 static mw_loop *loop_of(const mw_hosted *actor) {
     return actor->share->agent->loop;
 }
@@ -23,54 +27,30 @@ static void wake(void *context) {
         mw_loop_after(loop_of(actor), mw_futex_wake, futex);
 }
 
-static void move_overflow(mw_hosted *actor) {
-    while (actor->oldest || (actor->oldest = mw_outbox_take(&actor->overflow))) {
-        const mw_buffer *records = &actor->oldest->buffer;
-        while (actor->oldest_moved < records->size) {
-            mw_record record;
-            memcpy(&record, records->data + actor->oldest_moved, sizeof record);
-            if (!mw_channel_write(&actor->channel, &record,
-                                  records->data + actor->oldest_moved + sizeof record))
-                return;
-            actor->oldest_moved += sizeof record + record.size;
-            actor->posts_waiting -= record.kind == MW_RECORD_POST ? sizeof record + record.size : 0;
-        }
-        mw_parcel_destroy(actor->oldest);
-        actor->oldest = NULL;
-        actor->oldest_moved = 0;
-    }
+static void write_record(mw_hosted *actor, const mw_record *record, mw_payload *payload,
+                         size_t offset) {
+    if (!actor->channel.memory)
+        return;
+    bool kept = mw_overflow_write(&actor->overflow, &actor->channel, record, payload, offset);
+    mw_loop_defer(loop_of(actor), kept ? &actor->wake : &actor->drain);
 }
 
 void mw_hosted_write(mw_hosted *actor, const mw_record *record, const void *payload) {
-    if (!actor->channel.memory)
-        return;
-    mw_loop_defer(loop_of(actor), &actor->wake);
-    move_overflow(actor);
-    if (!actor->oldest && !actor->overflow.failed &&
-        mw_channel_write(&actor->channel, record, payload))
-        return;
-    uint8_t *room = mw_outbox_extend(&actor->overflow, sizeof *record + record->size);
-    if (!room) {
-        mw_loop_defer(loop_of(actor), &actor->drain);
-        return;
-    }
-    memcpy(room, record, sizeof *record);
-    if (record->size)
-        memcpy(room + sizeof *record, payload, record->size);
-    actor->posts_waiting += record->kind == MW_RECORD_POST ? sizeof *record + record->size : 0;
+    write_record(actor, record, &(mw_payload){.bytes = {payload, record->size}}, 0);
 }
 
-void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_bytes payload) {
+void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_payload *payload) {
     uint32_t credit = record.credit;
-    for (; payload.size > MW_PAYLOAD_MAX; record.kind = MW_RECORD_CHUNK) {
+    size_t offset = 0;
+    for (; payload->bytes.size - offset > MW_PAYLOAD_MAX; offset += MW_PAYLOAD_MAX) {
         record.size = MW_PAYLOAD_MAX;
         record.credit = 0;
-        mw_hosted_write(actor, &record, payload.data);
-        payload = (mw_bytes){payload.data + MW_PAYLOAD_MAX, payload.size - MW_PAYLOAD_MAX};
+        write_record(actor, &record, payload, offset);
+        record.kind = MW_RECORD_CHUNK;
     }
-    record.size = (uint32_t)payload.size;
+    record.size = (uint32_t)(payload->bytes.size - offset);
     record.credit = credit;
-    mw_hosted_write(actor, &record, payload.data);
+    write_record(actor, &record, payload, offset);
 }
 
 void mw_hosted_expect(mw_hosted *actor, int64_t since) {
@@ -95,9 +75,10 @@ static void let_go(mw_hosted *actor, const mw_error *cause) {
         mw_loop_unwatch(loop_of(actor), actor->channel.bell, &actor->drain);
     mw_task_cancel(&actor->wake);
     mw_channel_close(&actor->channel);
-    mw_parcel_destroy(actor->oldest);
-    actor->oldest = NULL;
-    mw_outbox_clear(&actor->overflow);
+    mw_task_cancel(&actor->introduce);
+    if (actor->memory_fd >= 0)
+        close(actor->memory_fd);
+    mw_overflow_clear(&actor->overflow);
     mw_buffer_clear(&actor->whole_reply);
     DL_DELETE2(actor->proc->actors, actor, prev_on_proc, next_on_proc);
     actor->proc = NULL;
@@ -179,14 +160,14 @@ static void drain(void *context) {
     bool empty;
     if (keep_polling(actor))
         return;
-    mw_status status = actor->overflow.failed
+    mw_status status = actor->overflow.entries.failed
                            ? MW_FAIL(&err, MW_NO_MEMORY, "there is no memory for its messages")
                            : take_records(actor, &empty, &err);
     if (status != MW_OK) {
         mw_error_set(&err, status, "the agent killed the proc: %s", err.message);
         mw_proc_kill(actor->proc, &err);
     } else if (actor->channel.memory) {
-        move_overflow(actor);
+        mw_overflow_move(&actor->overflow, &actor->channel);
         mw_loop_defer(loop_of(actor), &actor->wake);
         if (!empty)
             mw_loop_schedule(loop_of(actor), &actor->drain, 0);
@@ -202,46 +183,58 @@ void mw_hosted_end(mw_hosted *actor, const mw_error *cause) {
         let_go(actor, cause);
 }
 
-static mw_status send_packet(const mw_hosted *actor, int memory_fd, mw_error *err) {
+/* Returns an errno. */
+static int send_packet(const mw_hosted *actor) {
     const mw_share *share = actor->share;
     size_t size = MW_ACTOR_PACKET_SIZE(share->placement_count);
     mw_actor_packet *packet = calloc(1, size);
     if (!packet)
-        return MW_FAIL_MEMORY(err);
+        return ENOMEM;
     packet->shape = share->shape;
     packet->rank = actor->rank;
     packet->device = share->device;
     memcpy(packet->class_name, share->class_name, sizeof packet->class_name);
     for (; packet->hosts < share->placement_count; packet->hosts++)
         packet->first_ranks[packet->hosts] = share->placements[packet->hosts].first;
-    int fds[MW_FD_COUNT] = {[MW_FD_CHANNEL] = memory_fd,
+    int fds[MW_FD_COUNT] = {[MW_FD_CHANNEL] = actor->memory_fd,
                             [MW_FD_BELL] = actor->channel.bell,
                             [MW_FD_SHARED] = share->shared_fd,
                             [MW_FD_MODULE] = share->module_fd};
     size_t fd_count = share->module_fd < 0 ? MW_FD_MODULE : MW_FD_COUNT;
-    /* If the proc has just died, the launcher is about to say how. */
-    bool sent =
-        mw_packet_send(actor->proc->socket, packet, size, fds, fd_count, MSG_DONTWAIT) > 0 ||
-        errno == EPIPE || errno == ECONNRESET;
-    mw_status status = sent ? MW_OK : MW_FAIL_ERRNO(err, "cannot reach the proc");
+    int failure = mw_packet_send(actor->proc->socket, packet, size, fds, fd_count, MSG_DONTWAIT) < 0
+                      ? errno
+                      : 0;
     free(packet);
-    return status;
+    return failure;
+}
+
+static void introduce(void *context) {
+    mw_hosted *actor = context;
+    int failure = send_packet(actor);
+    if (failure == EAGAIN || failure == ETOOMANYREFS) {
+        mw_loop_schedule(loop_of(actor), &actor->introduce, RETRY_MS);
+        return;
+    }
+    close(actor->memory_fd);
+    actor->memory_fd = -1;
+    /* If the proc has just died, the launcher is about to say how. */
+    if (!failure || failure == EPIPE || failure == ECONNRESET)
+        return;
+    mw_error err;
+    errno = failure;
+    mw_error_set_errno(&err, "cannot reach the proc");
+    let_go(actor, &err);
 }
 
 static mw_status open_channel(mw_hosted *actor, mw_error *err) {
     const mw_fault *fault = &actor->proc->fault;
-    const mw_buffer *init = &actor->share->init;
-    int memory_fd;
+    mw_payload *init = &actor->share->init;
     if (fault->code)
         return MW_FAIL(err, fault->code, "%s", mw_fault_to_pb(fault, actor->share->agent).message);
-    MW_TRY(mw_channel_create(&actor->channel, &memory_fd, err));
-    mw_hosted_write_message(actor, (mw_record){.kind = MW_RECORD_INIT, .total = init->size},
-                            (mw_bytes){init->data, init->size});
-    mw_status status = mw_loop_watch(loop_of(actor), actor->channel.bell, &actor->drain, err);
-    if (status == MW_OK)
-        status = send_packet(actor, memory_fd, err);
-    close(memory_fd);
-    return status;
+    MW_TRY(mw_channel_create(&actor->channel, &actor->memory_fd, err));
+    mw_hosted_write_message(actor, (mw_record){.kind = MW_RECORD_INIT, .total = init->bytes.size},
+                            init);
+    return mw_loop_watch(loop_of(actor), actor->channel.bell, &actor->drain, err);
 }
 
 void mw_hosted_start(mw_hosted *actor) {
@@ -250,6 +243,9 @@ void mw_hosted_start(mw_hosted *actor) {
         return;
     actor->drain = (mw_task){.run = drain, .context = actor};
     actor->wake = (mw_task){.run = wake, .context = actor};
-    if (open_channel(actor, &err) != MW_OK)
+    actor->introduce = (mw_task){.run = introduce, .context = actor};
+    if (open_channel(actor, &err) == MW_OK)
+        introduce(actor);
+    else
         let_go(actor, &err);
 }

@@ -132,7 +132,7 @@ static mw_status too_many(mw_error *err) {
 
 static mw_status put(mw_hosted *destination, uint32_t source, uint64_t tag, mw_bytes data,
                      mw_error *err) {
-    if (destination->posts_waiting > POSTS_WAITING_MAX)
+    if (destination->overflow.post_bytes > POSTS_WAITING_MAX)
         return too_many(err);
     mw_record record = {
         .kind = MW_RECORD_POST, .size = (uint32_t)data.size, .rank = source, .total = tag};

@@ -56,7 +56,8 @@ void mw_share_ready(mw_share *share, mw_bytes endpoints) {
         names[started.n_endpoints] = (char *)endpoints.data + at;
         at += strlen(names[started.n_endpoints++]) + 1;
     }
-    mw_buffer_clear(&share->init);
+    mw_blob_destroy(share->init.shared);
+    share->init = (mw_payload){0};
     report_started(share->agent, &started);
 }
 
@@ -94,7 +95,7 @@ static void destroy(mw_share *share) {
         close(share->module_fd);
     if (share->shared_fd >= 0)
         close(share->shared_fd);
-    mw_buffer_clear(&share->init);
+    mw_blob_destroy(share->init.shared);
     free(share->actors);
     free(share->procs);
     free(share->placements);
@@ -205,12 +206,14 @@ static mw_status prepare_actors(mw_share *share, const Pb__StartMesh *start, mw_
     share->shared_fd = memfd_create("milkweed-shared", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (share->shared_fd < 0 || fcntl(share->shared_fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
         return MW_FAIL_ERRNO(err, "cannot make the actors' shared memory");
-    mw_buffer_append(&share->init, start->init.data, start->init.len);
-    share->actors = calloc(share->count, sizeof *share->actors);
-    if (!share->actors || share->init.failed)
+    mw_blob *init = share->init.shared = mw_blob_create(start->init.len);
+    if (!init || !(share->actors = calloc(share->count, sizeof *share->actors)))
         return MW_FAIL_MEMORY(err);
+    share->init.bytes = (mw_bytes){init->data, init->size};
+    if (init->size)
+        memcpy(init->data, start->init.data, init->size);
     for (uint32_t i = 0; i < share->count; i++)
-        share->actors[i] = (mw_hosted){.share = share, .rank = share->first + i};
+        share->actors[i] = (mw_hosted){.share = share, .rank = share->first + i, .memory_fd = -1};
     return MW_OK;
 }
 

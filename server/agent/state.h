@@ -5,7 +5,7 @@
 #include "api/shape.h"
 #include "api/table.h"
 #include "server/agent/agent.h"
-#include "server/channel/channel.h"
+#include "server/agent/overflow.h"
 #include "server/channel/control.h"
 #include "server/daemon/listener.h"
 
@@ -39,10 +39,9 @@ struct mw_hosted {
     mw_channel channel;
     mw_task drain, wake;
     int64_t poll_until;
-    mw_outbox overflow; /* records for which the channel has no room yet */
-    mw_parcel *oldest;  /* the part of that which is being moved */
-    size_t oldest_moved;
-    size_t posts_waiting; /* bytes of posts in the overflow */
+    mw_overflow overflow;
+    mw_task introduce; /* gives the proc the channel, of which `memory_fd` is open until then */
+    int memory_fd;
 
     uint32_t parts_in_flight;
     uint64_t reply_received; /* of the large reply that it is sending */
@@ -85,7 +84,7 @@ struct mw_share {
     uint32_t living;   /* actors that have not ended */
     char class_name[MW_NAME_MAX + 1];
     int module_fd, shared_fd;
-    mw_buffer init;
+    mw_payload init; /* shared from the start */
     struct mw_flow *flows;
     struct mw_call *calls;
     bool slow; /* its last lone call took too long to poll for */
@@ -156,7 +155,7 @@ void mw_hosted_start(mw_hosted *actor);
 /* Never blocks, and splits nothing: the payload must fit a record. */
 void mw_hosted_write(mw_hosted *actor, const mw_record *record, const void *payload);
 /* Writes a message or a chunk of any size. */
-void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_bytes payload);
+void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_payload *payload);
 /* Polls for the actor's next record, for a short while. */
 void mw_hosted_expect(mw_hosted *actor, int64_t since);
 void mw_hosted_fail(mw_hosted *actor, const mw_error *cause);

@@ -59,6 +59,7 @@ mw_status mw_channel_create(mw_channel *channel, int *memory_fd, mw_error *err) 
     }
     if (*memory_fd >= 0)
         close(*memory_fd);
+    *memory_fd = -1;
     if (channel->bell >= 0)
         close(channel->bell);
     return status;

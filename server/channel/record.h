@@ -13,7 +13,7 @@ typedef enum mw_record_kind {
     MW_RECORD_CAST,
     MW_RECORD_CHUNK,       /* more of the argument of the message with this sender and sequence */
     MW_RECORD_ABANDON,     /* the sender's unfinished messages will stay so */
-    MW_RECORD_PROCEED,     /* one more part may be sent */
+    MW_RECORD_PROCEED,     /* one more part's worth of replies may be sent */
     MW_RECORD_PEER_FAILED, /* `count` ranks from `rank`; the payload says why */
     MW_RECORD_STOP,
 
@@ -31,7 +31,8 @@ typedef enum mw_record_kind {
 
 #define MW_PAYLOAD_MAX MW_CHUNK_SIZE
 
-/* How many parts of large replies an actor may have sent without a MW_RECORD_PROCEED. */
+/* How many parts an actor may have sent without a MW_RECORD_PROCEED. A reply whose `credit` is set
+ * counts as one, for a part's worth of small replies. */
 #define MW_PARTS_IN_FLIGHT 16
 
 typedef struct mw_record {

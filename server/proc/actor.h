@@ -22,6 +22,7 @@ struct mw_actor {
     void *state;
     bool stopping;
     uint32_t parts_in_flight;
+    size_t unpaced_bytes; /* of small replies */
     mw_buffer scratch;
     mw_notice *posts;
     mw_notice *lent_post;

@@ -20,6 +20,26 @@ static mw_record answer(const mw_message *message, mw_record_kind kind, size_t s
                        .sequence = message->head->sequence};
 }
 
+static void await_reader(mw_actor *actor) {
+    while (actor->parts_in_flight >= MW_PARTS_IN_FLIGHT)
+        mw_actor_pump(actor, MW_NEVER);
+    actor->parts_in_flight++;
+}
+
+static void send_whole(const mw_message *message, mw_status code, const void *payload,
+                       size_t size) {
+    mw_actor *actor = message->actor;
+    mw_record record = answer(message, MW_RECORD_REPLY, size);
+    record.code = (uint16_t)code;
+    actor->unpaced_bytes += size;
+    if (actor->unpaced_bytes >= MW_CHUNK_SIZE) {
+        actor->unpaced_bytes = 0;
+        record.credit = 1;
+        await_reader(actor);
+    }
+    mw_actor_send(actor, &record, payload);
+}
+
 typedef struct large_reply {
     mw_message *message;
     uint64_t total;
@@ -29,9 +49,7 @@ static mw_status send_part(void *context, mw_bytes part, mw_error *err) {
     (void)err;
     const large_reply *reply = context;
     mw_actor *actor = reply->message->actor;
-    while (actor->parts_in_flight >= MW_PARTS_IN_FLIGHT)
-        mw_actor_pump(actor, MW_NEVER);
-    actor->parts_in_flight++;
+    await_reader(actor);
     mw_record record = answer(reply->message, MW_RECORD_PART, part.size);
     record.total = reply->total;
     mw_actor_send(actor, &record, part.data);
@@ -49,8 +67,7 @@ static mw_status send_value(mw_message *message, const mw_value *value, mw_error
         return MW_FAIL_MEMORY(err);
     }
     mw_value_encode(value, scratch->data);
-    mw_record record = answer(message, MW_RECORD_REPLY, scratch->size);
-    mw_actor_send(message->actor, &record, scratch->data);
+    send_whole(message, MW_OK, scratch->data, scratch->size);
     return MW_OK;
 }
 
@@ -106,9 +123,7 @@ mw_status mw_actor_handle(mw_actor *actor, mw_handler *handler, const mw_letter 
     mw_value_destroy(message.argument);
     if (letter->head.kind != MW_RECORD_CALL || message.replied)
         return status;
-    mw_record record = answer(&message, MW_RECORD_REPLY, status ? strlen(err->message) : 0);
-    record.code = (uint16_t)status;
-    mw_actor_send(actor, &record, err->message);
+    send_whole(&message, status, err->message, status ? strlen(err->message) : 0);
     return MW_OK;
 }
 

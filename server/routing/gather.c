@@ -190,6 +190,8 @@ static mw_status fold(const mw_gather *gather, mw_buffer *encoded, mw_error *err
         mw_value_destroy(operand);
         mw_value_destroy(total);
         total = folded;
+        if (total && total->encoded_size > MW_WHOLE_MAX)
+            status = MW_FAIL(err, MW_TOO_LARGE, "the result is over 16 MiB: call with no reducer");
     }
     if (status == MW_OK && total && mw_buffer_extend(encoded, total->encoded_size))
         mw_value_encode(total, encoded->data);

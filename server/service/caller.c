@@ -66,7 +66,7 @@ void mw_caller_on_closed(void *context, const mw_error *cause) {
 
 static void stop_owned_meshes(const mw_sender *link) {
     for (mw_mesh_entry *mesh = link->service->meshes; mesh; mesh = mesh->hh.next)
-        if (mesh->owner == link->id)
+        if (mesh->owner == link->id && mesh->state != PB__MESH_STATE__MESH_STATE_STOPPING)
             mw_mesh_stop(mesh, OWNER_GONE_GRACE_MS);
 }
 

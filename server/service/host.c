@@ -132,10 +132,13 @@ static mw_status on_sender_report(const mw_host *host, const Pb__Report *report,
         request = NULL;
     if (report->kind_case == PB__REPORT__KIND_REPLIES)
         return request ? mw_replies_take(request, report->replies, err) : MW_OK;
-    if (report->kind_case == PB__REPORT__KIND_PART && report->actor) {
-        mw_caller_pace(request ? request->caller : NULL, host->service, report->actor);
+    if (report->actor)
+        mw_caller_pace(request  ? request->caller
+                       : sender ? sender->link
+                                : NULL,
+                       host->service, report->actor);
+    if (report->kind_case == PB__REPORT__KIND_PART)
         return request ? mw_replies_take_part(request, report->part, data, err) : MW_OK;
-    }
     if (sender && report->kind_case == PB__REPORT__KIND_CREDIT) {
         mw_route_credit(sender, report->credit);
     } else if (sender && report->kind_case == PB__REPORT__KIND_ACCEPTED) {

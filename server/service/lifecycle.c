@@ -61,7 +61,8 @@ static void fail_spawn(mw_mesh_entry *mesh, uint32_t rank, const Pb__Error *caus
     if (mesh->state != PB__MESH_STATE__MESH_STATE_STARTING)
         return;
     mw_mesh_blame(mesh, rank, cause, &mesh->spawn_error);
-    mw_mesh_stop(mesh, FAILED_SPAWN_GRACE_MS);
+    /* A slow init is no reason to kill procs that other meshes live on. */
+    mw_mesh_stop(mesh, mesh->landlord ? UINT32_MAX : FAILED_SPAWN_GRACE_MS);
 }
 
 void mw_mesh_started(mw_mesh_entry *mesh, mw_site *site, const Pb__Started *started) {

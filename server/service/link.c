@@ -45,7 +45,11 @@ void mw_link_settle(mw_caller *caller) {
 static void on_end_of_input(void *context) {
     mw_caller *caller = context;
     caller->input_over = true;
-    mw_link_settle(caller);
+    if (caller->link->chunk_bytes_due)
+        mw_caller_close(caller, &(mw_error){MW_PROTOCOL_ERROR,
+                                            "the input ended before an argument's last chunk"});
+    else
+        mw_link_settle(caller);
 }
 
 mw_status mw_link_open(mw_caller *caller, mw_error *err) {

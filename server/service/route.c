@@ -13,6 +13,7 @@ typedef struct outgoing {
     mw_bytes payload;
     Pb__Deliver envelope;
     mw_mesh_entry *mesh;
+    bool cast; /* or a chunk of one */
 } outgoing;
 
 static bool overlaps(const mw_region *region, uint32_t first, uint32_t count) {
@@ -108,6 +109,7 @@ static mw_status await_replies(mw_request *request, const outgoing *out, mw_erro
 static mw_status admit(mw_request *request, outgoing *out, mw_error *err) {
     mw_mesh_entry *mesh = out->mesh;
     Pb__DeliverKind kind = out->envelope.kind;
+    MW_TRY(mw_target_check_running(mesh, out->target, err));
     if (request->fetch && strcmp(mesh->class_name, "engine") != 0)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
                        "only a mesh of the class \"engine\" has tensors to fetch");
@@ -150,6 +152,7 @@ static void fan_out(mw_request *request, outgoing *out) {
     envelope.incarnation = mesh->incarnation;
     envelope.region = &region;
     envelope.argument_size = request->argument_size;
+    request->sender->chunk_bytes_due += request->argument_size;
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_DELIVER;
     order.deliver = &envelope;
@@ -160,7 +163,7 @@ static void fan_out(mw_request *request, outgoing *out) {
             skip_lost_site(request, out, site);
             continue;
         }
-        mw_sender_sent(request->sender, site->host, request->sequence, !request->mesh);
+        mw_sender_sent(request->sender, site->host, request->sequence, !request->mesh, out->cast);
         mw_host_order(site->host, &order, out->payload);
     }
     if (request->mesh && !request->gather.missing)
@@ -172,24 +175,25 @@ static mw_status route(mw_request *request, outgoing *out, mw_error *err) {
     mw_shape slice;
     out->envelope.cost = MW_MESSAGE_COST + (request->fetch ? 0 : (uint32_t)out->payload.size);
     mw_status status = mw_target_find(request->caller, out->target, &out->mesh, err);
-    if (status == MW_OK)
-        status = mw_target_members(out->mesh, out->target, &slice, err);
-    if (link && (status == MW_NOT_FOUND || status == MW_STOPPED) &&
-        out->target->mesh_case == PB__TARGET__MESH_ID)
+    if (link && status == MW_NOT_FOUND && out->target->mesh_case == PB__TARGET__MESH_ID)
         refund(request, out->target->id, NULL, 0);
     MW_TRY(status);
+    MW_TRY(mw_target_members(out->mesh, out->target, &slice, err));
     request->region = request->fetch ? (mw_region){.offset = slice.region.offset} : slice.region;
     status = admit(request, out, err);
     if (status == MW_OK)
         fan_out(request, out);
     else if (link)
-        refund(request, out->mesh->id, &request->region, out->envelope.cost);
+        refund(request, out->mesh->id, status == MW_STOPPED ? NULL : &request->region,
+               out->envelope.cost);
     return status;
 }
 
 static outgoing address(Pb__DeliverKind kind, const Pb__Target *target, const char *endpoint,
                         mw_bytes payload) {
-    outgoing out = {target, endpoint, payload, PB__DELIVER__INIT, NULL};
+    outgoing out = {target,  endpoint,
+                    payload, PB__DELIVER__INIT,
+                    NULL,    kind == PB__DELIVER_KIND__DELIVER_KIND_CAST};
     out.envelope.kind = kind;
     return out;
 }
@@ -216,7 +220,12 @@ mw_status mw_handle_chunk(mw_request *request, void *message, mw_error *err) {
     outgoing out =
         address(PB__DELIVER_KIND__DELIVER_KIND_CHUNK, chunk->target, NULL, request->data);
     out.envelope.request = chunk->request;
-    return route(request, &out, err);
+    out.cast = chunk->cast;
+    uint64_t *due = &request->sender->chunk_bytes_due;
+    *due -= *due < request->data.size ? *due : request->data.size;
+    mw_status status = route(request, &out, err);
+    bool mesh_gone = status == MW_STOPPED || status == MW_NOT_FOUND;
+    return mesh_gone && !chunk->cast ? MW_OK : status;
 }
 
 /* A fetch is a call of the engine's endpoint "fetch", whose argument is the tensor's number. */

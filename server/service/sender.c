@@ -104,7 +104,8 @@ mw_status mw_sender_prepare(mw_sender *sender, const mw_mesh_entry *mesh, mw_err
     return failed ? MW_FAIL_MEMORY(err) : MW_OK;
 }
 
-void mw_sender_sent(mw_sender *sender, const mw_host *host, uint64_t sequence, bool awaits_ack) {
+void mw_sender_sent(mw_sender *sender, const mw_host *host, uint64_t sequence, bool awaits_ack,
+                    bool cast) {
     mw_mark *mark = mark_of(sender, host);
     mark->used = true;
     if (!awaits_ack || sequence <= mark->sent)
@@ -112,6 +113,7 @@ void mw_sender_sent(mw_sender *sender, const mw_host *host, uint64_t sequence, b
     if (mark->accepted == mark->sent)
         mark->accepted = sequence - 1;
     mark->sent = sequence;
+    mark->last_cast = cast ? sequence : mark->last_cast;
 }
 
 void mw_sender_expect_ack(mw_sender *sender, uint64_t sequence) {
@@ -135,8 +137,8 @@ void mw_sender_lose_host(mw_sender *sender, const mw_host *host) {
     mw_error error;
     mw_error_set(&error, MW_HOST_LOST, "host %s was lost, and a cast may not have reached it",
                  host->name);
-    if (sender->link && mark->accepted < mark->sent)
-        mw_request_fail(&(mw_request){.sequence = mark->sent, .caller = sender->link}, &error);
+    if (sender->link && mark->accepted < mark->last_cast)
+        mw_request_fail(&(mw_request){.sequence = mark->last_cast, .caller = sender->link}, &error);
     for (mw_request *cast = sender->casts, *next; cast; cast = next) {
         next = cast->next;
         if (cast->sequence > mark->accepted && cast->sequence <= mark->sent)

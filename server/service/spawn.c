@@ -112,6 +112,7 @@ static mw_status plan_guests(mw_mesh_entry *mesh, const mw_caller *caller,
     if (!spawn->actors)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "a spawn on existing procs needs actors");
     MW_TRY(mw_target_find(caller, spawn->target, &target, err));
+    MW_TRY(mw_target_check_running(target, spawn->target, err));
     MW_TRY(mw_target_members(target, spawn->target, &slice, err));
     MW_TRY(label_slice(mesh, &slice, spawn, err));
     MW_TRY(compose(&target->proc_ranks, &slice.region, &mesh->proc_ranks, err));

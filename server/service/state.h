@@ -95,7 +95,8 @@ struct mw_mesh_entry {
 /* How far a host has acknowledged a sender's casts and chunks. */
 typedef struct mw_mark {
     uint64_t sent, accepted;
-    bool used; /* the host has had some message of the sender's */
+    uint64_t last_cast; /* or chunk of one */
+    bool used;          /* the host has had some message of the sender's */
 } mw_mark;
 
 /* A source of numbered messages: a link, or all of a tenant's plain RPCs. */
@@ -107,6 +108,7 @@ struct mw_sender {
     mw_caller *link; /* NULL for plain RPCs */
     uint64_t sequence;
     uint64_t last_cast, acknowledged;
+    uint64_t chunk_bytes_due;
     mw_buffer marks; /* by a host's slot */
     mw_task acknowledge;
     mw_request *requests; /* the unfinished ones, by sequence */
@@ -218,7 +220,8 @@ void mw_sender_destroy(mw_sender *sender);
 void mw_sender_abort(mw_sender *sender, const mw_error *cause);
 /* Makes room for mw_sender_sent, which cannot fail. */
 MW_CHECK mw_status mw_sender_prepare(mw_sender *sender, const mw_mesh_entry *mesh, mw_error *err);
-void mw_sender_sent(mw_sender *sender, const mw_host *host, uint64_t sequence, bool awaits_ack);
+void mw_sender_sent(mw_sender *sender, const mw_host *host, uint64_t sequence, bool awaits_ack,
+                    bool cast);
 void mw_sender_expect_ack(mw_sender *sender, uint64_t sequence);
 void mw_sender_accepted(mw_sender *sender, const mw_host *host, uint64_t sequence);
 void mw_sender_lose_host(mw_sender *sender, const mw_host *host);
@@ -240,12 +243,14 @@ MW_CHECK mw_status mw_names_find(const mw_tenant *tenant, const char *name, mw_m
 mw_mesh_entry *mw_mesh_find(const mw_service *service, uint64_t id);
 mw_site *mw_mesh_site_of(const mw_mesh_entry *mesh, uint32_t rank);
 mw_site *mw_mesh_site_on(const mw_mesh_entry *mesh, const mw_host *host);
-/* The mesh of a target in any state, and then its members, if the mesh is running. `slice` has
- * labels only if the target is not a region. */
+/* The mesh of a target, in any state, and its members. `slice` has labels only if the target is not
+ * a region. */
 MW_CHECK mw_status mw_target_find(const mw_caller *caller, const Pb__Target *target,
                                   mw_mesh_entry **mesh, mw_error *err);
 MW_CHECK mw_status mw_target_members(const mw_mesh_entry *mesh, const Pb__Target *target,
                                      mw_shape *slice, mw_error *err);
+MW_CHECK mw_status mw_target_check_running(const mw_mesh_entry *mesh, const Pb__Target *target,
+                                           mw_error *err);
 char *mw_mesh_title(const mw_mesh_entry *mesh, char text[MW_TITLE_MAX]);
 /* Fills `err` with a member's error, saying which mesh, point and host it is. */
 void mw_mesh_blame(const mw_mesh_entry *mesh, uint32_t rank, const Pb__Error *cause, mw_error *err);

@@ -51,6 +51,15 @@ mw_status mw_target_find(const mw_caller *caller, const Pb__Target *target, mw_m
 
 mw_status mw_target_members(const mw_mesh_entry *mesh, const Pb__Target *target, mw_shape *slice,
                             mw_error *err) {
+    if (target->members_case == PB__TARGET__MEMBERS_REGION)
+        return mw_region_from_pb(target->region, mw_shape_count(&mesh->shape), &slice->region, err);
+    return mw_shape_slice(&mesh->shape,
+                          target->members_case == PB__TARGET__MEMBERS_ON ? target->on : NULL, slice,
+                          err);
+}
+
+mw_status mw_target_check_running(const mw_mesh_entry *mesh, const Pb__Target *target,
+                                  mw_error *err) {
     char title[MW_TITLE_MAX];
     if (mesh->state == PB__MESH_STATE__MESH_STATE_STOPPING)
         return MW_FAIL(err, MW_STOPPED, "%s is being stopped", mw_mesh_title(mesh, title));
@@ -59,9 +68,5 @@ mw_status mw_target_members(const mw_mesh_entry *mesh, const Pb__Target *target,
     if (target->incarnation && target->incarnation != mesh->incarnation)
         return MW_FAIL(err, MW_STALE, "%s is at incarnation %u, not %u", mw_mesh_title(mesh, title),
                        mesh->incarnation, target->incarnation);
-    if (target->members_case == PB__TARGET__MEMBERS_REGION)
-        return mw_region_from_pb(target->region, mw_shape_count(&mesh->shape), &slice->region, err);
-    return mw_shape_slice(&mesh->shape,
-                          target->members_case == PB__TARGET__MEMBERS_ON ? target->on : NULL, slice,
-                          err);
+    return MW_OK;
 }

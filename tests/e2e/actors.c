@@ -43,16 +43,20 @@ static mw_status bytes(void *state, mw_message *message, mw_error *err) {
 }
 
 /* Blocks until the test has opened the named pipe and closed it. */
-static mw_status hold(void *state, mw_message *message, mw_error *err) {
-    (void)state;
-    const char *path;
+static mw_status wait_at(const char *path, mw_error *err) {
     char byte;
-    MW_TRY(mw_message_read(message, err, "s", &path));
     int gate = open(path, O_RDONLY | O_CLOEXEC);
     if (gate < 0 || read(gate, &byte, 1) < 0)
         return MW_FAIL(err, MW_IO_ERROR, "cannot wait at %s", path);
     close(gate);
     return MW_OK;
+}
+
+static mw_status hold(void *state, mw_message *message, mw_error *err) {
+    (void)state;
+    const char *path;
+    MW_TRY(mw_message_read(message, err, "s", &path));
+    return wait_at(path, err);
 }
 
 /* Replies with so many bytes, each of which is the actor's rank. */
@@ -129,11 +133,16 @@ static mw_status scribble(void *state, mw_message *message, mw_error *err) {
     return mw_message_reply(message, err, "n");
 }
 
-/* An init argument is the file to which cleanup writes the count, or a rank that must fail. */
+/* An init argument is the file to which cleanup writes the count, or a rank that must fail, or a
+ * gate at which rank 1 waits while the others fail. */
 static mw_status init(void *state, mw_message *message, mw_error *err) {
     tester *self = state;
     const char *path;
     int rank;
+    if (mw_message_read(message, NULL, "{gate: s}", &path) == MW_OK)
+        return mw_actor_rank(mw_message_get_actor(message)) == 1
+                   ? wait_at(path, err)
+                   : MW_FAIL(err, MW_HANDLER_ERROR, "not today");
     if (mw_message_read(message, NULL, "s", &path) == MW_OK)
         snprintf(self->farewell, sizeof self->farewell, "%s", path);
     if (mw_message_read(message, NULL, "i", &rank) == MW_OK &&

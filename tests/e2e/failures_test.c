@@ -2,6 +2,7 @@
 #include "tests/e2e/gate.h"
 
 #include <signal.h>
+#include <sys/wait.h>
 
 static void expect_failures(mw_future *call, const mw_status *codes, uint32_t count) {
     mw_value_mesh *replies;
@@ -119,6 +120,28 @@ static void a_lost_host_fails_its_members_and_can_join_again(void **state) {
     dismiss(probes);
 }
 
+static void flush_reports_lost_casts_and_only_those(void **state) {
+    static const char large[200000];
+    cluster *self = *state;
+    mw_mesh *stopped = spawn_probes(self->client, "");
+    mw_mesh *probes = spawn_probes(self->client, "host=2");
+    SUCCEEDS(mw_await(mw_stop(stopped, 0), &err));
+    mw_future_destroy(mw_call(stopped, "get", "b", large, sizeof large));
+    SUCCEEDS(mw_cast(probes, "add", &err, "i", 1));
+    SUCCEEDS(mw_client_flush(self->client, 60, &err));
+
+    assert_int_equal(kill(self->agents[1], SIGSTOP), 0);
+    assert_int_equal(waitpid(self->agents[1], NULL, WUNTRACED), self->agents[1]);
+    SUCCEEDS(mw_cast(probes, "add", &err, "i", 1));
+    mw_future_destroy(mw_call(probes, "get", "b", large, sizeof large));
+    SUCCEEDS(mw_await(mw_list_hosts(self->client), &err));
+    cluster_signal(&self->agents[1], SIGKILL);
+    FAILS(MW_HOST_LOST, "may not have reached", mw_client_flush(self->client, 60, &err));
+    cluster_start_agent(self, 1);
+    mw_mesh_destroy(stopped);
+    dismiss(probes);
+}
+
 static size_t count_hosts(mw_client *client) {
     mw_value *hosts;
     SUCCEEDS(mw_await_value(mw_list_hosts(client), &hosts, &err));
@@ -173,6 +196,7 @@ int main(void) {
         cmocka_unit_test(a_proc_that_overwrites_its_channel_ends_alone),
         cmocka_unit_test(stop_ends_what_the_procs_started),
         cmocka_unit_test(a_lost_host_fails_its_members_and_can_join_again),
+        cmocka_unit_test(flush_reports_lost_casts_and_only_those),
         cmocka_unit_test(no_process_outlives_a_killed_service),
         cmocka_unit_test(no_process_outlives_a_terminated_service),
     };

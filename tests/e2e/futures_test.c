@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 static bool readable(int fd, int timeout_ms) {
     return poll(&(struct pollfd){fd, POLLIN, 0}, 1, timeout_ms) == 1;
@@ -66,6 +67,37 @@ static void continuations_chain_and_may_wait(void **state) {
     assert_int_equal(await_int(then_add_again(chain, probe)), 2048);
     FAILS(MW_HANDLER_ERROR, "passed along",
           mw_await(then_add_again(mw_call(probe, "fail", "s", "passed along"), probe), &err));
+    dismiss(probe);
+}
+
+static mw_status block_on(mw_future *done, void *ends, mw_value **result, mw_error *err) {
+    (void)done;
+    (void)result;
+    int own = ((int *)ends)[0];
+    char byte = 0;
+    bool released = write(own, &byte, 1) == 1 && read(own, &byte, 1) == 1;
+    return released ? MW_OK : MW_FAIL(err, MW_IO_ERROR, "the test went away");
+}
+
+static void a_slow_continuation_holds_up_no_message(void **state) {
+    mw_mesh *probe = spawn_probes(((cluster *)*state)->client, "");
+    int ends[2];
+    int fd;
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+    mw_future *first = mw_call(probe, "get", "");
+    mw_future *blocked = mw_future_then(first, block_on, ends);
+    assert_true(readable(ends[1], 60000));
+    for (int i = 0; i < 3; i++)
+        SUCCEEDS(mw_cast(probe, "add", &err, "i", 1));
+    mw_future *total = mw_call(probe, "get", "");
+    SUCCEEDS(mw_future_get_fd(total, &fd, &err));
+    assert_true(readable(fd, 60000));
+    assert_int_equal(await_int(total), 3);
+    assert_int_equal(write(ends[1], "", 1), 1);
+    SUCCEEDS(mw_await(blocked, &err));
+    close(ends[0]);
+    close(ends[1]);
+    mw_future_destroy(first);
     dismiss(probe);
 }
 
@@ -217,6 +249,7 @@ int main(void) {
         cmocka_unit_test(a_timeout_cancels_nothing),
         cmocka_unit_test(a_descriptor_becomes_readable_with_nobody_waiting),
         cmocka_unit_test(continuations_chain_and_may_wait),
+        cmocka_unit_test(a_slow_continuation_holds_up_no_message),
         cmocka_unit_test(any_ends_with_the_first_and_all_with_the_last),
         cmocka_unit_test(an_accumulator_folds_in_rank_order_from_its_identity),
         cmocka_unit_test(closing_a_client_ends_its_futures_and_leaves_its_handles_safe),

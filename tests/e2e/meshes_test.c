@@ -2,6 +2,7 @@
 #include "tests/e2e/gate.h"
 
 #include <dirent.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 
@@ -170,6 +171,53 @@ static void a_spawn_that_cannot_be_leaves_nothing(void **state) {
     assert_int_equal(count_meshes(client), 0);
 }
 
+static void a_failed_init_waits_for_slow_ones_and_spares_the_procs(void **state) {
+    cluster *self = *state;
+    char path[PATH_MAX];
+    mw_mesh *probes = spawn_probes(self->client, "gpu=2");
+    mw_value *init;
+    assert_int_equal(mkfifo(cluster_path(self, "slow", path), 0600), 0);
+    SUCCEEDS(mw_value_create(&init, &err, "{gate: s}", path));
+    mw_spawn_options options = {.size = sizeof options, .module = MW_TEST_ACTORS, .init = init};
+    mw_future *spawn = mw_spawn_actors(probes, "tester", &options);
+    int gate = open(path, O_WRONLY | O_CLOEXEC);
+    FAILS(MW_TIMEOUT, "", mw_future_wait(spawn, 1.5, &err));
+    close(gate);
+    FAILS(MW_ACTOR_FAILED, "not today", mw_await(spawn, &err));
+    SUCCEEDS(mw_await(mw_call(probes, "get", ""), &err));
+    mw_value_destroy(init);
+    dismiss(probes);
+}
+
+static void spawns_wait_for_a_proc_that_is_slow_to_take_them(void **state) {
+    mw_mesh *probe = spawn_probes(((cluster *)*state)->client, "");
+    mw_future *spawns[400];
+    pid_t proc = pid_of(probe, 0);
+    assert_int_equal(kill(proc, SIGSTOP), 0);
+    for (size_t i = 0; i < 400; i++)
+        spawns[i] = mw_spawn_actors(probe, "probe", NULL);
+    SUCCEEDS(mw_await(mw_list_hosts(((cluster *)*state)->client), &err));
+    assert_int_equal(kill(proc, SIGCONT), 0);
+    for (size_t i = 0; i < 400; i++)
+        SUCCEEDS(mw_await(spawns[i], &err));
+    dismiss(probe);
+}
+
+static void closing_a_client_does_not_shorten_a_grace_period(void **state) {
+    cluster *self = *state;
+    mw_client *client = cluster_connect(self, "alice");
+    mw_mesh *tester = spawn_class(client, "", "tester");
+    int gate = hold_actor(self, tester);
+    mw_future_destroy(mw_stop(tester, 300));
+    mw_client_destroy(client);
+    /* The gate would show an error if its reader had been killed, by the default 5 seconds. */
+    assert_int_equal(poll(&(struct pollfd){gate, 0, 0}, 1, 5500), 0);
+    close(gate);
+    mw_mesh_destroy(tester);
+    while (count_meshes(self->client) > 0)
+        continue;
+}
+
 /* Copies the first `size` bytes of a file into the cluster's folder. */
 static const char *copy_start(const cluster *self, const char *source, size_t size, char *path) {
     static char bytes[1 << 16];
@@ -248,6 +296,9 @@ int main(void) {
         cmocka_unit_test(a_label_may_be_shared_but_is_then_no_address),
         cmocka_unit_test(another_tenants_meshes_do_not_exist),
         cmocka_unit_test(a_spawn_that_cannot_be_leaves_nothing),
+        cmocka_unit_test(a_failed_init_waits_for_slow_ones_and_spares_the_procs),
+        cmocka_unit_test(spawns_wait_for_a_proc_that_is_slow_to_take_them),
+        cmocka_unit_test(closing_a_client_does_not_shorten_a_grace_period),
         cmocka_unit_test(a_module_that_is_not_one_is_refused_with_the_cause),
         cmocka_unit_test(spawning_and_stopping_leaks_no_descriptors),
     };

@@ -61,8 +61,8 @@ MW_API MW_CHECK mw_status mw_message_read(const mw_message *message, mw_error *e
                                           const char *format, ...);
 
 /* Builds the reply as mw_value_create would and sends it at once, so it should be the handler's
- * last act: an error after it has no caller to go to, and ends the actor. A reply over 64 KiB goes
- * at the pace at which the caller reads. Under a cast this does nothing. */
+ * last act: an error after it has no caller to go to, and ends the actor. It waits while the caller
+ * is megabytes behind in its reading. Under a cast this does nothing. */
 MW_API MW_CHECK mw_status mw_message_reply(mw_message *message, mw_error *err, const char *format,
                                            ...);
 

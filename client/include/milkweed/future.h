@@ -42,9 +42,10 @@ MW_API MW_CHECK mw_status mw_await_values(mw_future *future, mw_value_mesh **val
 /* Runs when `done` has ended, well or badly. It may set `*result`, which the SDK takes. */
 typedef mw_status mw_continuation(mw_future *done, void *context, mw_value **result, mw_error *err);
 
-/* A future for the continuation's status and result. Continuations run one at a time on the
- * client's own thread, under no lock, even if both futures have been destroyed. They may call and
- * wait, though not for another continuation. If this returns NULL the continuation never runs. */
+/* A future for the continuation's status and result. Continuations run one at a time on a
+ * thread of the client's, under no lock, even if both futures have been destroyed. They may call
+ * and wait, though not for another continuation. If this returns NULL the continuation never runs.
+ */
 MW_API MW_CHECK mw_future *mw_future_then(mw_future *future, mw_continuation *continuation,
                                           void *context);
 

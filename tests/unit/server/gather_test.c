@@ -115,6 +115,37 @@ static void large_replies_are_not_piled_into_one_response(void **state) {
     end(&out);
 }
 
+static void a_result_that_outgrows_a_message_is_an_error(void **state) {
+    (void)state;
+    enum {
+        ITEMS = 500000
+    };
+    static const char filler[12 * MW_MIB];
+    static const mw_value *numbers[ITEMS];
+    outcome out;
+    begin(&out, 2, MW_REDUCE_SUM);
+    /* Each reply has doubles where the other has small integers, and the sum has only doubles. */
+    for (uint32_t rank = 0; rank < 2; rank++) {
+        mw_value *kinds, *list, *reply;
+        mw_buffer bytes = {0};
+        SUCCEEDS(mw_value_create(&kinds, &err, "[i, f]", 1, 1.0));
+        for (size_t i = 0; i < ITEMS; i++)
+            numbers[i] = mw_value_get_item(kinds, (i + rank) % 2);
+        SUCCEEDS(mw_value_create_list(&list, numbers, ITEMS, &err));
+        SUCCEEDS(mw_value_create(&reply, &err, "[v, T]", list,
+                                 &(mw_array){MW_UINT8, 1, {sizeof filler}, filler}));
+        REQUIRE(reply->encoded_size < MW_WHOLE_MAX);
+        mw_value_encode(reply, mw_buffer_extend(&bytes, reply->encoded_size));
+        assert_true(mw_gather_add_value(&out.gather, rank, (mw_bytes){bytes.data, bytes.size}));
+        mw_buffer_clear(&bytes);
+        mw_value_destroy(reply);
+        mw_value_destroy(list);
+        mw_value_destroy(kinds);
+    }
+    assert_true(out.values[0] == -1 && out.largest < MW_KIB);
+    end(&out);
+}
+
 static void a_reply_with_one_stray_rank_changes_nothing(void **state) {
     (void)state;
     outcome out;
@@ -132,6 +163,7 @@ int main(void) {
         cmocka_unit_test(equal_replies_are_sent_once),
         cmocka_unit_test(a_reduction_goes_in_rank_order_and_keeps_the_errors),
         cmocka_unit_test(large_replies_are_not_piled_into_one_response),
+        cmocka_unit_test(a_result_that_outgrows_a_message_is_an_error),
         cmocka_unit_test(a_reply_with_one_stray_rank_changes_nothing),
     };
     seed_random();
