@@ -12,6 +12,10 @@ trap 'rm -rf "$scratch"' EXIT
 export TMPDIR=$scratch XDG_CONFIG_HOME=$scratch
 unset MILKWEED_ADDRESS MILKWEED_CONFIG MILKWEED_DEV_DIR
 
+# c-ares 1.18, gRPC's resolver, leaks a name that it finds in /etc/hosts.
+echo leak:libcares.so >"$scratch/known-leaks"
+export LSAN_OPTIONS=suppressions=$scratch/known-leaks:print_suppressions=0
+
 # Shows the test's line, and what the last `expect` printed.
 fail() {
     local frame=0
