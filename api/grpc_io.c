@@ -67,7 +67,8 @@ static mw_status read_details(grpc_slice details, mw_error *err) {
     mw_bytes status = {GRPC_SLICE_START_PTR(details), GRPC_SLICE_LENGTH(details)};
     mw_bytes any = find_field(status, 3);
     mw_bytes type = find_field(any, 1);
-    if (type.size != strlen(error_type) || memcmp(type.data, error_type, type.size) != 0)
+    if (!type.data || type.size != strlen(error_type) ||
+        memcmp(type.data, error_type, type.size) != 0)
         return MW_OK;
     mw_arena arena;
     Pb__Error *pb;

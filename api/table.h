@@ -28,4 +28,11 @@ static inline unsigned mw_hash_words(const void *key, size_t size) {
 #define MW_TABLE_ADD(table, field, item) HASH_ADD(hh, table, field, sizeof((item)->field), item)
 #define MW_TABLE_ADDED(item) ((item)->hh.tbl != NULL)
 
+/* Empties the table, and gives the first of its items, which `hh.next` still links. */
+#define MW_TABLE_RELEASE(table, first)                                                             \
+    do {                                                                                           \
+        (first) = (table);                                                                         \
+        HASH_CLEAR(hh, table);                                                                     \
+    } while (0)
+
 #endif

@@ -189,7 +189,7 @@ static mw_status store(const cursor *in, char letter, const mw_value *value, voi
     if (letter == 'i' && (value->integer < INT_MIN || value->integer > INT_MAX))
         return MW_FAIL(in->err, MW_INVALID_ARGUMENT, "%lld does not fit in an int",
                        (long long)value->integer);
-    if (letter == 's' && memchr(value->data, 0, value->count))
+    if (letter == 's' && value->data && memchr(value->data, 0, value->count))
         return MW_FAIL(in->err, MW_INVALID_ARGUMENT, "the string holds a NUL");
     switch (letter) {
     case 't':

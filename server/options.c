@@ -115,7 +115,7 @@ static void finish(struct argp_state *state, const parse *given) {
 static error_t on_option(int key, char *argument, struct argp_state *state) {
     parse *given = state->input;
     mw_daemon_options *options = given->options;
-    const char **texts[] = {[CA - CA] = &options->ca,
+    const char **texts[] = {[0] = &options->ca,
                             [LISTEN - CA] = &given->listen,
                             [SERVICE_CERT - CA] = &options->service_certificate,
                             [SERVICE_KEY - CA] = &options->service_key,

@@ -14,6 +14,7 @@ static inline void seed_random(void) {
 }
 
 static inline uint32_t random_below(uint32_t bound) {
+    REQUIRE(bound > 0);
     return (uint32_t)lrand48() % bound;
 }
 

@@ -25,6 +25,11 @@ static mw_account *find(const mw_client *client, uint64_t mesh) {
     return account;
 }
 
+static void destroy(mw_account *account) {
+    mw_window_clear(&account->window);
+    free(account);
+}
+
 static mw_account *open_account(mw_client *client, uint64_t mesh, uint32_t ranks) {
     mw_account *account = find(client, mesh);
     if (account || !(account = calloc(1, sizeof *account)))
@@ -34,15 +39,8 @@ static mw_account *open_account(mw_client *client, uint64_t mesh, uint32_t ranks
         MW_TABLE_ADD(client->accounts, mesh, account);
     if (MW_TABLE_ADDED(account))
         return account;
-    mw_window_clear(&account->window);
-    free(account);
+    destroy(account);
     return NULL;
-}
-
-static void close_account(mw_client *client, mw_account *account) {
-    HASH_DEL(client->accounts, account);
-    mw_window_clear(&account->window);
-    free(account);
 }
 
 static bool has_credit(const mw_client *client, const void *context) {
@@ -67,14 +65,20 @@ mw_status mw_accounts_charge(mw_client *client, uint64_t mesh, uint32_t ranks,
 void mw_accounts_credit(mw_client *client, const Pb__Credit *credit) {
     mw_account *account = find(client, credit->mesh);
     mw_region region;
-    if (account && !credit->region)
-        close_account(client, account);
-    else if (account &&
-             mw_region_from_pb(credit->region, account->window.ranks, &region, NULL) == MW_OK)
+    if (account && !credit->region) {
+        HASH_DEL(client->accounts, account);
+        destroy(account);
+    } else if (account &&
+               mw_region_from_pb(credit->region, account->window.ranks, &region, NULL) == MW_OK) {
         mw_window_credit(&account->window, &region, credit->bytes);
+    }
 }
 
 void mw_accounts_clear(mw_client *client) {
-    while (client->accounts)
-        close_account(client, client->accounts);
+    mw_account *account;
+    MW_TABLE_RELEASE(client->accounts, account);
+    for (mw_account *next; account; account = next) {
+        next = account->hh.next;
+        destroy(account);
+    }
 }

@@ -168,7 +168,7 @@ static mw_future *combine(mw_future *const *futures, size_t count, bool any) {
         self->unfinished++;
     }
     finish_if_due(self);
-    unlock(client);
+    unlock(client); /* NOLINT(clang-analyzer-unix.Malloc): an unfinished member's watcher has it */
     return result;
 }
 

@@ -13,7 +13,7 @@ MW_CHECK mw_status mw_message_send(const mw_mesh *actors, const char *endpoint, 
                                    va_list arguments);
 
 /* mw_call_with for callers that have their own variable arguments. */
-mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_options *options,
+mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_options *given,
                     const char *format, va_list arguments);
 
 #endif

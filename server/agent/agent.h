@@ -3,6 +3,7 @@
 #ifndef MW_SERVER_AGENT_AGENT_H
 #define MW_SERVER_AGENT_AGENT_H
 
+#include "api/batch.h"
 #include "auth/address.h"
 #include "auth/credentials.h"
 #include "server/daemon/loop.h"
@@ -28,8 +29,8 @@ MW_CHECK mw_status mw_agent_create(mw_agent **agent, mw_loop *loop, const mw_age
 /* Gives the agent its way to the service, on which it says hello. */
 void mw_agent_attach(mw_agent *agent, mw_outlet service);
 
-/* An mw_frame_handler for the service's orders. */
-mw_status mw_agent_obey(void *agent, void *order, mw_bytes data, mw_error *err);
+/* Takes one of the service's orders. The context is the agent. */
+mw_frame_handler mw_agent_obey;
 
 /* The service is gone: kills every proc, and defers `idle` once none is left. */
 void mw_agent_detach(mw_agent *agent, mw_task *idle);

@@ -83,11 +83,6 @@ void mw_flows_refund(mw_hosted *actor) {
         give_back(flow, actor, UINT64_MAX);
 }
 
-static void drop_flow(mw_share *share, mw_flow *flow) {
-    HASH_DEL(share->flows, flow);
-    free(flow);
-}
-
 void mw_flows_forget(mw_share *share, uint64_t sender) {
     mw_flow *flow = find_flow(share, sender);
     if (!flow)
@@ -96,15 +91,17 @@ void mw_flows_forget(mw_share *share, uint64_t sender) {
         mw_hosted_write(&share->actors[i],
                         &(mw_record){.kind = MW_RECORD_ABANDON, .sender = sender}, NULL);
     mw_calls_forget(share, &sender);
-    drop_flow(share, flow);
+    HASH_DEL(share->flows, flow);
+    free(flow);
 }
 
 void mw_flows_clear(mw_share *share) {
     mw_flow *flow;
-    mw_flow *next;
-    HASH_ITER(hh, share->flows, flow, next) {
+    MW_TABLE_RELEASE(share->flows, flow);
+    for (mw_flow *next; flow; flow = next) {
+        next = flow->hh.next;
         report_credit(share, flow->sender, NULL, 0);
-        drop_flow(share, flow);
+        free(flow);
     }
 }
 

@@ -164,7 +164,7 @@ void mw_hosted_end(mw_hosted *actor, const mw_error *cause);
 
 /* deliver.c: messages on their way in, and their credit */
 void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data);
-void mw_deliver_acknowledge(void *agent);
+mw_callback mw_deliver_acknowledge; /* on the agent */
 void mw_flows_credit(mw_hosted *actor, uint64_t sender, uint64_t bytes);
 void mw_flows_refund(mw_hosted *actor);
 void mw_flows_forget(mw_share *share, uint64_t sender);

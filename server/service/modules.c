@@ -25,6 +25,8 @@ struct mw_stored_module {
 
 static void destroy(mw_tenant *tenant, mw_stored_module *module) {
     DL_DELETE(tenant->modules, module);
+    tenant->module_count--;
+    tenant->module_bytes -= module->size;
     mw_digest_destroy(module->hash);
     mw_buffer_clear(&module->bytes);
     mw_buffer_clear(&module->hosts);
@@ -53,11 +55,8 @@ static void order_drop(const mw_stored_module *module, const mw_host *host) {
 
 static void make_room(const mw_caller *caller, uint64_t size) {
     mw_tenant *tenant = caller->tenant;
-    size_t count = 1;
-    for (const mw_stored_module *module = tenant->modules; module; module = module->next, count++)
-        size += module->size;
-    for (; tenant->modules && (count > TENANT_MODULES_MAX || size > TENANT_BYTES_MAX); count--) {
-        size -= tenant->modules->size;
+    while (tenant->modules && (tenant->module_count >= TENANT_MODULES_MAX ||
+                               tenant->module_bytes + size > TENANT_BYTES_MAX)) {
         for (const mw_host *host = caller->service->hosts; host; host = host->next)
             if (is_on(tenant->modules, host))
                 order_drop(tenant->modules, host);
@@ -70,7 +69,7 @@ static mw_stored_module *touch(mw_tenant *tenant, const char *digest) {
     mw_stored_module *module = tenant->modules;
     while (module && strcmp(module->digest, digest) != 0)
         module = module->next;
-    if (module) {
+    if (module && module->next) {
         DL_DELETE(tenant->modules, module);
         DL_APPEND(tenant->modules, module);
     }
@@ -89,6 +88,8 @@ static mw_status create(const mw_caller *caller, const Pb__UploadRequest *upload
     module->number = ++caller->service->last_number;
     module->size = upload->size;
     DL_APPEND(caller->tenant->modules, module);
+    caller->tenant->module_count++;
+    caller->tenant->module_bytes += module->size;
     *out = module;
     return MW_OK;
 }

@@ -24,7 +24,8 @@ typedef struct mw_tenant {
     struct mw_mesh_name *retired_names;
     size_t retired_count;
     mw_stored_module *modules; /* least recently used first */
-    mw_sender *plain;          /* shared by its plain RPCs; made on first use */
+    uint64_t module_count, module_bytes;
+    mw_sender *plain; /* shared by its plain RPCs; made on first use */
 } mw_tenant;
 
 struct mw_host {
@@ -179,7 +180,7 @@ MW_CHECK mw_status mw_service_new_id(uint64_t *id, mw_error *err);
 
 /* methods.c. A method's index is its kind in a Link request. */
 extern const mw_method mw_methods[MW_METHOD_COUNT];
-void mw_method_run(mw_caller *caller, mw_sender *sender, const Pb__Request *request, mw_bytes data);
+void mw_method_run(mw_caller *caller, mw_sender *sender, const Pb__Request *frame, mw_bytes data);
 
 /* link.c and plain.c: the two drivers. Each takes a new caller and starts its stream. */
 MW_CHECK mw_status mw_link_open(mw_caller *caller, mw_error *err);
@@ -195,9 +196,9 @@ mw_caller *mw_caller_create(mw_service *service, mw_stream *stream, const mw_ide
 void mw_caller_close(mw_caller *caller, const mw_error *error);
 /* Lets an actor send another part, now or when the stream has caught up. `caller` may be NULL. */
 void mw_caller_pace(mw_caller *caller, mw_service *service, const Pb__Member *actor);
-/* For an mw_stream_handler. */
-void mw_caller_on_written(void *caller);
-void mw_caller_on_closed(void *caller, const mw_error *cause);
+/* For an mw_stream_handler whose context is the caller. */
+void mw_caller_on_written(void *context);
+void mw_caller_on_closed(void *context, const mw_error *cause);
 
 /* request.c */
 mw_request *mw_request_create(mw_caller *caller, mw_sender *sender, uint64_t sequence);
@@ -260,7 +261,7 @@ mw_request_handler mw_handle_spawn;
 
 /* lifecycle.c */
 mw_request_handler mw_handle_stop;
-void mw_mesh_settle(void *mesh);
+mw_callback mw_mesh_settle; /* on the mesh */
 void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms);
 void mw_mesh_started(mw_mesh_entry *mesh, mw_site *site, const Pb__Started *started);
 void mw_mesh_stopped(mw_mesh_entry *mesh, mw_site *site);

@@ -262,6 +262,25 @@ static void a_module_that_is_not_one_is_refused_with_the_cause(void **state) {
     dismiss(probe);
 }
 
+static void old_modules_make_way_and_can_come_again(void **state) {
+    cluster *self = *state;
+    char path[PATH_MAX];
+    struct stat original;
+    assert_int_equal(stat(MW_TEST_NO_ACTORS, &original), 0);
+    mw_mesh *tester = spawn_class(self->client, "", "tester");
+    /* Each is cut a little shorter, which makes it another module. */
+    for (size_t cut = 1; cut <= 260; cut++) {
+        mw_spawn_options options = {
+            .size = sizeof options,
+            .module = copy_start(self, MW_TEST_NO_ACTORS, (size_t)original.st_size - cut, path)};
+        FAILS(MW_BAD_MODULE, "no MW_MODULE",
+              mw_await(mw_spawn(self->client, "", "tester", &options), &err));
+    }
+    assert_int_equal(await_int(mw_call(tester, "count", "")), 0);
+    dismiss(spawn_class(self->client, "host=2", "tester"));
+    dismiss(tester);
+}
+
 static size_t count_descriptors(pid_t process) {
     char path[64];
     size_t count = 0;
@@ -300,6 +319,7 @@ int main(void) {
         cmocka_unit_test(spawns_wait_for_a_proc_that_is_slow_to_take_them),
         cmocka_unit_test(closing_a_client_does_not_shorten_a_grace_period),
         cmocka_unit_test(a_module_that_is_not_one_is_refused_with_the_cause),
+        cmocka_unit_test(old_modules_make_way_and_can_come_again),
         cmocka_unit_test(spawning_and_stopping_leaks_no_descriptors),
     };
     return cmocka_run_group_tests(tests, cluster_set_up, cluster_tear_down);

@@ -150,7 +150,7 @@ static void any_region_that_passes_the_check_is_in_range_and_has_no_repeat(void 
     int passed = 0;
     for (int round = 0; round < 50000; round++) {
         mw_region region = {.offset = random_below(70), .dims = random_below(4)};
-        uint32_t ranks[64];
+        uint32_t ranks[64] = {0};
         for (uint32_t dim = 0; dim < region.dims; dim++) {
             region.sizes[dim] = random_below(50) ? random_below(5) : (uint32_t)mrand48();
             region.strides[dim] = random_below(50) ? (int)random_below(41) - 20 : (int)mrand48();
