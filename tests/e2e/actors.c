@@ -82,6 +82,14 @@ static mw_status fail_at(void *state, mw_message *message, mw_error *err) {
     return mw_message_reply(message, err, "i", 1);
 }
 
+static mw_status environment(void *state, mw_message *message, mw_error *err) {
+    (void)state;
+    const char *name;
+    MW_TRY(mw_message_read(message, err, "s", &name));
+    const char *value = getenv(name);
+    return mw_message_reply(message, err, value ? "s" : "n", value);
+}
+
 static mw_status quit(void *state, mw_message *message, mw_error *err) {
     (void)state;
     int status;
@@ -166,6 +174,7 @@ static const mw_endpoint endpoints[] = {{"step", step},
                                         {"hold", hold},
                                         {"produce", produce},
                                         {"fail_at", fail_at},
+                                        {"environment", environment},
                                         {"quit", quit},
                                         {"reply_twice", reply_twice},
                                         {"daemonise", daemonise},
