@@ -25,6 +25,18 @@ MW_CHECK mw_status mw_shape_parse(mw_shape *shape, const char *text, mw_error *e
 MW_CHECK mw_status mw_shape_slice(const mw_shape *shape, const char *on, mw_shape *slice,
                                   mw_error *err);
 
+/* These give the same members in the same order under other dimensions. `out` may be `shape`. */
+
+/* Divides a dimension into several, as in "dp,pp=4", where one size may be left to be inferred. */
+MW_CHECK mw_status mw_shape_split(const mw_shape *shape, const char *label, const char *into,
+                                  mw_shape *out, mw_error *err);
+
+/* Merges all dimensions into one. The ranks must be evenly spaced. */
+MW_CHECK mw_status mw_shape_flatten(const mw_shape *shape, const char *label, mw_shape *out,
+                                    mw_error *err);
+MW_CHECK mw_status mw_shape_rename(const mw_shape *shape, const char *label, const char *new_label,
+                                   mw_shape *out, mw_error *err);
+
 /* Makes a slice a whole shape of the same sizes, numbered from 0. */
 void mw_shape_renumber(mw_shape *shape);
 

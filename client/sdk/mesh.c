@@ -51,16 +51,47 @@ void mw_mesh_destroy(mw_mesh *mesh) {
     free(mesh);
 }
 
-mw_status mw_mesh_slice(const mw_mesh *mesh, const char *on, mw_mesh **slice, mw_error *err) {
-    mw_shape shape;
-    *slice = NULL;
-    if (!mesh)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the mesh is NULL");
-    MW_TRY(mw_shape_slice(&mesh->shape, on, &shape, err));
-    if (!(*slice = malloc(sizeof **slice)))
+static mw_status begin_view(const mw_mesh *mesh, mw_mesh **view, mw_error *err) {
+    *view = NULL;
+    return mesh ? MW_OK : MW_FAIL(err, MW_INVALID_ARGUMENT, "the mesh is NULL");
+}
+
+static mw_status create_view(const mw_mesh *mesh, const mw_shape *shape, mw_mesh **view,
+                             mw_error *err) {
+    if (!(*view = malloc(sizeof **view)))
         return MW_FAIL_MEMORY(err);
-    **slice = (mw_mesh){.references = 1, .shape = shape, .whole = mw_mesh_copy(mesh->whole)};
+    **view = (mw_mesh){.references = 1, .shape = *shape, .whole = mw_mesh_copy(mesh->whole)};
     return MW_OK;
+}
+
+mw_status mw_mesh_slice(const mw_mesh *mesh, const char *on, mw_mesh **view, mw_error *err) {
+    mw_shape shape;
+    MW_TRY(begin_view(mesh, view, err));
+    MW_TRY(mw_shape_slice(&mesh->shape, on, &shape, err));
+    return create_view(mesh, &shape, view, err);
+}
+
+mw_status mw_mesh_split(const mw_mesh *mesh, const char *label, const char *into, mw_mesh **view,
+                        mw_error *err) {
+    mw_shape shape;
+    MW_TRY(begin_view(mesh, view, err));
+    MW_TRY(mw_shape_split(&mesh->shape, label, into, &shape, err));
+    return create_view(mesh, &shape, view, err);
+}
+
+mw_status mw_mesh_flatten(const mw_mesh *mesh, const char *label, mw_mesh **view, mw_error *err) {
+    mw_shape shape;
+    MW_TRY(begin_view(mesh, view, err));
+    MW_TRY(mw_shape_flatten(&mesh->shape, label, &shape, err));
+    return create_view(mesh, &shape, view, err);
+}
+
+mw_status mw_mesh_rename(const mw_mesh *mesh, const char *label, const char *new_label,
+                         mw_mesh **view, mw_error *err) {
+    mw_shape shape;
+    MW_TRY(begin_view(mesh, view, err));
+    MW_TRY(mw_shape_rename(&mesh->shape, label, new_label, &shape, err));
+    return create_view(mesh, &shape, view, err);
 }
 
 const mw_shape *mw_mesh_get_shape(const mw_mesh *mesh) {

@@ -10,7 +10,7 @@
 struct mw_mesh {
     atomic_size_t references;
     mw_shape shape;
-    mw_mesh *whole; /* itself, unless it is a slice */
+    mw_mesh *whole; /* itself, unless it is a slice or another view */
 
     /* The rest is set in the whole mesh alone. */
     mw_client *client;

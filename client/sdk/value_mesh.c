@@ -18,6 +18,10 @@ typedef struct slot {
 
 struct mw_value_mesh {
     atomic_size_t references;
+    mw_value_mesh *replies; /* itself, unless it is a view */
+    mw_shape *view;         /* which of those it has */
+
+    /* The rest is set in a call's own result alone. */
     mw_mesh *slice;
     uint32_t count, filled;
     owned_failure *failures;
@@ -29,7 +33,8 @@ mw_value_mesh *mw_value_mesh_create(const mw_mesh *slice) {
     mw_value_mesh *values = malloc(sizeof *values + count * sizeof(slot));
     if (!values)
         return NULL;
-    *values = (mw_value_mesh){.references = 1, .slice = mw_mesh_copy(slice), .count = count};
+    *values = (mw_value_mesh){
+        .references = 1, .replies = values, .slice = mw_mesh_copy(slice), .count = count};
     memset(values->slots, 0, count * sizeof(slot));
     return values;
 }
@@ -50,7 +55,10 @@ void mw_value_mesh_destroy(mw_value_mesh *values) {
         next = values->failures->next;
         free(values->failures);
     }
+    if (values->view)
+        mw_value_mesh_destroy(values->replies);
     mw_mesh_destroy(values->slice);
+    free(values->view);
     free(values);
 }
 
@@ -93,40 +101,114 @@ mw_status mw_value_mesh_check(const mw_value_mesh *values, mw_error *err) {
 }
 
 const mw_shape *mw_value_mesh_get_shape(const mw_value_mesh *values) {
-    return &values->slice->shape;
+    return values->view ? values->view : &values->slice->shape;
+}
+
+/* Finds a member among the call's replies. */
+static mw_status locate(const mw_value_mesh *values, uint32_t rank, uint32_t *index,
+                        mw_error *err) {
+    uint32_t count = values ? mw_shape_count(mw_value_mesh_get_shape(values)) : 0;
+    if (rank >= count)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "rank %u is out of range: the value mesh has %u",
+                       rank, count);
+    *index = values->view ? mw_region_rank(&values->view->region, rank) : rank;
+    return MW_OK;
+}
+
+static mw_status get_reply(const mw_value_mesh *replies, uint32_t index, const mw_value **value,
+                           mw_error *err) {
+    const mw_failure *failure = replies->slots[index].failure;
+    *value = replies->slots[index].value;
+    if (!failure)
+        return MW_OK;
+    const mw_mesh *whole = replies->slice->whole;
+    Pb__Error cause = mw_error_to_pb(failure->code, failure->message, failure->host);
+    mw_failure_describe(whole->title, &whole->shape, mw_mesh_base_rank(replies->slice, index),
+                        &cause, err);
+    return failure->code;
 }
 
 mw_status mw_value_mesh_get(const mw_value_mesh *values, uint32_t rank, const mw_value **value,
                             mw_error *err) {
+    uint32_t index;
     *value = NULL;
-    if (!values || rank >= values->count)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "rank %u is out of range: the value mesh has %u",
-                       rank, values ? values->count : 0);
-    const mw_failure *failure = values->slots[rank].failure;
-    *value = values->slots[rank].value;
-    if (!failure)
-        return MW_OK;
-    const mw_mesh *whole = values->slice->whole;
-    Pb__Error cause = mw_error_to_pb(failure->code, failure->message, failure->host);
-    mw_failure_describe(whole->title, &whole->shape, mw_mesh_base_rank(values->slice, rank), &cause,
-                        err);
-    return failure->code;
+    MW_TRY(locate(values, rank, &index, err));
+    return get_reply(values->replies, index, value, err);
+}
+
+const mw_failure *mw_value_mesh_get_failure(const mw_value_mesh *values, uint32_t rank) {
+    uint32_t index;
+    return locate(values, rank, &index, NULL) == MW_OK ? values->replies->slots[index].failure
+                                                       : NULL;
+}
+
+/* The value mesh's shape, with the call's replies for ranks. */
+static mw_status shape_over_replies(const mw_value_mesh *values, mw_shape *shape, mw_error *err) {
+    if (!values)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the value mesh is NULL");
+    *shape = *mw_value_mesh_get_shape(values);
+    if (!values->view)
+        mw_shape_renumber(shape);
+    return MW_OK;
 }
 
 mw_status mw_value_mesh_get_at(const mw_value_mesh *values, const char *point,
                                const mw_value **value, mw_error *err) {
+    mw_shape shape;
     *value = NULL;
-    if (!values)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the value mesh is NULL");
-    mw_shape shape = values->slice->shape;
-    mw_shape_renumber(&shape);
+    MW_TRY(shape_over_replies(values, &shape, err));
     MW_TRY(mw_shape_slice(&shape, point, &shape, err));
     if (mw_shape_dims(&shape) > 0)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the point has no index for \"%s\"",
                        mw_shape_label(&shape, 0));
-    return mw_value_mesh_get(values, shape.region.offset, value, err);
+    return get_reply(values->replies, shape.region.offset, value, err);
 }
 
-const mw_failure *mw_value_mesh_get_failure(const mw_value_mesh *values, uint32_t rank) {
-    return values && rank < values->count ? values->slots[rank].failure : NULL;
+static mw_status create_view(const mw_value_mesh *values, const mw_shape *shape,
+                             mw_value_mesh **view, mw_error *err) {
+    mw_shape *own = malloc(sizeof *own);
+    if (!own || !(*view = malloc(sizeof **view))) {
+        free(own);
+        return MW_FAIL_MEMORY(err);
+    }
+    *own = *shape;
+    **view = (mw_value_mesh){
+        .references = 1, .replies = mw_value_mesh_retain(values->replies), .view = own};
+    return MW_OK;
+}
+
+mw_status mw_value_mesh_slice(const mw_value_mesh *values, const char *on, mw_value_mesh **view,
+                              mw_error *err) {
+    mw_shape shape;
+    *view = NULL;
+    MW_TRY(shape_over_replies(values, &shape, err));
+    MW_TRY(mw_shape_slice(&shape, on, &shape, err));
+    return create_view(values, &shape, view, err);
+}
+
+mw_status mw_value_mesh_split(const mw_value_mesh *values, const char *label, const char *into,
+                              mw_value_mesh **view, mw_error *err) {
+    mw_shape shape;
+    *view = NULL;
+    MW_TRY(shape_over_replies(values, &shape, err));
+    MW_TRY(mw_shape_split(&shape, label, into, &shape, err));
+    return create_view(values, &shape, view, err);
+}
+
+mw_status mw_value_mesh_flatten(const mw_value_mesh *values, const char *label,
+                                mw_value_mesh **view, mw_error *err) {
+    mw_shape shape;
+    *view = NULL;
+    MW_TRY(shape_over_replies(values, &shape, err));
+    MW_TRY(mw_shape_flatten(&shape, label, &shape, err));
+    return create_view(values, &shape, view, err);
+}
+
+mw_status mw_value_mesh_rename(const mw_value_mesh *values, const char *label,
+                               const char *new_label, mw_value_mesh **view, mw_error *err) {
+    mw_shape shape;
+    *view = NULL;
+    MW_TRY(shape_over_replies(values, &shape, err));
+    MW_TRY(mw_shape_rename(&shape, label, new_label, &shape, err));
+    return create_view(values, &shape, view, err);
 }

@@ -39,16 +39,21 @@ static void a_call_gives_each_member_its_ranks(void **state) {
     dismiss(probes);
 }
 
+static int own_rank_at(const mw_value_mesh *replies, const char *point) {
+    const mw_value *reply;
+    int rank;
+    SUCCEEDS(mw_value_mesh_get_at(replies, point, &reply, &err));
+    SUCCEEDS(mw_value_read(reply, &err, "{rank: i}", &rank));
+    return rank;
+}
+
 static void a_value_mesh_is_read_by_point(void **state) {
     mw_mesh *probes = spawn_probes(((cluster *)*state)->client, "host=2,gpu=3");
     mw_mesh *slice = slice_of(probes, "gpu=1:3");
     mw_value_mesh *replies;
     const mw_value *reply;
-    int rank;
     SUCCEEDS(mw_await_values(mw_call(slice, "whoami", ""), &replies, &err));
-    SUCCEEDS(mw_value_mesh_get_at(replies, "host=1,gpu=0", &reply, &err));
-    SUCCEEDS(mw_value_read(reply, &err, "{rank: i}", &rank));
-    assert_int_equal(rank, 4);
+    assert_int_equal(own_rank_at(replies, "host=1,gpu=0"), 4);
     FAILS(MW_INVALID_ARGUMENT, "\"gpu\"", mw_value_mesh_get_at(replies, "host=1", &reply, &err));
     FAILS(MW_INVALID_ARGUMENT, "size is 2",
           mw_value_mesh_get_at(replies, "host=1,gpu=2", &reply, &err));
@@ -56,6 +61,54 @@ static void a_value_mesh_is_read_by_point(void **state) {
     mw_value_mesh_destroy(replies);
     mw_mesh_destroy(slice);
     dismiss(probes);
+}
+
+static void a_reshaped_mesh_is_called_and_spawned_on_under_its_new_labels(void **state) {
+    mw_mesh *probes = spawn_probes(((cluster *)*state)->client, "host=2,gpu=3");
+    mw_mesh *flat, *split, *renamed, *guests;
+    mw_value_mesh *replies;
+    char text[MW_SHAPE_TEXT_MAX];
+    SUCCEEDS(mw_mesh_flatten(probes, "all", &flat, &err));
+    SUCCEEDS(mw_mesh_split(flat, "all", "dp,tp=2", &split, &err));
+    SUCCEEDS(mw_mesh_rename(split, "dp", "stage", &renamed, &err));
+    mw_mesh *across = slice_of(renamed, "stage=1:");
+    SUCCEEDS(mw_await_values(mw_call(across, "whoami", ""), &replies, &err));
+    assert_int_equal(own_rank_at(replies, "stage=0,tp=1"), 3);
+    SUCCEEDS(mw_await_mesh(mw_spawn_actors(across, "probe", NULL), &guests, &err));
+    assert_string_equal(mw_shape_format(mw_mesh_get_shape(guests), text), "stage=2,tp=2");
+    for (uint32_t rank = 0; rank < 4; rank++)
+        assert_int_equal(pid_of(guests, rank), pid_of(probes, 2 + rank));
+    mw_value_mesh_destroy(replies);
+    mw_mesh *views[] = {flat, split, renamed, across, guests};
+    for (size_t i = 0; i < 5; i++)
+        mw_mesh_destroy(views[i]);
+    dismiss(probes);
+}
+
+static void views_of_a_value_mesh_outlive_it_and_keep_its_failures(void **state) {
+    mw_mesh *testers = spawn_class(((cluster *)*state)->client, "host=2,gpu=3", "tester");
+    mw_mesh *uneven = slice_of(testers, "gpu=1:");
+    mw_mesh *flat_mesh;
+    mw_value_mesh *replies, *flat, *split, *renamed, *row;
+    const mw_value *reply;
+    FAILS(MW_INVALID_ARGUMENT, "not evenly spaced",
+          mw_mesh_flatten(uneven, "all", &flat_mesh, &err));
+    FAILS(MW_HANDLER_ERROR, "",
+          mw_await_values(mw_call(uneven, "fail_at", "i", 3), &replies, &err));
+    SUCCEEDS(mw_value_mesh_flatten(replies, "all", &flat, &err));
+    SUCCEEDS(mw_value_mesh_split(flat, "all", "a=2,b", &split, &err));
+    SUCCEEDS(mw_value_mesh_rename(split, "b", "c", &renamed, &err));
+    SUCCEEDS(mw_value_mesh_slice(renamed, "a=1,c=::-1", &row, &err));
+    mw_value_mesh *others[] = {replies, flat, split, renamed};
+    for (size_t i = 0; i < 4; i++)
+        mw_value_mesh_destroy(others[i]);
+    assert_non_null(mw_value_mesh_get_failure(row, 0));
+    FAILS(MW_HANDLER_ERROR, "at host=1,gpu=2", mw_value_mesh_get_at(row, "c=0", &reply, &err));
+    SUCCEEDS(mw_value_mesh_get(row, 1, &reply, &err));
+    FAILS(MW_INVALID_ARGUMENT, "has 2", mw_value_mesh_get(row, 2, &reply, &err));
+    mw_value_mesh_destroy(row);
+    mw_mesh_destroy(uneven);
+    dismiss(testers);
 }
 
 static void arguments_of_every_size_come_back_whole(void **state) {
@@ -286,6 +339,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_call_gives_each_member_its_ranks),
         cmocka_unit_test(a_value_mesh_is_read_by_point),
+        cmocka_unit_test(a_reshaped_mesh_is_called_and_spawned_on_under_its_new_labels),
+        cmocka_unit_test(views_of_a_value_mesh_outlive_it_and_keep_its_failures),
         cmocka_unit_test(arguments_of_every_size_come_back_whole),
         cmocka_unit_test(messages_from_many_threads_arrive_once_and_in_order),
         cmocka_unit_test(a_message_leaves_without_being_awaited),

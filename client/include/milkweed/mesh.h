@@ -49,8 +49,18 @@ MW_API MW_CHECK mw_future *mw_stop_named(mw_client *client, const char *name, do
 
 /* Narrows a mesh, as in "host=0,gpu=1:3". An index removes its dimension. A range start:end:step
  * keeps it; each of the three may be left out, and the step may be negative. */
-MW_API MW_CHECK mw_status mw_mesh_slice(const mw_mesh *mesh, const char *on, mw_mesh **slice,
+MW_API MW_CHECK mw_status mw_mesh_slice(const mw_mesh *mesh, const char *on, mw_mesh **view,
                                         mw_error *err);
+
+/* These give the same members, in the same order, under other dimensions. A split divides one, as
+ * in mw_mesh_split(mesh, "host", "dp,pp=4", ...), where one size may be left out. Flattening merges
+ * them all, and needs the members' ranks in the whole mesh to be evenly spaced. */
+MW_API MW_CHECK mw_status mw_mesh_split(const mw_mesh *mesh, const char *label, const char *into,
+                                        mw_mesh **view, mw_error *err);
+MW_API MW_CHECK mw_status mw_mesh_flatten(const mw_mesh *mesh, const char *label, mw_mesh **view,
+                                          mw_error *err);
+MW_API MW_CHECK mw_status mw_mesh_rename(const mw_mesh *mesh, const char *label,
+                                         const char *new_label, mw_mesh **view, mw_error *err);
 
 MW_API const mw_shape *mw_mesh_get_shape(const mw_mesh *mesh);
 MW_API mw_device mw_mesh_device(const mw_mesh *mesh);

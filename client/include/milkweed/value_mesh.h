@@ -18,7 +18,7 @@ typedef struct mw_failure {
     const char *host;
 } mw_failure;
 
-/* The shape of the slice that was called. */
+/* For a call's result, the shape of the slice that was called. */
 MW_API const mw_shape *mw_value_mesh_get_shape(const mw_value_mesh *values);
 
 /* Lends a member's value, or gives its error, whose message names the mesh, the point and the host.
@@ -32,6 +32,19 @@ MW_API MW_CHECK mw_status mw_value_mesh_get_at(const mw_value_mesh *values, cons
 
 /* NULL if the member has a value, or if there is no such rank. */
 MW_API const mw_failure *mw_value_mesh_get_failure(const mw_value_mesh *values, uint32_t rank);
+
+/* As mw_mesh_slice and the like do for meshes. The new value mesh shares the replies, ranks them
+ * from 0, and is the caller's to destroy. */
+MW_API MW_CHECK mw_status mw_value_mesh_slice(const mw_value_mesh *values, const char *on,
+                                              mw_value_mesh **view, mw_error *err);
+MW_API MW_CHECK mw_status mw_value_mesh_split(const mw_value_mesh *values, const char *label,
+                                              const char *into, mw_value_mesh **view,
+                                              mw_error *err);
+MW_API MW_CHECK mw_status mw_value_mesh_flatten(const mw_value_mesh *values, const char *label,
+                                                mw_value_mesh **view, mw_error *err);
+MW_API MW_CHECK mw_status mw_value_mesh_rename(const mw_value_mesh *values, const char *label,
+                                               const char *new_label, mw_value_mesh **view,
+                                               mw_error *err);
 
 MW_API void mw_value_mesh_destroy(mw_value_mesh *values);
 

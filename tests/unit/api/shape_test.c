@@ -21,6 +21,31 @@ static void an_index_removes_its_dimension(void **state) {
     assert_int_equal(shape.region.strides[1], 1);
 }
 
+static void a_split_infers_one_size_and_a_rename_keeps_strides(void **state) {
+    (void)state;
+    mw_shape shape = parsed("host=60,gpu=24");
+    char text[MW_SHAPE_TEXT_MAX];
+    SUCCEEDS(mw_shape_split(&shape, "host", "dp, pp=4", &shape, &err));
+    SUCCEEDS(mw_shape_rename(&shape, "gpu", "tp", &shape, &err));
+    assert_string_equal(mw_shape_format(&shape, text), "dp=15,pp=4,tp=24");
+    assert_memory_equal(shape.region.strides, ((int32_t[]){96, 24, 1}), 3 * sizeof(int32_t));
+    static const char *const splits[][2] = {{"a,b=5", "\"tp\", whose size is 24, does not split"},
+                                            {"a=2,b=2", "does not split"},
+                                            {"", "does not split"},
+                                            {"a,b", "not a split"},
+                                            {"a=1:2", "not a split"},
+                                            {"a,b=0", "the least is 1"},
+                                            {"dp,b=2", "twice"}};
+    for (size_t i = 0; i < sizeof splits / sizeof *splits; i++)
+        FAILS(MW_INVALID_ARGUMENT, splits[i][1],
+              mw_shape_split(&shape, "tp", splits[i][0], &shape, &err));
+    FAILS(MW_TOO_LARGE, "8 dimensions",
+          mw_shape_split(&shape, "tp", "a,b=1,c=1,d=1,e=1,f=1,g=1", &shape, &err));
+    FAILS(MW_INVALID_ARGUMENT, "twice", mw_shape_rename(&shape, "tp", "dp", &shape, &err));
+    FAILS(MW_INVALID_ARGUMENT, "unknown label", mw_shape_rename(&shape, NULL, "x", &shape, &err));
+    FAILS(MW_INVALID_ARGUMENT, "identifier", mw_shape_flatten(&shape, NULL, &shape, &err));
+}
+
 static void no_dimensions_means_one_member(void **state) {
     (void)state;
     mw_shape shape = parsed("");
@@ -60,6 +85,7 @@ static void bad_shapes_and_slices_are_named(void **state) {
                                             {"gpu=2:2", "empty or out of range for \"gpu\""},
                                             {"gpu=4:9", "empty or out of range"},
                                             {"gpu=1:3:-1", "empty or out of range"},
+                                            {"gpu", "not a slice"},
                                             {"gpu=::0", "step of 0"},
                                             {"gpu=0,gpu=1", "twice"},
                                             {"gpu=1:2:3:4", "not a slice"}};
@@ -97,7 +123,8 @@ static void slice_at_random(mw_shape *shape, uint32_t *ranks) {
     size_t dim = random_below((uint32_t)mw_shape_dims(shape));
     int start = (int)random_below(mw_shape_size(shape, dim));
     int step = (1 + (int)random_below(3)) * (start > 0 && random_below(2) ? -1 : 1);
-    int end = step > 0 ? start + 1 + (int)random_below(8) : (int)random_below((uint32_t)start);
+    int end = step > 0 ? start + 1 + (int)random_below(mw_shape_size(shape, dim) + 2)
+                       : (int)random_below((uint32_t)start);
     bool index = random_below(4) == 0;
     char on[64];
     if (index)
@@ -107,6 +134,36 @@ static void slice_at_random(mw_shape *shape, uint32_t *ranks) {
     uint32_t count =
         slice_list(ranks, shape, dim, start, index ? start + 1 : end, index ? 1 : step);
     SUCCEEDS(mw_shape_slice(shape, on, shape, &err));
+    assert_int_equal(mw_shape_count(shape), count);
+}
+
+/* Splits, flattens or renames, none of which changes the list. */
+static void reshape_at_random(mw_shape *shape, const uint32_t *ranks, int step) {
+    size_t dim = random_below((uint32_t)mw_shape_dims(shape));
+    uint32_t count = mw_shape_count(shape);
+    uint32_t part = 1 + random_below(mw_shape_size(shape, dim));
+    char text[64];
+    bool even = true;
+    while (mw_shape_size(shape, dim) % part)
+        part--;
+    for (uint32_t i = 2; i < count; i++)
+        even &= ranks[i] - ranks[i - 1] == ranks[1] - ranks[0];
+    snprintf(text, sizeof text, "x%d", step);
+    switch (random_below(mw_shape_dims(shape) < MW_DIMS_MAX ? 3 : 2)) {
+    case 0:
+        SUCCEEDS(mw_shape_rename(shape, shape->labels[dim], text, shape, &err));
+        break;
+    case 1:
+        FAILS(even ? MW_OK : MW_INVALID_ARGUMENT, "not evenly spaced",
+              mw_shape_flatten(shape, text, shape, &err));
+        break;
+    default:
+        if (step % 2)
+            snprintf(text, sizeof text, "x%d,y%d=%u", step, step, part);
+        else
+            snprintf(text, sizeof text, "x%d=%u,y%d", step, part, step);
+        SUCCEEDS(mw_shape_split(shape, shape->labels[dim], text, shape, &err));
+    }
     assert_int_equal(mw_shape_count(shape), count);
 }
 
@@ -127,7 +184,7 @@ static void compare_with_list(const mw_region *region, const uint32_t *ranks, ui
     }
 }
 
-static void slices_of_slices_agree_with_lists_of_ranks(void **state) {
+static void views_of_views_agree_with_lists_of_ranks(void **state) {
     (void)state;
     for (int round = 0; round < 2000; round++) {
         mw_shape shape = {0};
@@ -137,8 +194,11 @@ static void slices_of_slices_agree_with_lists_of_ranks(void **state) {
         uint32_t total = mw_shape_count(&shape);
         for (uint32_t rank = 0; rank < RANKS_MAX; rank++)
             ranks[rank] = rank;
-        for (int cuts = 0; cuts < 4 && mw_shape_dims(&shape); cuts++) {
-            slice_at_random(&shape, ranks);
+        for (int step = 0; step < 8 && mw_shape_dims(&shape); step++) {
+            if (random_below(2))
+                slice_at_random(&shape, ranks);
+            else
+                reshape_at_random(&shape, ranks, step);
             SUCCEEDS(mw_region_check(&shape.region, total, &err));
             compare_with_list(&shape.region, ranks, total);
         }
@@ -168,10 +228,11 @@ static void any_region_that_passes_the_check_is_in_range_and_has_no_repeat(void 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_index_removes_its_dimension),
+        cmocka_unit_test(a_split_infers_one_size_and_a_rename_keeps_strides),
         cmocka_unit_test(no_dimensions_means_one_member),
         cmocka_unit_test(the_longest_shape_fits_its_text),
         cmocka_unit_test(bad_shapes_and_slices_are_named),
-        cmocka_unit_test(slices_of_slices_agree_with_lists_of_ranks),
+        cmocka_unit_test(views_of_views_agree_with_lists_of_ranks),
         cmocka_unit_test(any_region_that_passes_the_check_is_in_range_and_has_no_repeat),
     };
     seed_random();
