@@ -38,7 +38,8 @@ add_library(mw_api_headers INTERFACE)
 target_include_directories(mw_api_headers INTERFACE include)
 
 add_library(mw_api STATIC
-  arena.c batch.c blob.c buffer.c convert.c decode.c describe.c dtype.c name.c outbox.c region.c shape.c
+  arena.c batch.c blob.c buffer.c class_info.c
+  convert.c decode.c describe.c dtype.c name.c outbox.c region.c shape.c
   shape_views.c status.c term.c value.c value_decode.c value_encode.c value_format.c value_reduce.c
   window.c wire.c)
 mw_layer(mw_api)

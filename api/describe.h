@@ -16,12 +16,4 @@ char *mw_title_mesh(const char *name, uint64_t id, char text[MW_TITLE_MAX]);
 void mw_failure_describe(const char *title, const mw_shape *shape, uint32_t rank,
                          const Pb__Error *cause, mw_error *err);
 
-/* Finds an endpoint's index, or fails with the names that there are. An empty `class_name` means
- * that the mesh has no actors. */
-MW_CHECK mw_status mw_endpoint_find(const char *class_name, char *const *endpoints, size_t count,
-                                    const char *name, uint32_t *index, mw_error *err);
-
-/* Copies strings into one block, for the caller to free. NULL if memory has run out. */
-char **mw_strings_copy(char *const *strings, size_t count);
-
 #endif

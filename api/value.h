@@ -64,6 +64,10 @@ MW_CHECK mw_status mw_value_vcreate(mw_value **value, mw_backing backing, mw_err
 MW_CHECK mw_status mw_value_vread(const mw_value *value, mw_error *err, const char *format,
                                   va_list arguments);
 
+/* Checks a value as mw_value_read would, and also refuses keys that the format lacks. With a NULL
+ * value it checks the format alone. */
+MW_CHECK mw_status mw_value_match(const mw_value *value, const char *format, mw_error *err);
+
 /* Fails if a value may not be nested that deep, or hold that many others. */
 MW_CHECK mw_status mw_value_check_limits(size_t depth, size_t inner, mw_error *err);
 

@@ -5,11 +5,16 @@
 #include <limits.h>
 #include <string.h>
 
+enum {
+    MATCHED_KEYS_MAX = 64
+};
+
 typedef struct cursor {
     const char *format;
     const char *at;
     int depth;
     va_list arguments;
+    bool matching; /* there are no arguments, and a map may have no other keys */
     mw_backing backing;
     mw_error *err;
 } cursor;
@@ -167,11 +172,31 @@ static mw_status read_list(cursor *in, const mw_value *list) {
     return MW_OK;
 }
 
+static mw_status refuse_other_keys(const cursor *in, const mw_value *map, const key *keys,
+                                   size_t count) {
+    for (size_t index = 0; index < mw_value_count(map); index++) {
+        const char *own = mw_value_get_key(map, index);
+        const key *known = keys;
+        while (known < keys + count &&
+               (strncmp(own, known->text, known->size) != 0 || own[known->size]))
+            known++;
+        if (known == keys + count)
+            return MW_FAIL(in->err, MW_INVALID_ARGUMENT, "the key \"%.80s\" is unknown", own);
+    }
+    return MW_OK;
+}
+
 static mw_status read_map(cursor *in, const mw_value *map) {
+    key keys[MATCHED_KEYS_MAX];
+    size_t count = 0;
     MW_TRY(expect(in, map, MW_MAP));
     while (!take(in, '}')) {
         key name;
         MW_TRY(take_key(in, &name));
+        if (in->matching && count == MATCHED_KEYS_MAX)
+            return MW_FAIL(in->err, MW_TOO_LARGE, "a map may declare %d keys", MATCHED_KEYS_MAX);
+        if (in->matching)
+            keys[count++] = name;
         const mw_value *item = mw_value_find(map, name.text, name.size);
         if (map && !item && !name.optional)
             return MW_FAIL(in->err, MW_INVALID_ARGUMENT, "the key \"%.*s\" is missing",
@@ -182,15 +207,19 @@ static mw_status read_map(cursor *in, const mw_value *map) {
             return MW_FAIL(in->err, status, "\"%.*s\": %s", (int)name.size, name.text,
                            in->err->message);
     }
-    return MW_OK;
+    return in->matching ? refuse_other_keys(in, map, keys, count) : MW_OK;
 }
 
-static mw_status store(const cursor *in, char letter, const mw_value *value, void *out) {
+static mw_status check_fit(const cursor *in, char letter, const mw_value *value) {
     if (letter == 'i' && (value->integer < INT_MIN || value->integer > INT_MAX))
         return MW_FAIL(in->err, MW_INVALID_ARGUMENT, "%lld does not fit in an int",
                        (long long)value->integer);
     if (letter == 's' && value->data && memchr(value->data, 0, value->count))
         return MW_FAIL(in->err, MW_INVALID_ARGUMENT, "the string holds a NUL");
+    return MW_OK;
+}
+
+static void store(char letter, const mw_value *value, void *out) {
     switch (letter) {
     case 't':
         *(bool *)out = value->boolean;
@@ -216,7 +245,6 @@ static mw_status store(const cursor *in, char letter, const mw_value *value, voi
     default:
         *(const char **)out = (const char *)value->data;
     }
-    return MW_OK;
 }
 
 static mw_status read_leaf(cursor *in, const mw_value *value) {
@@ -230,11 +258,17 @@ static mw_status read_leaf(cursor *in, const mw_value *value) {
     in->at++;
     if (letter != 'v' && !(letter == 'f' && mw_value_kind(value) == MW_INT))
         MW_TRY(expect(in, value, kinds[known - letters]));
+    if (value)
+        MW_TRY(check_fit(in, letter, value));
+    if (in->matching)
+        return MW_OK;
     void *out = letter == 'n' ? NULL : va_arg(in->arguments, void *);
     size_t *size = letter == 'S' || letter == 'b' ? va_arg(in->arguments, size_t *) : NULL;
     if (value && size)
         *size = value->count;
-    return value && out ? store(in, letter, value, out) : MW_OK;
+    if (value && out)
+        store(letter, value, out);
+    return MW_OK;
 }
 
 static mw_status read_value(cursor *in, const mw_value *value) {
@@ -245,6 +279,14 @@ static mw_status read_value(cursor *in, const mw_value *value) {
     MW_TRY(list ? read_list(in, value) : read_map(in, value));
     in->depth--;
     return MW_OK;
+}
+
+mw_status mw_value_match(const mw_value *value, const char *format, mw_error *err) {
+    mw_error ignored;
+    cursor in = {.format = format, .at = format, .matching = true, .err = err ? err : &ignored};
+    if (peek(&in))
+        MW_TRY(read_value(&in, value));
+    return peek(&in) ? bad_format(&in) : MW_OK;
 }
 
 mw_status mw_value_vread(const mw_value *value, mw_error *err, const char *format,

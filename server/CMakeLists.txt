@@ -16,6 +16,7 @@ set_target_properties(milkweed-proc PROPERTIES
   ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR})
 
 mw_actor_module(mw_probe probe ${MW_PRIVATE_DIR} modules/probe.c)
+target_link_libraries(mw_probe PRIVATE mw_api)
 add_subdirectory(modules/engine)
 
 # gRPC's health and reflection protocols, and the descriptors that reflection serves.

@@ -13,7 +13,7 @@ enum {
 
 static const struct argp_option options[] = {
     {"reduce", OPTION_REDUCE, "HOW", 0, "Fold the replies into one: sum, min, max, and, or", 0},
-    {"timeout", OPTION_TIMEOUT, "SECONDS", 0, "Stop waiting after this long", 0},
+    {"timeout", OPTION_TIMEOUT, "SECONDS", 0, "Give the call up after this long", 0},
     {"json", OPTION_JSON, NULL, 0, "Print a line of JSON for each member, not a table", 0},
     {0},
 };
@@ -123,13 +123,7 @@ static void print_reduced(mw_future *future, mw_status status, const mw_error *e
 }
 
 static mw_status report(const struct request *request, mw_future *future, mw_error *err) {
-    mw_status status = mw_future_wait(future, request->timeout, err);
-    if (status == MW_TIMEOUT && !mw_future_done(future))
-        return MW_FAIL(err, MW_TIMEOUT, "the call of \"%s\" on \"%s\" timed out after %g seconds",
-                       request->message.endpoint, request->message.mesh, request->timeout);
-    /* The replies may have come just after the time ran out. */
-    if (status == MW_TIMEOUT)
-        status = mw_future_wait(future, 0, err);
+    mw_status status = mw_future_wait(future, MW_FOREVER, err);
     const mw_value_mesh *values = mw_future_get_values(future);
     if (values && request->reducer)
         print_reduced(future, status, err, request->json);
@@ -143,7 +137,8 @@ static mw_status call(mw_client *client, const void *input, mw_error *err) {
     const cli_message *message = &request->message;
     mw_mesh *mesh;
     MW_TRY(cli_find(client, message->mesh, message->on, &mesh, err));
-    mw_call_options how = {.size = sizeof how, .reducer = request->reducer};
+    mw_call_options how = {
+        .size = sizeof how, .reducer = request->reducer, .timeout = request->timeout};
     mw_future *future = mw_call_with(mesh, message->endpoint, &how, "v", message->argument);
     mw_status status = report(request, future, err);
     mw_future_destroy(future);
@@ -159,7 +154,7 @@ int cli_call(cli_globals *globals, int argc, char **argv) {
         .children = children,
         .doc = "Runs an endpoint on each member of a mesh and prints the replies in rank order. "
                "It fails if any member does."};
-    struct request request = {.timeout = MW_FOREVER};
+    struct request request = {0};
     cli_parse(&argp, &request, globals, argc, argv);
     int status = cli_run_connected(globals, call, &request);
     mw_value_destroy(request.message.argument);

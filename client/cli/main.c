@@ -7,6 +7,7 @@ static const cli_command commands[] = {
     {"fetch", "Print or save a shard of a tensor", cli_fetch},
     {"stop", "End a mesh", cli_stop},
     {"ls", "List the meshes, or the hosts", cli_ls},
+    {"describe", "List a mesh's endpoints", cli_describe},
     {"bench", "Measure the cluster", cli_bench},
     {"dev", "Start a throwaway cluster, and run a command against it", cli_dev},
     {"cert", "Make a CA and certificates", cli_cert},

@@ -1,7 +1,7 @@
 #include <milkweed/accumulator.h>
 
 #include "api/status.h"
-#include "client/sdk/message.h"
+#include "client/sdk/call.h"
 
 #include <stdlib.h>
 
@@ -23,13 +23,15 @@ mw_status mw_accumulator_create(const mw_mesh *actors, const char *endpoint,
     if (!actors || !combiner)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the mesh or the combiner is NULL");
     const mw_mesh *whole = actors->whole;
-    MW_TRY(mw_endpoint_find(whole->class_name, whole->endpoints, whole->endpoint_count, endpoint,
-                            &index, err));
+    MW_TRY(mw_class_info_find(&whole->class, endpoint, &index, err));
     if (!(*accumulator = malloc(sizeof **accumulator)))
         return MW_FAIL_MEMORY(err);
-    **accumulator = (mw_accumulator){
-        1,      mw_mesh_copy(actors), whole->endpoints[index], mw_value_copy(identity), combiner,
-        context};
+    **accumulator = (mw_accumulator){1,
+                                     mw_mesh_copy(actors),
+                                     whole->class.endpoints[index]->name,
+                                     mw_value_copy(identity),
+                                     combiner,
+                                     context};
     return MW_OK;
 }
 

@@ -1,10 +1,12 @@
 /* Calls: from their responses to a value mesh. */
+#include "client/sdk/call.h"
+
+#include "api/clock.h"
 #include "api/convert.h"
 #include "api/decode.h"
 #include "api/status.h"
 #include "api/value_codec.h"
 #include "client/sdk/message.h"
-#include "client/sdk/options.h"
 #include "client/sdk/value_mesh.h"
 
 #include <stdlib.h>
@@ -16,7 +18,7 @@ typedef struct assembly {
 } assembly;
 
 typedef struct progress {
-    mw_value_mesh *values;
+    mw_value_mesh *values; /* the future's */
     uint32_t count;
     bool has_one_value;
     assembly *assemblies; /* by rank; made on the first part */
@@ -26,7 +28,6 @@ static void free_progress(void *context) {
     progress *self = context;
     for (uint32_t rank = 0; self->assemblies && rank < self->count; rank++)
         mw_blob_destroy(self->assemblies[rank].blob);
-    mw_value_mesh_destroy(self->values);
     free(self->assemblies);
     free(self);
 }
@@ -72,10 +73,19 @@ static mw_status take_part(progress *self, const Pb__Part *part, mw_bytes data, 
     return fill(self, &part->rank, 1, (mw_bytes){blob->data, blob->size}, blob, err);
 }
 
+/* Once every member has a result. */
+static mw_status conclude(mw_future *future, mw_error *err) {
+    const progress *self = future->progress;
+    const mw_value *value;
+    MW_TRY(mw_value_mesh_check(future->values, err));
+    MW_TRY(mw_value_mesh_get(future->values, 0, &value, err));
+    future->value = self->has_one_value ? mw_value_copy(value) : NULL;
+    return MW_OK;
+}
+
 static mw_status read_response(mw_future *future, const Pb__Response *response, mw_bytes data,
                                mw_error *err) {
     progress *self = future->progress;
-    const mw_value *value;
     if (response->kind_case == PB__RESPONSE__KIND_CALL)
         MW_TRY(take_replies(self, response->call, err));
     else if (response->kind_case == PB__RESPONSE__KIND_PART)
@@ -84,12 +94,7 @@ static mw_status read_response(mw_future *future, const Pb__Response *response, 
         return MW_OK;
     if (!mw_value_mesh_full(self->values))
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service ended a call with replies missing");
-    future->values = self->values;
-    self->values = NULL;
-    MW_TRY(mw_value_mesh_check(future->values, err));
-    MW_TRY(mw_value_mesh_get(future->values, 0, &value, err));
-    future->value = self->has_one_value ? mw_value_copy(value) : NULL;
-    return MW_OK;
+    return conclude(future, err);
 }
 
 static mw_status prepare(mw_future *future, const mw_mesh *actors, mw_reducer reducer,
@@ -98,40 +103,33 @@ static mw_status prepare(mw_future *future, const mw_mesh *actors, mw_reducer re
     progress *self = malloc(sizeof *self);
     if (!self)
         return MW_FAIL_MEMORY(err);
-    *self = (progress){mw_value_mesh_create(actors), count, count == 1 || reducer, NULL};
+    future->values = mw_value_mesh_create(actors);
+    *self = (progress){future->values, count, count == 1 || reducer, NULL};
     future->progress = self;
     future->free_progress = free_progress;
     return self->values ? MW_OK : MW_FAIL_MEMORY(err);
 }
 
-mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_options *given,
-                    const char *format, va_list arguments) {
-    if (!actors)
-        return mw_mesh_missing();
+mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
+                         const mw_call_options *options, const char *format, va_list arguments) {
     mw_future *future = mw_future_create(actors->whole->client, read_response);
-    mw_call_options options;
     mw_error err;
-    if (future && (mw_options_read(&options, sizeof options, given, &err) != MW_OK ||
-                   prepare(future, actors, options.reducer, &err) != MW_OK ||
-                   mw_message_send(actors, endpoint, options.reducer, future, &err, format,
-                                   arguments) != MW_OK))
+    if (!future)
+        return NULL;
+    future->timeout = options->timeout;
+    future->deadline = options->timeout > 0 ? mw_deadline(options->timeout) : MW_NEVER;
+    if (prepare(future, actors, options->reducer, &err) != MW_OK ||
+        mw_message_send(actors, endpoint, options, future, &err, format, arguments) != MW_OK)
         mw_future_finish(future, err.code, err.message);
     return future;
 }
 
-mw_future *mw_call(const mw_mesh *actors, const char *endpoint, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    mw_future *future = mw_vcall(actors, endpoint, NULL, format, arguments);
-    va_end(arguments);
-    return future;
+mw_status mw_call_time_out(const mw_future *call, mw_error *err) {
+    return MW_FAIL(err, MW_TIMEOUT, "the call timed out after %g seconds", call->timeout);
 }
 
-mw_future *mw_call_with(const mw_mesh *actors, const char *endpoint, const mw_call_options *options,
-                        const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    mw_future *future = mw_vcall(actors, endpoint, options, format, arguments);
-    va_end(arguments);
-    return future;
+mw_status mw_call_cut_short(mw_future *call, mw_error *cause) {
+    Pb__Error error = mw_error_to_pb(cause->code, cause->message, NULL);
+    MW_TRY(mw_value_mesh_fill_rest(call->values, &error, cause));
+    return conclude(call, cause);
 }

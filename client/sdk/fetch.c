@@ -78,7 +78,7 @@ mw_future *mw_fetch(const mw_mesh *engines, uint64_t tensor) {
     mw_error err;
     mw_session_lock(client);
     if (mw_accounts_charge(client, whole->id, mw_shape_count(&whole->shape), &first,
-                           MW_MESSAGE_COST, &err) != MW_OK ||
+                           MW_MESSAGE_COST, future, &err) != MW_OK ||
         mw_session_send(client, &request, (mw_bytes){0}, future, &err) != MW_OK)
         mw_future_finish(future, err.code, err.message);
     mw_session_unlock(client);

@@ -10,8 +10,11 @@
 mw_future *mw_future_create(mw_client *client, mw_response_reader *reader) {
     mw_future *future = malloc(sizeof *future);
     if (future)
-        *future = (mw_future){
-            .references = 1, .client = mw_session_retain(client), .fd = -1, .reader = reader};
+        *future = (mw_future){.references = 1,
+                              .client = mw_session_retain(client),
+                              .fd = -1,
+                              .deadline = MW_NEVER,
+                              .reader = reader};
     return future;
 }
 
@@ -97,7 +100,9 @@ bool mw_future_done(mw_future *future) {
 }
 
 const mw_value_mesh *mw_future_get_values(mw_future *future) {
-    return future && is_done(NULL, future) ? future->values : NULL;
+    bool there =
+        future && is_done(NULL, future) && future->values && mw_value_mesh_full(future->values);
+    return there ? future->values : NULL;
 }
 
 const mw_value *mw_future_get_value(mw_future *future) {
@@ -106,6 +111,34 @@ const mw_value *mw_future_get_value(mw_future *future) {
 
 const mw_mesh *mw_future_get_mesh(mw_future *future) {
     return future && is_done(NULL, future) ? future->mesh : NULL;
+}
+
+static bool has_next(const mw_client *client, const void *context) {
+    const mw_future *call = context;
+    return is_done(client, call) ||
+           mw_value_mesh_arrival(call->values, call->replies_taken) != MW_NO_RANK;
+}
+
+mw_status mw_future_next(mw_future *call, double timeout, uint32_t *rank, const mw_value **reply,
+                         mw_error *err) {
+    *rank = MW_NO_RANK;
+    *reply = NULL;
+    if (!call || (!call->values && is_done(NULL, call)))
+        MW_TRY(mw_future_wait(call, 0, err));
+    if (!call || !call->values)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the future is not a call's");
+    mw_session_lock(call->client);
+    bool in_time = mw_session_wait(call->client, has_next, call, mw_deadline(timeout));
+    *rank = mw_value_mesh_arrival(call->values, call->replies_taken);
+    call->replies_taken += *rank != MW_NO_RANK;
+    mw_session_unlock(call->client);
+    if (*rank != MW_NO_RANK)
+        return mw_value_mesh_get(call->values, *rank, reply, err);
+    if (!in_time)
+        return MW_FAIL(err, MW_TIMEOUT, "no reply has come in %g seconds", timeout);
+    if (!mw_value_mesh_full(call->values))
+        MW_TRY(mw_future_wait(call, 0, err));
+    return MW_FAIL(err, MW_NOT_FOUND, "every reply has been taken");
 }
 
 mw_status mw_await(mw_future *future, mw_error *err) {

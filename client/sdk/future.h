@@ -35,6 +35,10 @@ struct mw_future {
 
     uint64_t sequence;
     UT_hash_handle hh;
+    double timeout;
+    int64_t deadline;       /* MW_NEVER if there is none */
+    mw_future *prev, *next; /* among those that have one */
+    uint32_t replies_taken; /* by mw_future_next */
     mw_response_reader *reader;
     void *progress; /* the reader's */
     void (*free_progress)(void *progress);

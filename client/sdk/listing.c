@@ -1,6 +1,7 @@
-/* The lists of meshes and hosts, as values. */
+/* The lists of meshes, endpoints and hosts, as values. */
 #include "api/convert.h"
 #include "api/value.h"
+#include "client/sdk/mesh.h"
 #include "client/sdk/session.h"
 
 typedef mw_status describer(const void *item, mw_value **value, mw_error *err);
@@ -23,6 +24,19 @@ static mw_status describe_name(const void *name, mw_value **value, mw_error *err
     return mw_value_create(value, err, "s", name);
 }
 
+static mw_status describe_endpoint(const void *item, mw_value **value, mw_error *err) {
+    const Pb__Endpoint *endpoint = item;
+    return mw_value_create(value, err, "{name: s, argument: s, help: s}", endpoint->name,
+                           endpoint->argument, endpoint->help);
+}
+
+mw_status mw_mesh_describe(const mw_mesh *mesh, mw_value **endpoints, mw_error *err) {
+    if (!mesh)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the mesh is NULL");
+    const mw_class_info *class = &mesh->whole->class;
+    return describe_all(class->endpoints, class->endpoint_count, describe_endpoint, endpoints, err);
+}
+
 static const char *state_name(Pb__MeshState state) {
     static const char *const names[] = {"unknown", "starting", "running", "stopping"};
     return names[(unsigned)state < sizeof names / sizeof *names ? state : 0];
@@ -35,7 +49,7 @@ static mw_status describe_mesh(const void *item, mw_value **value, mw_error *err
     mw_value *endpoints = NULL;
     mw_value *hosts = NULL;
     MW_TRY(mw_shape_from_pb(info->shape, info->n_shape, &shape, err));
-    MW_TRY(describe_all(info->endpoints, info->n_endpoints, describe_name, &endpoints, err));
+    MW_TRY(describe_all(info->endpoints, info->n_endpoints, describe_endpoint, &endpoints, err));
     mw_status status = describe_all(info->hosts, info->n_hosts, describe_name, &hosts, err);
     if (status == MW_OK)
         status = mw_value_create(

@@ -13,10 +13,11 @@ mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **
     if (!info)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service's response describes no mesh");
     MW_TRY(mw_shape_from_pb(info->shape, info->n_shape, &shape, err));
+    mw_class_info class = {0};
+    MW_TRY(mw_class_info_set_endpoints(&class, info->endpoints, info->n_endpoints, err));
     mw_mesh *mesh = malloc(sizeof *mesh);
-    char **endpoints = mesh ? mw_strings_copy(info->endpoints, info->n_endpoints) : NULL;
-    if (!endpoints) {
-        free(mesh);
+    if (!mesh) {
+        free(class.endpoints);
         return MW_FAIL_MEMORY(err);
     }
     *mesh = (mw_mesh){.references = 1,
@@ -26,10 +27,9 @@ mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **
                       .id = info->id,
                       .incarnation = info->incarnation,
                       .device = mw_device_from_pb(info->device),
-                      .endpoints = endpoints,
-                      .endpoint_count = info->n_endpoints};
+                      .class = class};
     mw_title_mesh(info->name, info->id, mesh->title);
-    snprintf(mesh->class_name, sizeof mesh->class_name, "%s", info->class_name);
+    snprintf(mesh->class.name, sizeof mesh->class.name, "%s", info->class_name);
     *out = mesh;
     return MW_OK;
 }
@@ -47,7 +47,7 @@ void mw_mesh_destroy(mw_mesh *mesh) {
     if (mesh->whole != mesh)
         mw_mesh_destroy(mesh->whole);
     mw_session_release(mesh->client);
-    free(mesh->endpoints);
+    free(mesh->class.endpoints);
     free(mesh);
 }
 
@@ -56,8 +56,8 @@ static mw_status begin_view(const mw_mesh *mesh, mw_mesh **view, mw_error *err) 
     return mesh ? MW_OK : MW_FAIL(err, MW_INVALID_ARGUMENT, "the mesh is NULL");
 }
 
-static mw_status create_view(const mw_mesh *mesh, const mw_shape *shape, mw_mesh **view,
-                             mw_error *err) {
+mw_status mw_mesh_create_view(const mw_mesh *mesh, const mw_shape *shape, mw_mesh **view,
+                              mw_error *err) {
     if (!(*view = malloc(sizeof **view)))
         return MW_FAIL_MEMORY(err);
     **view = (mw_mesh){.references = 1, .shape = *shape, .whole = mw_mesh_copy(mesh->whole)};
@@ -68,7 +68,7 @@ mw_status mw_mesh_slice(const mw_mesh *mesh, const char *on, mw_mesh **view, mw_
     mw_shape shape;
     MW_TRY(begin_view(mesh, view, err));
     MW_TRY(mw_shape_slice(&mesh->shape, on, &shape, err));
-    return create_view(mesh, &shape, view, err);
+    return mw_mesh_create_view(mesh, &shape, view, err);
 }
 
 mw_status mw_mesh_split(const mw_mesh *mesh, const char *label, const char *into, mw_mesh **view,
@@ -76,14 +76,14 @@ mw_status mw_mesh_split(const mw_mesh *mesh, const char *label, const char *into
     mw_shape shape;
     MW_TRY(begin_view(mesh, view, err));
     MW_TRY(mw_shape_split(&mesh->shape, label, into, &shape, err));
-    return create_view(mesh, &shape, view, err);
+    return mw_mesh_create_view(mesh, &shape, view, err);
 }
 
 mw_status mw_mesh_flatten(const mw_mesh *mesh, const char *label, mw_mesh **view, mw_error *err) {
     mw_shape shape;
     MW_TRY(begin_view(mesh, view, err));
     MW_TRY(mw_shape_flatten(&mesh->shape, label, &shape, err));
-    return create_view(mesh, &shape, view, err);
+    return mw_mesh_create_view(mesh, &shape, view, err);
 }
 
 mw_status mw_mesh_rename(const mw_mesh *mesh, const char *label, const char *new_label,
@@ -91,7 +91,7 @@ mw_status mw_mesh_rename(const mw_mesh *mesh, const char *label, const char *new
     mw_shape shape;
     MW_TRY(begin_view(mesh, view, err));
     MW_TRY(mw_shape_rename(&mesh->shape, label, new_label, &shape, err));
-    return create_view(mesh, &shape, view, err);
+    return mw_mesh_create_view(mesh, &shape, view, err);
 }
 
 const mw_shape *mw_mesh_get_shape(const mw_mesh *mesh) {

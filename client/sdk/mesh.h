@@ -2,6 +2,7 @@
 #ifndef MW_CLIENT_SDK_MESH_H
 #define MW_CLIENT_SDK_MESH_H
 
+#include "api/class_info.h"
 #include "api/describe.h"
 #include "client/sdk/future.h"
 
@@ -18,13 +19,14 @@ struct mw_mesh {
     uint32_t incarnation;
     mw_device device;
     char title[MW_TITLE_MAX];
-    char class_name[MW_NAME_MAX + 1];
-    char **endpoints;
-    size_t endpoint_count;
+    mw_class_info class;
 };
 
 MW_CHECK mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **mesh,
                                   mw_error *err);
+
+MW_CHECK mw_status mw_mesh_create_view(const mw_mesh *mesh, const mw_shape *shape, mw_mesh **view,
+                                       mw_error *err);
 
 /* A Target for the handle's members. It points into the handle and into itself. */
 typedef struct mw_pb_target {

@@ -10,7 +10,7 @@
 typedef struct sending {
     const mw_mesh *actors;
     const char *endpoint;
-    mw_reducer reducer;
+    const mw_call_options *options;
     mw_future *future;
     mw_pb_target target;
     uint64_t sequence;
@@ -22,9 +22,9 @@ static mw_status send_request(const sending *out, Pb__Request *request, size_t p
     mw_client *client = whole->client;
     mw_future *future = request->kind_case == PB__REQUEST__KIND_CALL ? out->future : NULL;
     mw_session_lock(client);
-    mw_status status =
-        mw_accounts_charge(client, whole->id, mw_shape_count(&whole->shape),
-                           &out->actors->shape.region, MW_MESSAGE_COST + payload_size, err);
+    mw_status status = mw_accounts_charge(client, whole->id, mw_shape_count(&whole->shape),
+                                          &out->actors->shape.region,
+                                          MW_MESSAGE_COST + payload_size, out->future, err);
     if (status == MW_OK)
         status = mw_session_send(client, request, data, future, err);
     if (status == MW_OK && !out->future)
@@ -40,7 +40,9 @@ static mw_status send_head(sending *out, mw_bytes argument, uint64_t argument_si
     call.target = cast.target = mw_mesh_to_target(out->actors, &out->target);
     call.endpoint = cast.endpoint = (char *)out->endpoint;
     call.argument = cast.argument = mw_binary(argument);
-    call.reducer = (Pb__Reducer)out->reducer;
+    call.reducer = (Pb__Reducer)out->options->reducer;
+    /* Replies that a host was holding for the others would be lost to a deadline. */
+    call.eager = out->options->eager || out->options->timeout > 0;
     request.argument_size = argument_size;
     request.kind_case = out->future ? PB__REQUEST__KIND_CALL : PB__REQUEST__KIND_CAST;
     if (out->future)
@@ -88,19 +90,22 @@ static mw_status send_chunk(void *context, mw_bytes data, mw_error *err) {
     return send_request(out, &request, data.size, data, err);
 }
 
-mw_status mw_message_send(const mw_mesh *actors, const char *endpoint, mw_reducer reducer,
-                          mw_future *future, mw_error *err, const char *format, va_list arguments) {
+mw_status mw_message_send(const mw_mesh *actors, const char *endpoint,
+                          const mw_call_options *options, mw_future *future, mw_error *err,
+                          const char *format, va_list arguments) {
     const mw_mesh *whole = actors->whole;
-    sending out = {.actors = actors, .endpoint = endpoint, .reducer = reducer, .future = future};
+    sending out = {.actors = actors, .endpoint = endpoint, .options = options, .future = future};
     mw_value *argument;
     uint32_t index;
-    MW_TRY(mw_endpoint_find(whole->class_name, whole->endpoints, whole->endpoint_count, endpoint,
-                            &index, err));
+    MW_TRY(mw_class_info_find(&whole->class, endpoint, &index, err));
     MW_TRY(mw_value_vcreate(&argument, (mw_backing){.borrowed = true}, err, format, arguments));
-    mw_status status = argument->encoded_size <= MW_INLINE_MAX
-                           ? send_whole(&out, argument, err)
-                           : mw_value_encode_chunks(argument, send_chunk,
-                                                    &(chunked){&out, argument->encoded_size}, err);
+    mw_status status =
+        mw_argument_check(endpoint, whole->class.endpoints[index]->argument, argument, err);
+    if (status == MW_OK)
+        status = argument->encoded_size <= MW_INLINE_MAX
+                     ? send_whole(&out, argument, err)
+                     : mw_value_encode_chunks(argument, send_chunk,
+                                              &(chunked){&out, argument->encoded_size}, err);
     mw_value_destroy(argument);
     /* Once a call has left, its future tells how it went. */
     return future && out.sequence ? MW_OK : status;
@@ -113,7 +118,7 @@ mw_status mw_cast(const mw_mesh *actors, const char *endpoint, mw_error *err, co
     va_list arguments;
     va_start(arguments, format);
     mw_status status =
-        mw_message_send(actors, endpoint, MW_REDUCE_NONE, NULL, err, format, arguments);
+        mw_message_send(actors, endpoint, &(mw_call_options){0}, NULL, err, format, arguments);
     va_end(arguments);
     return status;
 }

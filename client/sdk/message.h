@@ -8,12 +8,8 @@
 
 /* Sends a call whose responses go to `future`, or if that is NULL a cast. If it fails, nothing was
  * sent for `future`. */
-MW_CHECK mw_status mw_message_send(const mw_mesh *actors, const char *endpoint, mw_reducer reducer,
-                                   mw_future *future, mw_error *err, const char *format,
-                                   va_list arguments);
-
-/* mw_call_with for callers that have their own variable arguments. */
-mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_options *given,
-                    const char *format, va_list arguments);
+MW_CHECK mw_status mw_message_send(const mw_mesh *actors, const char *endpoint,
+                                   const mw_call_options *options, mw_future *future, mw_error *err,
+                                   const char *format, va_list arguments);
 
 #endif

@@ -1,4 +1,5 @@
 /* Requests going out, and responses finding their futures. */
+#include "api/clock.h"
 #include "api/convert.h"
 #include "api/status.h"
 #include "client/sdk/session.h"
@@ -20,7 +21,8 @@ mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_bytes data
         mw_session_close(client, &(mw_error){MW_NO_MEMORY, "out of memory"});
         return MW_FAIL_MEMORY(err);
     }
-    mw_future_retain(future);
+    if (mw_future_retain(future) && future->deadline != MW_NEVER)
+        mw_deadlines_add(client, future);
     mw_session_keep_moving(client);
     return MW_OK;
 }
@@ -45,8 +47,11 @@ mw_future *mw_session_request(mw_client *client, Pb__Request__KindCase kind, voi
     return future;
 }
 
-static void settle(mw_client *client, mw_future *future, mw_status status, const mw_error *err) {
+void mw_session_settle(mw_client *client, mw_future *future, mw_status status,
+                       const mw_error *err) {
     HASH_DEL(client->pending, future);
+    if (future->deadline != MW_NEVER)
+        mw_deadlines_remove(client, future);
     mw_future_finish(future, status, err->message);
     mw_future_destroy(future);
 }
@@ -57,7 +62,8 @@ static void answer(mw_client *client, const Pb__Response *response, mw_bytes dat
     mw_error err;
     MW_TABLE_FIND(client->pending, response->sequence, future);
     if (!future) {
-        if (refusal && response->sequence <= client->last_cast && !client->refused_cast.code)
+        /* The service's word on a call that was given up is no news. */
+        if (refusal && response->cast && !client->refused_cast.code)
             mw_error_from_pb(response->error, &client->refused_cast);
         return;
     }
@@ -65,7 +71,7 @@ static void answer(mw_client *client, const Pb__Response *response, mw_bytes dat
                        : future->reader ? future->reader(future, response, data, &err)
                                         : MW_OK;
     if (status != MW_OK || response->last)
-        settle(client, future, status, &err);
+        mw_session_settle(client, future, status, &err);
 }
 
 static mw_status on_response(void *context, void *frame, mw_bytes data, mw_error *err) {
@@ -101,6 +107,6 @@ void mw_session_close(mw_client *client, const mw_error *cause) {
     mw_outbox_clear(&client->outbox);
     mw_accounts_clear(client);
     while (client->pending)
-        settle(client, client->pending, cause->code, &client->closed);
+        mw_session_settle(client, client->pending, cause->code, &client->closed);
     mw_session_notify(client);
 }

@@ -49,10 +49,17 @@ void mw_session_notify(mw_client *client) {
             wake(client, waiter);
 }
 
+void mw_session_interrupt(mw_client *client) {
+    if (client->driver)
+        wake(client, client->driver);
+}
+
 /* Takes one piece of news from the transport. */
 static void drive(mw_client *client, mw_waiter *self, int64_t deadline) {
     mw_bytes batch;
     mw_error cause;
+    if (client->expiring && client->expiring->deadline < deadline)
+        deadline = client->expiring->deadline;
     client->driver = self;
     self->woken = false;
     mw_session_unlock(client);
@@ -66,6 +73,7 @@ static void drive(mw_client *client, mw_waiter *self, int64_t deadline) {
         mw_session_receive(client, batch);
     else if (news == MW_TRANSPORT_CLOSED)
         mw_session_close(client, &cause);
+    mw_deadlines_expire(client);
     mw_session_notify(client);
 }
 
@@ -161,6 +169,8 @@ mw_status mw_session_create(mw_transport *transport, mw_client **out, mw_error *
                           .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                           .transport = transport,
                           .thread_wanted = PTHREAD_COND_INITIALIZER};
+    int64_t seed = mw_now();
+    memcpy(client->random, &seed, sizeof client->random);
     int failure = start_threads(client);
     if (failure) {
         mw_session_release(client);
@@ -175,8 +185,7 @@ void mw_session_end(mw_client *client, const mw_error *cause) {
     mw_session_lock(client);
     mw_session_close(client, cause);
     pthread_cond_signal(&client->thread_wanted);
-    if (client->driver)
-        wake(client, client->driver);
+    mw_session_interrupt(client);
     mw_session_unlock(client);
     pthread_join(client->thread, NULL);
     mw_jobs_end(&client->jobs);

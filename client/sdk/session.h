@@ -30,15 +30,17 @@ struct mw_client {
     uint64_t sequence;
     mw_outbox outbox;
     bool writing;
-    mw_future *pending; /* by sequence */
+    mw_future *pending;  /* by sequence */
+    mw_future *expiring; /* those of them that have a deadline, soonest first */
     struct mw_account *accounts;
+    unsigned short random[3];
     uint64_t last_cast, acknowledged;
     mw_error refused_cast;
 
     struct mw_waiter *waiters;
     struct mw_waiter *driver; /* the one that is inside the transport */
     uint64_t waits;           /* how many there have been */
-    size_t watched;           /* continuations and descriptors that await a future */
+    size_t watched;           /* continuations, descriptors and deadlines */
 
     pthread_t thread;
     pthread_cond_t thread_wanted;
@@ -67,6 +69,9 @@ void mw_session_notify(mw_client *client);
 /* Makes sure that somebody is driving, if the outbox or `watched` needs it. */
 void mw_session_keep_moving(mw_client *client);
 
+/* Makes the driver, if there is one, look again at the time that it may wait. */
+void mw_session_interrupt(mw_client *client);
+
 /* requests.c */
 
 /* Numbers a request and queues it. Its responses go to `future`, which may be NULL. */
@@ -77,17 +82,32 @@ MW_CHECK mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_b
 mw_future *mw_session_request(mw_client *client, Pb__Request__KindCase kind, void *message,
                               mw_response_reader *reader);
 
+/* Ends a pending future. */
+void mw_session_settle(mw_client *client, mw_future *future, mw_status status, const mw_error *err);
+
 /* Hands a batch's responses to their futures. */
 void mw_session_receive(mw_client *client, mw_bytes batch);
 
 /* Fails everything that is pending, and all that is sent later. */
 void mw_session_close(mw_client *client, const mw_error *cause);
 
+/* deadlines.c */
+
+void mw_deadlines_add(mw_client *client, mw_future *call);
+void mw_deadlines_remove(mw_client *client, mw_future *call);
+void mw_deadlines_expire(mw_client *client);
+
 /* accounts.c */
 
-/* Waits until the link has credit at every member of the region, and takes `cost` of it. */
+/* Waits until the link has credit at every member of the region, and takes `cost` of it. It
+ * gives up when `future`, which may be NULL, ends or passes its deadline. */
 MW_CHECK mw_status mw_accounts_charge(mw_client *client, uint64_t mesh, uint32_t ranks,
-                                      const mw_region *region, uint64_t cost, mw_error *err);
+                                      const mw_region *region, uint64_t cost,
+                                      const mw_future *future, mw_error *err);
+/* Picks a rank of the region for mw_choose, and adds to its load. */
+uint32_t mw_accounts_choose(mw_client *client, uint64_t mesh, uint32_t ranks,
+                            const mw_region *region);
+void mw_accounts_unload(mw_client *client, uint64_t mesh, uint32_t rank);
 void mw_accounts_credit(mw_client *client, const Pb__Credit *credit);
 void mw_accounts_clear(mw_client *client);
 

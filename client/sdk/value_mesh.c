@@ -14,6 +14,7 @@ typedef struct owned_failure {
 typedef struct slot {
     mw_value *value;
     const mw_failure *failure;
+    uint32_t arrival; /* not this member's: the rank that came in this place */
 } slot;
 
 struct mw_value_mesh {
@@ -73,20 +74,41 @@ static const mw_failure *add_failure(mw_value_mesh *values, const Pb__Error *err
     return &own->failure;
 }
 
+static bool has_result(const mw_value_mesh *values, uint32_t rank) {
+    return values->slots[rank].value || values->slots[rank].failure;
+}
+
+static void put(mw_value_mesh *values, uint32_t rank, const mw_value *value,
+                const mw_failure *failure) {
+    values->slots[rank].value = mw_value_copy(value);
+    values->slots[rank].failure = failure;
+    values->slots[values->filled++].arrival = rank;
+}
+
 mw_status mw_value_mesh_fill(mw_value_mesh *values, const uint32_t *ranks, size_t count,
                              const mw_value *value, const Pb__Error *error, mw_error *err) {
     const mw_failure *failure = error ? add_failure(values, error) : NULL;
     if (error && !failure)
         return MW_FAIL_MEMORY(err);
     for (size_t i = 0; i < count; i++) {
-        slot *own = ranks[i] < values->count ? &values->slots[ranks[i]] : NULL;
-        if (!own || own->value || own->failure)
+        if (ranks[i] >= values->count || has_result(values, ranks[i]))
             return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service sent a stray reply for rank %u",
                            ranks[i]);
-        *own = (slot){failure ? NULL : mw_value_copy(value), failure};
-        values->filled++;
+        put(values, ranks[i], failure ? NULL : value, failure);
     }
     return MW_OK;
+}
+
+mw_status mw_value_mesh_fill_rest(mw_value_mesh *values, const Pb__Error *error, mw_error *err) {
+    const mw_failure *failure = add_failure(values, error);
+    for (uint32_t rank = 0; failure && rank < values->count; rank++)
+        if (!has_result(values, rank))
+            put(values, rank, NULL, failure);
+    return failure ? MW_OK : MW_FAIL_MEMORY(err);
+}
+
+uint32_t mw_value_mesh_arrival(const mw_value_mesh *values, uint32_t earlier) {
+    return earlier < values->filled ? values->slots[earlier].arrival : MW_NO_RANK;
 }
 
 bool mw_value_mesh_full(const mw_value_mesh *values) {

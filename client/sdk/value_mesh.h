@@ -13,6 +13,13 @@ mw_value_mesh *mw_value_mesh_retain(const mw_value_mesh *values);
 MW_CHECK mw_status mw_value_mesh_fill(mw_value_mesh *values, const uint32_t *ranks, size_t count,
                                       const mw_value *value, const Pb__Error *error, mw_error *err);
 
+/* Gives the failure to every member that has no result. */
+MW_CHECK mw_status mw_value_mesh_fill_rest(mw_value_mesh *values, const Pb__Error *error,
+                                           mw_error *err);
+
+/* The member whose result came after so many others, or MW_NO_RANK. */
+uint32_t mw_value_mesh_arrival(const mw_value_mesh *values, uint32_t earlier);
+
 /* Whether every member has a result. */
 bool mw_value_mesh_full(const mw_value_mesh *values);
 

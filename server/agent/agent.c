@@ -66,6 +66,9 @@ static void obey_about_share(mw_agent *agent, const Pb__Order *order) {
             mw_share_find_actor(mw_share_find(agent, order->proceed->mesh), order->proceed->rank);
         if (actor)
             mw_calls_proceed(actor);
+    } else if (order->kind_case == PB__ORDER__KIND_WITHDRAW) {
+        if ((share = mw_share_find(agent, order->withdraw->mesh)))
+            mw_calls_withdraw(share, order->withdraw->sender, order->withdraw->sequence);
     } else if (order->kind_case == PB__ORDER__KIND_STOP) {
         if ((share = mw_share_find(agent, order->stop->mesh)))
             mw_share_stop(share, order->stop->grace_ms);
@@ -88,6 +91,7 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
         mw_share_start(agent, order->start);
         return MW_OK;
     case PB__ORDER__KIND_PROCEED:
+    case PB__ORDER__KIND_WITHDRAW:
     case PB__ORDER__KIND_STOP:
     case PB__ORDER__KIND_FAILED:
         obey_about_share(agent, order);

@@ -107,6 +107,21 @@ void mw_calls_fail_all(mw_hosted *actor) {
         fail(call, actor);
 }
 
+void mw_calls_withdraw(mw_share *share, uint64_t sender, uint64_t sequence) {
+    mw_call *call = find(share, sender, sequence);
+    mw_record record = {.kind = MW_RECORD_WITHDRAW, .sender = sender, .sequence = sequence};
+    uint32_t index;
+    if (!call)
+        return;
+    for (mw_hosted *actor = share->actors; actor < share->actors + share->count; actor++) {
+        if (!awaits(call, actor, &index) || !actor->channel.memory)
+            continue;
+        mw_hosted_write(actor, &record, NULL);
+        mw_channel_add_urgent(&actor->channel);
+    }
+    destroy(share, call);
+}
+
 void mw_calls_forget(mw_share *share, const uint64_t *sender) {
     mw_call *call;
     mw_call *next;

@@ -86,13 +86,17 @@ static void let_go(mw_hosted *actor, const mw_error *cause) {
     mw_loop_defer(loop_of(actor), &actor->share->settle);
 }
 
-static mw_status on_ready(mw_hosted *actor, mw_bytes names, mw_error *err) {
-    for (size_t at = 0; at < names.size; at += strlen((const char *)names.data + at) + 1)
-        MW_TRY(mw_name_check("endpoint", (const char *)names.data + at, err));
-    if (!actor->ready)
-        mw_share_ready(actor->share, names);
+static mw_status on_ready(mw_hosted *actor, mw_bytes description, mw_error *err) {
+    mw_arena arena;
+    Pb__Started *described;
+    mw_status status = mw_decode(&pb__started__descriptor, description, &arena, &described, err);
+    for (size_t i = 0; status == MW_OK && i < described->n_endpoints; i++)
+        status = mw_name_check("endpoint", described->endpoints[i]->name, err);
+    if (status == MW_OK && !actor->ready)
+        mw_share_ready(actor->share, described);
     actor->ready = true;
-    return MW_OK;
+    mw_arena_clear(&arena);
+    return status;
 }
 
 static mw_status on_record(mw_hosted *actor, const mw_record *record, const uint8_t *payload,

@@ -61,7 +61,7 @@ static void describe_exit(const char *who, int status, mw_error *cause) {
 static void on_started(mw_proc *proc, int socket) {
     proc->socket = socket;
     if (!proc->share->actors)
-        mw_share_ready(proc->share, (mw_bytes){0});
+        mw_share_ready(proc->share, NULL);
     else if (proc->actors)
         mw_hosted_start(proc->actors);
 }

@@ -45,17 +45,13 @@ static void report_stopped(mw_agent *agent, uint64_t id) {
     mw_agent_report(agent, &report, (mw_bytes){0});
 }
 
-void mw_share_ready(mw_share *share, mw_bytes endpoints) {
+void mw_share_ready(mw_share *share, const Pb__Started *described) {
     if (!share->starting || --share->starting)
         return;
-    char *names[MW_ENDPOINTS_MAX];
     Pb__Started started = PB__STARTED__INIT;
     started.mesh = share->id;
-    started.endpoints = names;
-    for (size_t at = 0; at < endpoints.size && started.n_endpoints < MW_ENDPOINTS_MAX;) {
-        names[started.n_endpoints] = (char *)endpoints.data + at;
-        at += strlen(names[started.n_endpoints++]) + 1;
-    }
+    started.endpoints = described ? described->endpoints : NULL;
+    started.n_endpoints = described ? described->n_endpoints : 0;
     mw_blob_destroy(share->init.shared);
     share->init = (mw_payload){0};
     report_started(share->agent, &started);

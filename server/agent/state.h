@@ -138,8 +138,8 @@ mw_hosted *mw_share_find_actor(const mw_share *share, uint32_t rank);
 void mw_share_start(mw_agent *agent, const Pb__StartMesh *start);
 void mw_share_stop(mw_share *share, uint32_t grace_ms);
 void mw_share_abort(mw_share *share);
-/* A member is ready, with its endpoints' names if it is an actor; or it has failed. */
-void mw_share_ready(mw_share *share, mw_bytes endpoints);
+/* A member is ready, with its endpoints if it is an actor; or it has failed. */
+void mw_share_ready(mw_share *share, const Pb__Started *described);
 void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault);
 
 /* procs.c */
@@ -182,6 +182,7 @@ void mw_calls_proceed(mw_hosted *actor);
 /* Answers one call, or all that await the actor, with its fault. */
 void mw_calls_fail_one(mw_hosted *actor, uint64_t sender, uint64_t sequence);
 void mw_calls_fail_all(mw_hosted *actor);
+void mw_calls_withdraw(mw_share *share, uint64_t sender, uint64_t sequence);
 /* Drops one sender's calls, or with NULL all. */
 void mw_calls_forget(mw_share *share, const uint64_t *sender);
 

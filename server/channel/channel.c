@@ -24,6 +24,7 @@ typedef struct ring {
 } ring;
 
 struct mw_channel_memory {
+    _Atomic uint32_t urgent;
     ring to[2]; /* by side */
 };
 
@@ -144,6 +145,14 @@ void mw_channel_take(mw_channel *channel, const mw_record *record, void *payload
         atomic_store(&from->writer_waits, 0);
         channel->must_wake = true;
     }
+}
+
+void mw_channel_add_urgent(mw_channel *channel) {
+    atomic_fetch_add(&channel->memory->urgent, 1);
+}
+
+uint32_t mw_channel_count_urgent(const mw_channel *channel) {
+    return atomic_load(&channel->memory->urgent);
 }
 
 void mw_channel_doze(mw_channel *channel) {

@@ -47,6 +47,11 @@ typedef enum mw_peek {
 mw_peek mw_channel_peek(mw_channel *channel, mw_record *record);
 void mw_channel_take(mw_channel *channel, const mw_record *record, void *payload);
 
+/* A count of urgent records, which the agent raises once it has written or queued one, so that the
+ * actor knows to read ahead. */
+void mw_channel_add_urgent(mw_channel *channel);
+uint32_t mw_channel_count_urgent(const mw_channel *channel);
+
 /* Says that this side is going to sleep. Whatever it waits for must be tried once more after this,
  * since the other side may have acted just before. */
 void mw_channel_doze(mw_channel *channel);

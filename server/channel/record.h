@@ -13,6 +13,7 @@ typedef enum mw_record_kind {
     MW_RECORD_CAST,
     MW_RECORD_CHUNK,       /* more of the argument of the message with this sender and sequence */
     MW_RECORD_ABANDON,     /* the sender's unfinished messages will stay so */
+    MW_RECORD_WITHDRAW,    /* the call with this sender and sequence is not wanted */
     MW_RECORD_PROCEED,     /* one more part's worth of replies may be sent */
     MW_RECORD_PEER_FAILED, /* `count` ranks from `rank`; the payload says why */
     MW_RECORD_STOP,
@@ -21,7 +22,7 @@ typedef enum mw_record_kind {
     MW_RECORD_POST,
 
     /* To the agent. */
-    MW_RECORD_READY,  /* the payload is the endpoints' names, each ending in NUL */
+    MW_RECORD_READY,  /* the payload is a milkweed.v1.Started that has the endpoints */
     MW_RECORD_REPLY,  /* a value, or with `code` an error's message */
     MW_RECORD_PART,   /* the next bytes of a reply of `total` */
     MW_RECORD_CREDIT, /* returns the sender's `credit` */

@@ -1,7 +1,7 @@
 /* The built-in class `probe`, for checking a cluster. */
-#include <milkweed/actor.h>
+#include "api/clock.h"
 
-#include <errno.h>
+#include <milkweed/actor.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -11,18 +11,13 @@ typedef struct probe {
     mw_value *total;
 } probe;
 
-static mw_status check_number(const mw_message *message, mw_error *err) {
-    double number;
-    return mw_message_read(message, err, "f", &number);
-}
-
 /* The argument, if there is one, is the total to start from. */
 static mw_status init(void *state, mw_message *message, mw_error *err) {
     probe *self = state;
     const mw_value *start = mw_message_get_argument(message);
     if (mw_value_kind(start) == MW_NULL)
         return mw_value_create(&self->total, err, "i", 0);
-    MW_TRY(check_number(message, err));
+    MW_TRY(mw_message_read(message, err, "f", &(double){0}));
     self->total = mw_value_copy(start);
     return MW_OK;
 }
@@ -43,7 +38,6 @@ static mw_status get(void *state, mw_message *message, mw_error *err) {
 static mw_status add(void *state, mw_message *message, mw_error *err) {
     probe *self = state;
     mw_value *sum;
-    MW_TRY(check_number(message, err));
     MW_TRY(
         mw_value_reduce(MW_REDUCE_SUM, self->total, mw_message_get_argument(message), &sum, err));
     mw_value_destroy(self->total);
@@ -65,9 +59,11 @@ static mw_status sleep_for(void *state, mw_message *message, mw_error *err) {
     MW_TRY(mw_message_read(message, err, "f", &seconds));
     if (!(seconds >= 0 && seconds <= 1e9))
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "cannot sleep for %g seconds", seconds);
-    struct timespec left = {(time_t)seconds, (long)((seconds - (double)(time_t)seconds) * 1e9)};
-    while (nanosleep(&left, &left) != 0 && errno == EINTR)
-        continue;
+    int64_t end = mw_deadline(seconds);
+    for (int64_t now; (now = mw_now()) < end && !mw_message_cancelled(message);) {
+        struct timespec step = mw_timespec(end - now < MW_SECOND / 20 ? end - now : MW_SECOND / 20);
+        nanosleep(&step, NULL);
+    }
     return MW_OK;
 }
 
@@ -90,8 +86,14 @@ static mw_status crash(void *state, mw_message *message, mw_error *err) {
 }
 
 static const mw_endpoint endpoints[] = {
-    {"echo", echo},       {"add", add},   {"get", get},     {"whoami", whoami},
-    {"sleep", sleep_for}, {"fail", fail}, {"crash", crash}, {0},
+    MW_ENDPOINT(echo, "v", "Returns its argument"),
+    MW_ENDPOINT(add, "f", "Adds to the running total, and returns it"),
+    MW_ENDPOINT(get, "", "Returns the running total"),
+    MW_ENDPOINT(whoami, "", "Returns its ranks, its uid and its pid"),
+    {"sleep", sleep_for, "f", "Waits for so many seconds, or until the call is cancelled"},
+    MW_ENDPOINT(fail, "", "Reports an error, with the argument as its message"),
+    MW_ENDPOINT(crash, "", "Ends the proc with SIGSEGV"),
+    {0},
 };
 
 static const mw_class probe_class = {.name = "probe",

@@ -26,6 +26,7 @@ static void destroy(mw_actor *actor) {
     free_notices(actor->failed_peers);
     close(actor->shared_fd);
     free(actor->lent_post);
+    mw_buffer_clear(&actor->loaded.description);
     free(actor->loaded.endpoints);
     free(actor->state);
     free(actor->setup);
@@ -35,6 +36,7 @@ static void destroy(mw_actor *actor) {
 /* The next message, or NULL when the actor has been told to stop and has none left. */
 static mw_letter *next_letter(mw_actor *actor) {
     for (;;) {
+        mw_actor_take_withdrawals(actor);
         mw_letter *letter = mw_mailbox_take(&actor->mailbox);
         if (letter && !letter->abandoned)
             return letter;
@@ -56,31 +58,24 @@ static mw_status initialise(mw_actor *actor, mw_error *err) {
     mw_letter *letter = next_letter(actor);
     if (!letter)
         return MW_FAIL(err, MW_STOPPED, "stopped before its init");
-    mw_status status = class->init ? mw_actor_handle(actor, class->init, letter, err) : MW_OK;
+    mw_status status =
+        class->init ? mw_actor_handle(actor, &(mw_endpoint){.handler = class->init}, letter, err)
+                    : MW_OK;
     mw_letter_destroy(letter);
     return status == MW_OK ? MW_OK : MW_FAIL(err, MW_ACTOR_FAILED, "init failed: %s", err->message);
 }
 
-static mw_status announce(mw_actor *actor, mw_error *err) {
-    mw_buffer *names = &actor->scratch;
-    for (const mw_endpoint *endpoint = actor->loaded.endpoints; endpoint->name; endpoint++)
-        mw_buffer_append(names, endpoint->name, strlen(endpoint->name) + 1);
-    if (names->failed)
-        return MW_FAIL_MEMORY(err);
-    mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_READY, .size = (uint32_t)names->size},
-                  names->data);
-    return MW_OK;
-}
-
 static mw_status serve(mw_actor *actor, mw_error *err) {
-    MW_TRY(announce(actor, err));
+    const mw_buffer *description = &actor->loaded.description;
+    mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_READY, .size = (uint32_t)description->size},
+                  description->data);
     for (mw_letter *letter; (letter = next_letter(actor));) {
         /* The service took the index from the names that were announced. */
         size_t index = letter->head.endpoint;
         const mw_endpoint *endpoint =
             index < actor->loaded.endpoint_count ? &actor->loaded.endpoints[index] : NULL;
         bool cast = letter->head.kind == MW_RECORD_CAST;
-        mw_status status = endpoint ? mw_actor_handle(actor, endpoint->handler, letter, err)
+        mw_status status = endpoint ? mw_actor_handle(actor, endpoint, letter, err)
                                     : MW_FAIL(err, MW_NOT_FOUND, "its class has no such endpoint");
         mw_letter_destroy(letter);
         if (status != MW_OK)

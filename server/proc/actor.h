@@ -21,6 +21,8 @@ struct mw_actor {
     mw_loaded_class loaded;
     void *state;
     bool stopping;
+    uint32_t withdrawals; /* how many it has read */
+    mw_letter *current;   /* the message in a handler */
     uint32_t parts_in_flight;
     size_t unpaced_bytes; /* of small replies */
     mw_buffer scratch;
@@ -42,11 +44,14 @@ void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload
 /* Takes one record off the channel and files it. False if none came before `deadline`; 0 polls. */
 bool mw_actor_pump(mw_actor *actor, int64_t deadline);
 
+/* Reads ahead to the last withdrawal that the agent has, if there is a new one. */
+void mw_actor_take_withdrawals(mw_actor *actor);
+
 /* An mw_mailbox's give_credit, for an actor. */
 void mw_actor_give_credit(void *actor, uint64_t sender, uint64_t credit);
 
 /* Runs a handler on a message, and answers if it is a call. Fails if that ends the actor. */
-MW_CHECK mw_status mw_actor_handle(mw_actor *actor, mw_handler *handler, const mw_letter *letter,
+MW_CHECK mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_letter *letter,
                                    mw_error *err);
 
 #endif

@@ -96,6 +96,22 @@ static void unblock(const mw_mailbox *mailbox, uint64_t sender) {
             release(mailbox, letter);
 }
 
+void mw_mailbox_withdraw(mw_mailbox *mailbox, uint64_t sender, uint64_t sequence) {
+    mw_letter *letter = mailbox->letters;
+    while (letter && (letter->head.sender != sender || letter->head.sequence != sequence))
+        letter = letter->next;
+    if (!letter)
+        return;
+    if (!is_finished(letter))
+        finish(mailbox, letter);
+    DL_DELETE(mailbox->letters, letter);
+    /* Its credit is also that of the messages before it, which may still be here. */
+    if (letter->credit)
+        account(mailbox, &(mw_record){.sender = sender, .credit = (uint32_t)letter->credit});
+    unblock(mailbox, sender);
+    mw_letter_destroy(letter);
+}
+
 mw_letter *mw_mailbox_take(mw_mailbox *mailbox) {
     mw_letter *letter = mailbox->letters;
     if (!letter || !is_finished(letter))

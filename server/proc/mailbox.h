@@ -19,7 +19,7 @@ typedef struct mw_letter {
     uint64_t received;
     uint64_t credit; /* held back */
     bool overrun;    /* chunks brought more than its size */
-    bool abandoned;
+    bool abandoned;  /* by its sender, midway or by a withdrawal */
     struct mw_letter *prev, *next;
     struct mw_letter *next_unfinished;
 } mw_letter;
@@ -37,6 +37,9 @@ bool mw_mailbox_add(mw_mailbox *mailbox, const mw_record *record, uint8_t **payl
 
 /* Gives up on the unfinished messages of one sender, or with NULL of all. */
 void mw_mailbox_abandon(mw_mailbox *mailbox, const uint64_t *sender);
+
+/* Drops a message if it is here. */
+void mw_mailbox_withdraw(mw_mailbox *mailbox, uint64_t sender, uint64_t sequence);
 
 /* The oldest message if it is whole, else NULL. */
 mw_letter *mw_mailbox_take(mw_mailbox *mailbox);

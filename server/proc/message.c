@@ -1,4 +1,5 @@
 /* One message, from its handler's start to its reply. */
+#include "api/class_info.h"
 #include "api/clock.h"
 #include "api/status.h"
 #include "api/value_codec.h"
@@ -114,12 +115,16 @@ static mw_status run_handler(mw_handler *handler, mw_message *message, mw_error 
     return err->code = status;
 }
 
-mw_status mw_actor_handle(mw_actor *actor, mw_handler *handler, const mw_letter *letter,
+mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_letter *letter,
                           mw_error *err) {
     mw_message message = {.actor = actor, .head = &letter->head};
     mw_status status = decode_argument(letter, &message.argument, err);
     if (status == MW_OK)
-        status = run_handler(handler, &message, err);
+        status = mw_argument_check(endpoint->name, endpoint->argument, message.argument, err);
+    actor->current = letter;
+    if (status == MW_OK)
+        status = run_handler(endpoint->handler, &message, err);
+    actor->current = NULL;
     mw_value_destroy(message.argument);
     if (letter->head.kind != MW_RECORD_CALL || message.replied)
         return status;
@@ -138,6 +143,11 @@ mw_status mw_message_read(const mw_message *message, mw_error *err, const char *
     va_end(arguments);
     return status == MW_OK || !err ? status
                                    : MW_FAIL(err, status, "bad argument: %s", err->message);
+}
+
+bool mw_message_cancelled(mw_message *message) {
+    mw_actor_take_withdrawals(message->actor);
+    return message->actor->current->abandoned;
 }
 
 uint32_t mw_message_rank(const mw_message *message) {

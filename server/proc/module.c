@@ -1,12 +1,15 @@
 #include "server/proc/module.h"
 
+#include "api/decode.h"
 #include "api/limits.h"
 #include "api/name.h"
 #include "api/status.h"
+#include "api/value.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
+#include <milkweed/v1/agent.pb-c.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -114,7 +117,31 @@ static mw_status check_endpoint(const mw_module *table, const mw_class *class, s
     if (repeated || !endpoint->handler)
         return MW_FAIL(err, MW_BAD_MODULE, "the endpoint \"%s\" of the class \"%s\" %s",
                        endpoint->name, class->name, repeated ? "is given twice" : "has no handler");
+    if (endpoint->argument && mw_value_match(NULL, endpoint->argument, err) != MW_OK)
+        return MW_FAIL(err, MW_BAD_MODULE, "in the endpoint \"%s\", %s", endpoint->name,
+                       err->message);
     return MW_OK;
+}
+
+/* Messages that are written one after another read as one. */
+static mw_status describe(mw_loaded_class *loaded, mw_error *err) {
+    for (const mw_endpoint *own = loaded->endpoints; own->name; own++) {
+        Pb__Endpoint endpoint = PB__ENDPOINT__INIT;
+        Pb__Started started = PB__STARTED__INIT;
+        endpoint.name = (char *)own->name;
+        endpoint.argument = (char *)(own->argument ? own->argument : "");
+        endpoint.help = (char *)(own->help ? own->help : "");
+        if (!mw_utf8_valid(endpoint.help, strlen(endpoint.help)) ||
+            !mw_utf8_valid(endpoint.argument, strlen(endpoint.argument)))
+            return MW_FAIL(err, MW_BAD_MODULE, "the endpoint \"%s\" is not declared in UTF-8",
+                           own->name);
+        started.endpoints = &(Pb__Endpoint *){&endpoint};
+        started.n_endpoints = 1;
+        mw_encode(&loaded->description, &started.base);
+    }
+    if (loaded->description.size > MW_CHUNK_SIZE)
+        return MW_FAIL(err, MW_BAD_MODULE, "the endpoints' declarations are over 128 KiB");
+    return loaded->description.failed ? MW_FAIL_MEMORY(err) : MW_OK;
 }
 
 mw_status mw_module_load_class(int module_fd, const char *name, mw_loaded_class *loaded,
@@ -132,5 +159,5 @@ mw_status mw_module_load_class(int module_fd, const char *name, mw_loaded_class 
     for (size_t index = 0; index < count; index++)
         loaded->endpoints[index] = *endpoint_at(table, class, index);
     loaded->endpoint_count = count;
-    return MW_OK;
+    return describe(loaded, err);
 }

@@ -2,16 +2,20 @@
 #ifndef MW_SERVER_PROC_MODULE_H
 #define MW_SERVER_PROC_MODULE_H
 
+#include "api/buffer.h"
+
 #include <milkweed/actor.h>
 
 /* A class in this version's layout, whichever the module was built with. */
 typedef struct mw_loaded_class {
     mw_class class;
-    mw_endpoint *endpoints; /* the caller frees it */
+    mw_endpoint *endpoints;
     size_t endpoint_count;
+    mw_buffer description; /* the payload of MW_RECORD_READY */
 } mw_loaded_class;
 
-/* Takes `module_fd`, which is -1 for a built-in class. Any thread may call it. */
+/* Takes `module_fd`, which is -1 for a built-in class. The caller frees `endpoints` and
+ * `description`, also after a failure. Any thread may call it. */
 MW_CHECK mw_status mw_module_load_class(int module_fd, const char *name, mw_loaded_class *loaded,
                                         mw_error *err);
 

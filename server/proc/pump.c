@@ -39,6 +39,16 @@ static uint8_t *add_notice(mw_notice **list, const mw_record *record) {
     return (uint8_t *)notice->payload;
 }
 
+static void withdraw(mw_actor *actor, const mw_record *record) {
+    mw_letter *current = actor->current;
+    actor->withdrawals++;
+    if (current && current->head.sender == record->sender &&
+        current->head.sequence == record->sequence)
+        current->abandoned = true;
+    else
+        mw_mailbox_withdraw(&actor->mailbox, record->sender, record->sequence);
+}
+
 /* Returns where the record's payload goes, or NULL. */
 static uint8_t *file(mw_actor *actor, const mw_record *record) {
     uint8_t *payload = NULL;
@@ -52,6 +62,9 @@ static uint8_t *file(mw_actor *actor, const mw_record *record) {
         break;
     case MW_RECORD_ABANDON:
         mw_mailbox_abandon(&actor->mailbox, &record->sender);
+        break;
+    case MW_RECORD_WITHDRAW:
+        withdraw(actor, record);
         break;
     case MW_RECORD_STOP:
         actor->stopping = true;
@@ -81,4 +94,11 @@ bool mw_actor_pump(mw_actor *actor, int64_t deadline) {
     mw_channel_take(channel, &record, file(actor, &record));
     mw_channel_wake_agent(channel);
     return true;
+}
+
+void mw_actor_take_withdrawals(mw_actor *actor) {
+    /* The record may be read before it is counted, and the counts wrap. */
+    uint32_t urgent = mw_channel_count_urgent(&actor->channel);
+    while ((int32_t)(urgent - actor->withdrawals) > 0)
+        mw_actor_pump(actor, MW_NEVER);
 }

@@ -61,6 +61,8 @@ void mw_caller_on_written(void *context) {
 void mw_caller_on_closed(void *context, const mw_error *cause) {
     mw_caller *caller = context;
     caller->stream = NULL;
+    if (caller->request && caller->request->mesh)
+        mw_route_withdraw(caller->request);
     mw_caller_close(caller, cause);
 }
 

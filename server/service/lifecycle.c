@@ -70,12 +70,9 @@ void mw_mesh_started(mw_mesh_entry *mesh, mw_site *site, const Pb__Started *star
         fail_spawn(mesh, started->rank, started->error);
         return;
     }
-    if (!mesh->endpoints) {
-        mesh->endpoints = mw_strings_copy(started->endpoints, started->n_endpoints);
-        mesh->endpoint_count = mesh->endpoints ? started->n_endpoints : 0;
-    }
     Pb__Error no_memory = mw_error_to_pb(MW_NO_MEMORY, "the service is out of memory", NULL);
-    if (!mesh->endpoints)
+    if (!mesh->class.endpoints && mw_class_info_set_endpoints(&mesh->class, started->endpoints,
+                                                              started->n_endpoints, NULL) != MW_OK)
         fail_spawn(mesh, site->first, &no_memory);
     site->started = true;
     mw_loop_defer(mesh->service->loop, &mesh->settle);
@@ -110,7 +107,7 @@ void mw_mesh_failed(mw_mesh_entry *mesh, Pb__Failed *failed) {
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_FAILED;
     order.failed = failed;
-    if (*mesh->class_name)
+    if (*mesh->class.name)
         order_everywhere(mesh, &order);
 }
 
@@ -176,7 +173,7 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
     mw_names_remove(mesh);
     mw_window_clear(&mesh->plain_window);
     HASH_DEL(mesh->service->meshes, mesh);
-    free(mesh->endpoints);
+    free(mesh->class.endpoints);
     free(mesh->sites);
     free(mesh);
 }

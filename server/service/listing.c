@@ -16,9 +16,9 @@ static Pb__MeshInfo *describe_mesh(const mw_mesh_entry *mesh, mw_arena *arena) {
     info->shape = mw_shape_to_pb(&mesh->shape, shape);
     info->n_shape = mw_shape_dims(&mesh->shape);
     info->device = mw_device_to_pb(mesh->device);
-    info->class_name = (char *)mesh->class_name;
-    info->endpoints = mesh->endpoints;
-    info->n_endpoints = mesh->endpoint_count;
+    info->class_name = (char *)mesh->class.name;
+    info->endpoints = mesh->class.endpoints;
+    info->n_endpoints = mesh->class.endpoint_count;
     info->state = mesh->state;
     info->failed = mesh->failed;
     info->detached = !mesh->owner;

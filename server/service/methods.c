@@ -10,6 +10,7 @@ const mw_method mw_methods[MW_METHOD_COUNT] = {
     [PB__REQUEST__KIND_CALL] = METHOD("Call", call_request, mw_handle_call),
     [PB__REQUEST__KIND_CAST] = METHOD("Cast", cast_request, mw_handle_cast),
     [PB__REQUEST__KIND_CHUNK] = {NULL, PATH("Cast"), &pb__chunk__descriptor, mw_handle_chunk},
+    [PB__REQUEST__KIND_CANCEL] = {NULL, PATH("Call"), &pb__cancel__descriptor, mw_handle_cancel},
     [PB__REQUEST__KIND_FETCH] = METHOD("Fetch", fetch_request, mw_handle_fetch),
     [PB__REQUEST__KIND_SPAWN] = METHOD("Spawn", spawn_request, mw_handle_spawn),
     [PB__REQUEST__KIND_STOP] = METHOD("Stop", stop_request, mw_handle_stop),
@@ -32,16 +33,20 @@ static mw_status dispatch(mw_request *request, const Pb__Request *frame, mw_erro
 
 void mw_method_run(mw_caller *caller, mw_sender *sender, const Pb__Request *frame, mw_bytes data) {
     mw_error err;
+    bool cast = frame->kind_case == PB__REQUEST__KIND_CAST ||
+                (frame->kind_case == PB__REQUEST__KIND_CHUNK && frame->chunk->cast);
     mw_request *request = mw_request_create(caller, sender, frame->sequence);
     if (!request) {
         mw_error_set(&err, MW_NO_MEMORY, "the service is out of memory");
-        mw_request_fail(&(mw_request){.sequence = frame->sequence, .caller = caller}, &err);
+        mw_request_fail(&(mw_request){.sequence = frame->sequence, .caller = caller, .cast = cast},
+                        &err);
         if (!caller->link)
             mw_caller_close(caller, &err);
         return;
     }
     request->argument_size = frame->argument_size;
     request->data = data;
+    request->cast = cast;
     mw_status status = dispatch(request, frame, &err);
     if (status != MW_OK)
         mw_request_fail(request, &err);

@@ -49,6 +49,7 @@ void mw_request_respond(mw_request *request, Pb__Response__KindCase kind, void *
     Pb__Response response = PB__RESPONSE__INIT;
     response.sequence = request->sequence;
     response.last = last;
+    response.cast = request->cast;
     response.kind_case = message ? kind : PB__RESPONSE__KIND__NOT_SET;
     /* Every kind is a pointer in one union. */
     response.call = message;

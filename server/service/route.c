@@ -13,7 +13,6 @@ typedef struct outgoing {
     mw_bytes payload;
     Pb__Deliver envelope;
     mw_mesh_entry *mesh;
-    bool cast; /* or a chunk of one */
 } outgoing;
 
 static bool overlaps(const mw_region *region, uint32_t first, uint32_t count) {
@@ -78,7 +77,17 @@ static mw_status check_argument(const mw_request *request, const outgoing *out, 
                        "%zu bytes came in one piece, and the limit is 16 MiB: send them in chunks "
                        "over Link",
                        out->payload.size);
-    return out->endpoint ? mw_value_check(out->payload, err) : MW_OK;
+    if (!out->endpoint)
+        return MW_OK;
+    /* A link's client has the declarations, and spares the service the decoding. */
+    const char *format = out->mesh->class.endpoints[out->envelope.endpoint]->argument;
+    if (request->caller->link || !*format)
+        return mw_value_check(out->payload, err);
+    mw_value *argument;
+    MW_TRY(mw_value_decode(out->payload, (mw_backing){.borrowed = true}, &argument, err));
+    mw_status status = mw_argument_check(out->endpoint, format, argument, err);
+    mw_value_destroy(argument);
+    return status;
 }
 
 static mw_status check_survivors(const mw_mesh_entry *mesh, const mw_region *region,
@@ -110,12 +119,11 @@ static mw_status admit(mw_request *request, outgoing *out, mw_error *err) {
     mw_mesh_entry *mesh = out->mesh;
     Pb__DeliverKind kind = out->envelope.kind;
     MW_TRY(mw_target_check_running(mesh, out->target, err));
-    if (request->fetch && strcmp(mesh->class_name, "engine") != 0)
+    if (request->fetch && strcmp(mesh->class.name, "engine") != 0)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
                        "only a mesh of the class \"engine\" has tensors to fetch");
-    if (out->endpoint || !*mesh->class_name)
-        MW_TRY(mw_endpoint_find(mesh->class_name, mesh->endpoints, mesh->endpoint_count,
-                                out->endpoint, &out->envelope.endpoint, err));
+    if (out->endpoint || !*mesh->class.name)
+        MW_TRY(mw_class_info_find(&mesh->class, out->endpoint, &out->envelope.endpoint, err));
     MW_TRY(check_argument(request, out, err));
     MW_TRY(mw_sender_prepare(request->sender, mesh, err));
     if (kind == PB__DELIVER_KIND__DELIVER_KIND_CAST)
@@ -163,7 +171,8 @@ static void fan_out(mw_request *request, outgoing *out) {
             skip_lost_site(request, out, site);
             continue;
         }
-        mw_sender_sent(request->sender, site->host, request->sequence, !request->mesh, out->cast);
+        mw_sender_sent(request->sender, site->host, request->sequence, !request->mesh,
+                       request->cast);
         mw_host_order(site->host, &order, out->payload);
     }
     if (request->mesh && !request->gather.missing)
@@ -191,9 +200,7 @@ static mw_status route(mw_request *request, outgoing *out, mw_error *err) {
 
 static outgoing address(Pb__DeliverKind kind, const Pb__Target *target, const char *endpoint,
                         mw_bytes payload) {
-    outgoing out = {target,  endpoint,
-                    payload, PB__DELIVER__INIT,
-                    NULL,    kind == PB__DELIVER_KIND__DELIVER_KIND_CAST};
+    outgoing out = {target, endpoint, payload, PB__DELIVER__INIT, NULL};
     out.envelope.kind = kind;
     return out;
 }
@@ -220,7 +227,6 @@ mw_status mw_handle_chunk(mw_request *request, void *message, mw_error *err) {
     outgoing out =
         address(PB__DELIVER_KIND__DELIVER_KIND_CHUNK, chunk->target, NULL, request->data);
     out.envelope.request = chunk->request;
-    out.cast = chunk->cast;
     uint64_t *due = &request->sender->chunk_bytes_due;
     *due -= *due < request->data.size ? *due : request->data.size;
     mw_status status = route(request, &out, err);
@@ -241,4 +247,29 @@ mw_status mw_handle_fetch(mw_request *request, void *message, mw_error *err) {
     request->fetch = true;
     request->argument_size = 0;
     return route(request, &out, err);
+}
+
+void mw_route_withdraw(const mw_request *call) {
+    const mw_mesh_entry *mesh = call->mesh;
+    Pb__Withdraw withdraw = PB__WITHDRAW__INIT;
+    withdraw.mesh = mesh->id;
+    withdraw.sender = call->sender->id;
+    withdraw.sequence = call->sequence;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_WITHDRAW;
+    order.withdraw = &withdraw;
+    for (const mw_site *site = mesh->sites; site < mesh->sites + mesh->site_count; site++)
+        if (site->host && overlaps(&call->region, site->first, site->count))
+            mw_host_order(site->host, &order, (mw_bytes){0});
+}
+
+mw_status mw_handle_cancel(mw_request *request, void *message, mw_error *err) {
+    (void)err;
+    mw_request *call = mw_request_find(request->sender, ((const Pb__Cancel *)message)->request);
+    if (!call || !call->mesh)
+        return MW_OK;
+    mw_route_withdraw(call);
+    mw_request_fail(call, &(mw_error){MW_CANCELLED, "the call was cancelled"});
+    mw_request_close(call);
+    return MW_OK;
 }

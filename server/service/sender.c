@@ -138,7 +138,9 @@ void mw_sender_lose_host(mw_sender *sender, const mw_host *host) {
     mw_error_set(&error, MW_HOST_LOST, "host %s was lost, and a cast may not have reached it",
                  host->name);
     if (sender->link && mark->accepted < mark->last_cast)
-        mw_request_fail(&(mw_request){.sequence = mark->last_cast, .caller = sender->link}, &error);
+        mw_request_fail(
+            &(mw_request){.sequence = mark->last_cast, .cast = true, .caller = sender->link},
+            &error);
     for (mw_request *cast = sender->casts, *next; cast; cast = next) {
         next = cast->next;
         if (cast->sequence > mark->accepted && cast->sequence <= mark->sent)

@@ -126,7 +126,7 @@ static mw_status plan_actors(mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
                              mw_stored_module **module, mw_error *err) {
     const char *class = actors->class_name;
     MW_TRY(mw_name_check("class", class, err));
-    snprintf(mesh->class_name, sizeof mesh->class_name, "%s", class);
+    snprintf(mesh->class.name, sizeof mesh->class.name, "%s", class);
     if (actors->init.len > MW_WHOLE_MAX)
         return MW_FAIL(err, MW_TOO_LARGE,
                        "an init argument is at most 16 MiB: send more by a call");
@@ -191,7 +191,7 @@ static void send_orders(const mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
     start.proc_ranks = &proc_ranks;
     start.device = mw_device_to_pb(mesh->device);
     start.gpus = gpus;
-    start.class_name = (char *)mesh->class_name;
+    start.class_name = (char *)mesh->class.name;
     if (actors)
         start.init = actors->init;
     Pb__Order order = PB__ORDER__INIT;
@@ -226,7 +226,7 @@ static mw_status start(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, mw_stor
     char title[MW_TITLE_MAX];
     char shape[MW_SHAPE_TEXT_MAX];
     mw_log(MW_LOG_INFO, "tenant %s spawns %s [%s] %s", mesh->tenant->name,
-           mw_mesh_title(mesh, title), mw_shape_format(&mesh->shape, shape), mesh->class_name);
+           mw_mesh_title(mesh, title), mw_shape_format(&mesh->shape, shape), mesh->class.name);
     return MW_OK;
 }
 

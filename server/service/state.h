@@ -2,6 +2,7 @@
 #ifndef MW_SERVER_SERVICE_STATE_H
 #define MW_SERVER_SERVICE_STATE_H
 
+#include "api/class_info.h"
 #include "api/describe.h"
 #include "api/table.h"
 #include "api/window.h"
@@ -76,9 +77,7 @@ struct mw_mesh_entry {
     mw_region proc_ranks;
     uint32_t guests;
 
-    char class_name[MW_NAME_MAX + 1];
-    char **endpoints; /* one block, with the strings */
-    size_t endpoint_count;
+    mw_class_info class;
 
     Pb__MeshState state;
     mw_task settle;
@@ -148,6 +147,7 @@ struct mw_request {
     mw_region region;
     mw_gather gather;
     bool fetch;
+    bool cast; /* or a chunk of one */
 };
 
 /* Answers at once, or makes the request wait in some list, or fails. */
@@ -161,7 +161,7 @@ typedef struct mw_method {
 } mw_method;
 
 enum {
-    MW_METHOD_COUNT = PB__REQUEST__KIND_LIST_HOSTS + 1
+    MW_METHOD_COUNT = PB__REQUEST__KIND_CANCEL + 1
 };
 
 struct mw_service {
@@ -274,7 +274,10 @@ mw_request_handler mw_handle_list_meshes, mw_handle_list_hosts;
 void mw_mesh_answer_spawn(const mw_mesh_entry *mesh, mw_request *request);
 
 /* route.c: messages on their way to the hosts */
-mw_request_handler mw_handle_call, mw_handle_cast, mw_handle_chunk, mw_handle_fetch;
+mw_request_handler mw_handle_call, mw_handle_cast, mw_handle_chunk, mw_handle_fetch,
+    mw_handle_cancel;
+/* Tells the hosts that nobody wants the call's replies any more. */
+void mw_route_withdraw(const mw_request *call);
 void mw_route_credit(mw_sender *sender, Pb__Credit *credit);
 
 /* replies.c: and back */

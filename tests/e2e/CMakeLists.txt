@@ -8,7 +8,7 @@ add_dependencies(mw_test_cluster milkweedd mw_test_actors)
 
 mw_test(tensor SOURCES tensor_test.c LIBRARIES mw_test_cluster)
 add_dependencies(test_e2e_tensor milkweed-mnist mw_engine_module)
-foreach(name failures futures meshes messages)
+foreach(name endpoints failures futures meshes messages)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_cluster)
 endforeach()
 mw_test(protocol SOURCES protocol_test.c rpc.c LIBRARIES mw_test_cluster mw_api_grpc)

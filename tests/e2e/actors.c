@@ -82,6 +82,11 @@ static mw_status fail_at(void *state, mw_message *message, mw_error *err) {
     return mw_message_reply(message, err, "i", 1);
 }
 
+static mw_status tell_rank(void *state, mw_message *message, mw_error *err) {
+    (void)state;
+    return mw_message_reply(message, err, "i", (int)mw_actor_rank(mw_message_get_actor(message)));
+}
+
 static mw_status environment(void *state, mw_message *message, mw_error *err) {
     (void)state;
     const char *name;
@@ -168,21 +173,28 @@ static void cleanup(void *state) {
     fclose(file);
 }
 
-static const mw_endpoint endpoints[] = {{"step", step},
-                                        {"count", count},
-                                        {"bytes", bytes},
-                                        {"hold", hold},
-                                        {"produce", produce},
-                                        {"fail_at", fail_at},
-                                        {"environment", environment},
-                                        {"quit", quit},
-                                        {"reply_twice", reply_twice},
-                                        {"daemonise", daemonise},
-                                        {"scribble", scribble},
-                                        {0}};
+static const mw_endpoint endpoints[] = {
+    MW_ENDPOINT(step, "{lane: i, number: I, padding?: b}", ""),
+    MW_ENDPOINT(count, "", ""),
+    MW_ENDPOINT(bytes, "", ""),
+    MW_ENDPOINT(hold, "s", ""),
+    MW_ENDPOINT(produce, "I", ""),
+    MW_ENDPOINT(fail_at, "i", ""),
+    MW_ENDPOINT(environment, "s", ""),
+    MW_ENDPOINT(quit, "i", ""),
+    MW_ENDPOINT(reply_twice, "", ""),
+    MW_ENDPOINT(daemonise, "", ""),
+    MW_ENDPOINT(scribble, "", ""),
+    {.name = "rank", .handler = tell_rank},
+    {0},
+};
 
 static const mw_class tester_class = {"tester", sizeof(tester), init, cleanup, endpoints};
 static const mw_class repetitive_class = {
-    .name = "repetitive", .endpoints = (const mw_endpoint[]){{"a", count}, {"a", count}, {0}}};
+    .name = "repetitive",
+    .endpoints =
+        (const mw_endpoint[]){MW_ENDPOINT(count, "", ""), MW_ENDPOINT(count, "", ""), {0}}};
+static const mw_class garbled_class = {
+    .name = "garbled", .endpoints = (const mw_endpoint[]){MW_ENDPOINT(count, "{a: q}", ""), {0}}};
 
-MW_MODULE(&tester_class, &repetitive_class);
+MW_MODULE(&tester_class, &repetitive_class, &garbled_class);

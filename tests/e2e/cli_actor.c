@@ -22,7 +22,7 @@ static const mw_class keeper = {
     .state_size = sizeof(mw_value *),
     .init = init,
     .cleanup = cleanup,
-    .endpoints = (const mw_endpoint[]){{"show", show}, {0}},
+    .endpoints = (const mw_endpoint[]){{.name = "show", .handler = show}, {0}},
 };
 
 MW_MODULE(&keeper);

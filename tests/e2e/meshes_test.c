@@ -248,6 +248,7 @@ static void a_module_that_is_not_one_is_refused_with_the_cause(void **state) {
         {MW_TEST_UNRESOLVED, 0, "tester", MW_BAD_MODULE, "undefined symbol: missing_function"},
         {MW_TEST_ACTORS, 0, "nope", MW_NOT_FOUND, "the module has tester, repetitive"},
         {MW_TEST_ACTORS, 0, "repetitive", MW_BAD_MODULE, "given twice"},
+        {MW_TEST_ACTORS, 0, "garbled", MW_BAD_MODULE, "makes no sense"},
     };
     /* On one proc, which must survive them all, and must not mistake one module for another. */
     mw_mesh *probe = spawn_probes(self->client, "");

@@ -317,11 +317,13 @@ static void mistakes_are_named_and_the_mesh_goes_on(void **state) {
     FAILS(MW_NOT_FOUND, "unknown endpoint", mw_cast(probes, "nope", &err, ""));
     FAILS(MW_INVALID_ARGUMENT, "unknown label \"rack\": the mesh has gpu=2",
           mw_mesh_slice(probes, "rack=0", &other, &err));
-    FAILS(MW_INVALID_ARGUMENT, "at gpu=0 on host",
+    FAILS(MW_INVALID_ARGUMENT, "expected a number",
           mw_await(mw_call(probes, "add", "s", "x"), &err));
     FAILS(MW_INVALID_ARGUMENT, "format", mw_await(mw_call(probes, "add", "q"), &err));
     FAILS(MW_INVALID_ARGUMENT, "not a reducer",
-          mw_await(mw_call_with(probes, "get", &(mw_call_options){sizeof(mw_call_options), 99}, ""),
+          mw_await(mw_call_with(probes, "get",
+                                &(mw_call_options){.size = sizeof(mw_call_options), .reducer = 99},
+                                ""),
                    &err));
     FAILS(MW_INVALID_ARGUMENT, "set .size",
           mw_await(mw_call_with(probes, "get", &(mw_call_options){0}, ""), &err));

@@ -89,6 +89,35 @@ static void plain_call_sends_equal_replies_once(void **state) {
     SUCCEEDS(rpc_close(call, NULL, &err));
 }
 
+static void a_plain_cast_with_a_wrong_argument_is_refused_and_the_actor_lives(void **state) {
+    letter out;
+    address(&out, "", "step");
+    enclose(&out, "{lane: i, number: f}", 0, 0.5);
+    FAILS(MW_INVALID_ARGUMENT, "\"number\": expected an integer",
+          rpc_run(*state, MESH("Cast"), &out.cast.base, &err));
+    mw_buffer_clear(&out.argument);
+}
+
+static void an_abandoned_plain_call_is_cancelled(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_spawn_options options = {.size = sizeof options, .name = "sleeper"};
+    mw_mesh *sleeper;
+    letter out;
+    SUCCEEDS(mw_await_mesh(mw_spawn(client, "", "probe", &options), &sleeper, &err));
+    address(&out, "", "sleep");
+    out.target.name = "sleeper";
+    enclose(&out, "i", 1000);
+    rpc *call = rpc_open(*state, "alice", MESH("Call"));
+    rpc_send(call, &out.call.base);
+    mw_call_options brief = {.size = sizeof brief, .timeout = 0.2};
+    while (mw_await(mw_call_with(sleeper, "get", &brief, ""), NULL) == MW_OK)
+        continue;
+    rpc_abandon(call);
+    assert_int_equal(await_int(mw_call(sleeper, "get", "")), 0);
+    mw_buffer_clear(&out.argument);
+    dismiss(sleeper);
+}
+
 static void an_eager_call_does_not_wait_for_a_slow_member(void **state) {
     letter out;
     int gate = hold_actor(*state, second);
@@ -419,6 +448,8 @@ static void an_upload_must_be_what_it_claims(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_SUBJECT(plain_call_sends_equal_replies_once),
+        WITH_SUBJECT(a_plain_cast_with_a_wrong_argument_is_refused_and_the_actor_lives),
+        cmocka_unit_test(an_abandoned_plain_call_is_cancelled),
         WITH_SUBJECT(an_eager_call_does_not_wait_for_a_slow_member),
         WITH_SUBJECT(plain_call_carries_large_values_whole),
         WITH_SUBJECT(plain_casts_are_refused_when_the_mailbox_is_full_and_none_is_lost),

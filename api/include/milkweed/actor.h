@@ -27,7 +27,15 @@ typedef mw_status mw_handler(void *state, mw_message *message, mw_error *err);
 typedef struct mw_endpoint {
     const char *name;
     mw_handler *handler;
+    /* Optional: what it takes, as a format of milkweed/value.h. Any other argument, or a map with a
+     * key that the format lacks, is refused before it is sent. */
+    const char *argument;
+    const char *help; /* optional: a line for `milkweed describe` */
 } mw_endpoint;
+
+/* A row for the endpoint that has its handler's name. */
+#define MW_ENDPOINT(function, format, text)                                                        \
+    { .name = #function, .handler = (function), .argument = (format), .help = (text) }
 
 typedef struct mw_class {
     const char *name;
@@ -65,6 +73,10 @@ MW_API MW_CHECK mw_status mw_message_read(const mw_message *message, mw_error *e
  * is megabytes behind in its reading. Under a cast this does nothing. */
 MW_API MW_CHECK mw_status mw_message_reply(mw_message *message, mw_error *err, const char *format,
                                            ...);
+
+/* Whether the call has been cancelled or has passed its deadline, so that nobody wants the reply.
+ * It is cheap enough for a loop. */
+MW_API bool mw_message_cancelled(mw_message *message);
 
 /* This actor's place among those that the message was sent to, and their number. */
 MW_API uint32_t mw_message_rank(const mw_message *message);

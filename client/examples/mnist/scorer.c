@@ -52,7 +52,8 @@ static const mw_class scorer_class = {
     .state_size = sizeof(scorer),
     .init = init,
     .cleanup = cleanup,
-    .endpoints = (const mw_endpoint[]){{"score", score}, {0}},
+    .endpoints =
+        (const mw_endpoint[]){MW_ENDPOINT(score, "T", "Counts its share of the predictions"), {0}},
 };
 
 MW_MODULE(&scorer_class);

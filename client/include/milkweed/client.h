@@ -39,7 +39,8 @@ MW_API MW_CHECK mw_status mw_client_flush(mw_client *client, double timeout, mw_
 MW_API const char *mw_client_get_tenant(const mw_client *client);
 
 /* The future's value is a list of {id, name, tenant, shape, size, device, class, endpoints, state,
- * failed, detached, hosts}, where shape is text, and endpoints and hosts are lists of names. */
+ * failed, detached, hosts}, where shape is text, endpoints is as mw_mesh_describe gives it, and
+ * hosts is a list of names. */
 MW_API MW_CHECK mw_future *mw_list_meshes(mw_client *client);
 
 /* The future's value is a list of {name, cpus, gpus, free_gpus}. */

@@ -23,6 +23,19 @@ typedef struct mw_mesh mw_mesh;
 MW_API MW_CHECK mw_status mw_future_wait(mw_future *future, double timeout, mw_error *err);
 MW_API bool mw_future_done(mw_future *future);
 
+/* For a call: waits for the next reply, in the order of their arrival, and gives what
+ * mw_value_mesh_get would for that member. If there is none, `*rank` is MW_NO_RANK, and the status
+ * is MW_TIMEOUT, the error of a call that failed as a whole, or after the last reply MW_NOT_FOUND.
+ */
+#define MW_NO_RANK UINT32_MAX
+MW_API MW_CHECK mw_status mw_future_next(mw_future *call, double timeout, uint32_t *rank,
+                                         const mw_value **reply, mw_error *err);
+
+/* Ends a call now: the members whose replies have not come fail with MW_CANCELLED. Actors that hear
+ * of it in time drop the message, and a running handler can ask. False, with nothing done, if the
+ * future has ended or is not a call's. */
+MW_API bool mw_future_cancel(mw_future *call);
+
 /* A finished future's result, lent until it is destroyed, or NULL if it has none of that kind.
  * A call has a value mesh even if members failed. It has a value if it succeeded, and had one
  * member or a reducer. */

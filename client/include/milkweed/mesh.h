@@ -65,6 +65,10 @@ MW_API MW_CHECK mw_status mw_mesh_rename(const mw_mesh *mesh, const char *label,
 MW_API const mw_shape *mw_mesh_get_shape(const mw_mesh *mesh);
 MW_API mw_device mw_mesh_device(const mw_mesh *mesh);
 
+/* Gives a list of {name, argument, help}, one for each endpoint of the mesh's class. */
+MW_API MW_CHECK mw_status mw_mesh_describe(const mw_mesh *mesh, mw_value **endpoints,
+                                           mw_error *err);
+
 /* The rank, in the whole mesh, of the member that has `rank` in this slice. */
 MW_API uint32_t mw_mesh_base_rank(const mw_mesh *mesh, uint32_t rank);
 
@@ -79,9 +83,33 @@ MW_API void mw_mesh_destroy(mw_mesh *mesh);
 MW_API MW_CHECK mw_future *mw_call(const mw_mesh *actors, const char *endpoint, const char *format,
                                    ...);
 
+/* The same, refused before it is sent unless the mesh or slice has exactly one member. */
+MW_API MW_CHECK mw_future *mw_call_one(const mw_mesh *actors, const char *endpoint,
+                                       const char *format, ...);
+
+/* The same on one member: of two drawn at random, the one for which this client has fewer calls of
+ * mw_choose unanswered. */
+MW_API MW_CHECK mw_future *mw_choose(const mw_mesh *actors, const char *endpoint,
+                                     const char *format, ...);
+
+/* mw_call whose replies are sent as they are made, for mw_future_next. */
+MW_API MW_CHECK mw_future *mw_call_stream(const mw_mesh *actors, const char *endpoint,
+                                          const char *format, ...);
+
+typedef enum mw_members {
+    MW_EVERY_MEMBER = 0,
+    MW_ONLY_MEMBER = 1, /* as mw_call_one */
+    MW_ANY_MEMBER = 2,  /* as mw_choose */
+} mw_members;
+
 typedef struct mw_call_options {
     size_t size;
     mw_reducer reducer; /* folds the replies in the cluster; each may be at most 16 MiB */
+    mw_members members;
+    /* Seconds after which the call is cancelled, and the members that have not answered fail with
+     * MW_TIMEOUT. It covers a wait for credit too. */
+    double timeout;
+    bool eager; /* as mw_call_stream */
 } mw_call_options;
 
 MW_API MW_CHECK mw_future *mw_call_with(const mw_mesh *actors, const char *endpoint,

@@ -3,6 +3,7 @@
 #include "gpu/engine.h"
 
 #include "api/clock.h"
+#include "api/value.h"
 #include "server/proc/peers.h"
 
 #define COLLECTIVE_TIMEOUT_DEFAULT 600.0
@@ -36,9 +37,13 @@ static uint32_t host_of(void *actor, uint32_t rank) {
 }
 
 static mw_status read_patience(const mw_message *message, int64_t *patience, mw_error *err) {
+    static const char format[] = "{collective_timeout?: f}";
     double seconds = COLLECTIVE_TIMEOUT_DEFAULT;
-    if (mw_value_kind(mw_message_get_argument(message)) != MW_NULL)
-        MW_TRY(mw_message_read(message, err, "{collective_timeout?: f}", &seconds));
+    const mw_value *settings = mw_message_get_argument(message);
+    if (mw_value_kind(settings) != MW_NULL) {
+        MW_TRY(mw_value_match(settings, format, err));
+        MW_TRY(mw_value_read(settings, err, format, &seconds));
+    }
     if (!(seconds > 0))
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "collective_timeout must be above 0");
     *patience = seconds < 1e9 ? (int64_t)(seconds * MW_SECOND) : MW_NEVER;
@@ -115,8 +120,12 @@ static mw_status synchronise(void *state, mw_message *message, mw_error *err) {
 }
 
 static const mw_endpoint endpoints[] = {
-    {"run", run},     {"fetch", fetch},      {"epoch", tell_epoch},
-    {"claim", claim}, {"sync", synchronise}, {0},
+    MW_ENDPOINT(run, "b", "Runs an encoded milkweed.v1.Program"),
+    MW_ENDPOINT(fetch, "I", "Returns its shard of the tensor with that number"),
+    {"epoch", tell_epoch, "", "Returns the controller's epoch, its rank and the mesh's size"},
+    MW_ENDPOINT(claim, "I", "Starts afresh for the controller of a later epoch"),
+    {"sync", synchronise, "I", "Waits for the device, and reports that epoch's first error"},
+    {0},
 };
 
 static const mw_class engine_class = {

@@ -1,0 +1,23 @@
+/* Calls from the inside. A call's future has its value mesh from the start, and fills it. */
+#ifndef MW_CLIENT_SDK_CALL_H
+#define MW_CLIENT_SDK_CALL_H
+
+#include "client/sdk/mesh.h"
+
+#include <stdarg.h>
+
+/* mw_call_with for callers that have their own variable arguments. */
+mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_options *given,
+                    const char *format, va_list arguments);
+
+/* The same, to every member, with options that have been read. */
+mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
+                         const mw_call_options *options, const char *format, va_list arguments);
+
+/* Fills `err` with the error of a call whose deadline has passed, and returns its code. */
+mw_status mw_call_time_out(const mw_future *call, mw_error *err);
+
+/* Fails the members that have not answered with `cause`, which becomes the call's error. */
+mw_status mw_call_cut_short(mw_future *call, mw_error *cause);
+
+#endif
