@@ -224,10 +224,15 @@ mw_status mw_infer_cross_entropy_backward(const mw_op_args *args, mw_layout *res
     return MW_OK;
 }
 
+static bool is_reduction(int64_t number) {
+    return number == MW_SUM || number == MW_MIN || number == MW_MAX || number == MW_AVG ||
+           number == MW_PROD;
+}
+
 mw_status mw_infer_all_reduce(const mw_op_args *args, mw_layout *result, mw_error *err) {
     int64_t reduction = args->ints[0];
     *result = mw_layout_dense(args->inputs[0]);
-    if (reduction < MW_SUM || reduction > MW_MAX)
+    if (!is_reduction(reduction))
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "%" PRId64 " is not a reduction", reduction);
     if (result->dtype != MW_FLOAT32 && (result->dtype != MW_INT64 || reduction == MW_AVG))
         return MW_FAIL(err, MW_WRONG_DTYPE, "self must be float32%s",

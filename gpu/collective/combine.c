@@ -39,7 +39,8 @@ static const struct {
 };
 
 const char *mw_reduction_name(uint32_t reduction) {
-    return reduction < sizeof reductions / sizeof *reductions ? reductions[reduction].name : "?";
+    bool known = reduction < sizeof reductions / sizeof *reductions && reductions[reduction].name;
+    return known ? reductions[reduction].name : "?";
 }
 
 void mw_combine(mw_dtype dtype, mw_reduction reduction, void *out, const void *left,

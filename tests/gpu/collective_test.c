@@ -44,11 +44,13 @@ static mw_tensor *deal(mw_scope *s, const int64_t *values, int64_t ranks) {
 
 static void every_reduction_reaches_every_rank(void **state) {
     mw_scope *s = ((fixture *)*state)->scope;
+    static const mw_reduction reductions[] = {MW_SUM, MW_AVG, MW_PROD, MW_MIN, MW_MAX};
     static const double expected[] = {
         [MW_SUM] = 3, [MW_AVG] = 1.5, [MW_PROD] = -28, [MW_MIN] = -4, [MW_MAX] = 7};
     mw_tensor *integers = deal(s, (int64_t[]){7, -4}, 2);
     mw_tensor *reals = mw_to(s, integers, MW_FLOAT32);
-    for (mw_reduction reduction = MW_SUM; reduction <= MW_MAX; reduction++) {
+    for (size_t i = 0; i < sizeof reductions / sizeof *reductions; i++) {
+        mw_reduction reduction = reductions[i];
         mw_tensor *reduced = mw_all_reduce(s, reals, reduction, NULL);
         assert_true(item(reduced, "gpu=0") == expected[reduction]);
         assert_true(item(reduced, "gpu=1") == expected[reduction]);

@@ -25,7 +25,8 @@ static void clone_case(trial *t) {
 
 /* Over one member. collective_test.c has the rest. */
 static void all_reduce_case(trial *t) {
-    mw_reduction reduction = (mw_reduction)draw_integer(t, MW_SUM, MW_MAX);
+    static const mw_reduction reductions[] = {MW_SUM, MW_AVG, MW_PROD, MW_MIN, MW_MAX};
+    mw_reduction reduction = reductions[draw_integer(t, 0, 4)];
     mw_dtype dtype = reduction == MW_AVG || draw_integer(t, 0, 1) ? MW_FLOAT32 : MW_INT64;
     reference *self = draw_tensor(t, dtype, draw_extent(t, 0, 4));
     mw_tensor *reduced = mw_all_reduce(t->scope, self->tensor, reduction, NULL);

@@ -54,6 +54,17 @@ static void each_mistake_is_refused_at_the_call_with_its_own_code(void **state) 
     assert_true(item(mw_sum(s, x), "host=1") == 0);
 }
 
+static void a_reducer_means_the_same_in_a_collective_or_is_refused(void **state) {
+    (void)state;
+    mw_tensor *x = mw_put_shards(s, (&(mw_array){MW_FLOAT32, 1, {2}, (float[]){3, 5}}));
+    assert_true(item(mw_all_reduce(s, x, MW_REDUCE_SUM, NULL), NULL) == 8);
+    assert_true(item(mw_all_reduce(s, x, MW_REDUCE_MIN, NULL), NULL) == 3);
+    assert_true(item(mw_all_reduce(s, x, MW_REDUCE_MAX, NULL), NULL) == 5);
+    REFUSED(mw_all_reduce(s, x, MW_REDUCE_NONE, NULL), MW_INVALID_ARGUMENT, "not a reduction");
+    REFUSED(mw_all_reduce(s, x, MW_REDUCE_AND, NULL), MW_INVALID_ARGUMENT, "not a reduction");
+    REFUSED(mw_all_reduce(s, x, MW_REDUCE_OR, NULL), MW_INVALID_ARGUMENT, "not a reduction");
+}
+
 static void an_error_rides_to_the_end_with_its_line(void **state) {
     (void)state;
     mw_tensor *x = mw_zeros(s, MW_FLOAT32, 2, 3);
@@ -170,6 +181,7 @@ static void views_and_drops_ride_along_and_a_lost_send_is_final(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         API_TEST(each_mistake_is_refused_at_the_call_with_its_own_code),
+        API_TEST(a_reducer_means_the_same_in_a_collective_or_is_refused),
         API_TEST(an_error_rides_to_the_end_with_its_line),
         API_TEST(a_refused_update_poisons_what_it_was_to_write),
         API_TEST(an_alias_keeps_a_tensor_beyond_its_scope),

@@ -164,11 +164,12 @@ static void every_spread_of_ranks_gets_the_same_right_bits(void **state) {
     (void)state;
     static const char *const spreads[] = {"0",    "00",    "01",    "000",   "012",   "011",
                                           "0011", "00000", "00011", "01234", "00122", "001122"};
+    static const mw_reduction reductions[] = {MW_SUM, MW_AVG, MW_PROD, MW_MIN, MW_MAX};
     static const int64_t counts[] = {0, 1, 17, SMALL, SMALL + 1, PIECE + 3, 3, COUNT_MAX};
     for (size_t i = 0; i < sizeof spreads / sizeof *spreads; i++) {
         start_flat(spreads[i]);
         for (size_t j = 0; j < sizeof counts / sizeof *counts - (i % 4 != 3); j++) {
-            prepare(ALL_DIMS, (mw_reduction)((i + j) % (MW_MAX + 1)), counts[j]);
+            prepare(ALL_DIMS, reductions[(i + j) % 5], counts[j]);
             expect_success();
         }
         stop();

@@ -69,7 +69,9 @@ static void each_malformed_instruction_says_what_is_wrong(void **state) {
         {{.op = "full", OUT(2), INTS(1, 1L << 48), FLOATS(0)}, MW_NO_MEMORY, "asked for"},
         {{.op = "view", IN(1), OUT(2), INTS(1, 1, 1, 1, 1, 1, 1, 1, 4)}, MW_WRONG_SHAPE, "most 8"},
         {{.op = "put", IN(1), INTS(4), .data = {4, (uint8_t[4]){0}}}, MW_WRONG_SHAPE, "element 4"},
-        {{.op = "all_reduce", IN(1), OUT(2), INTS(0), .over = "x"}, MW_INVALID_ARGUMENT, "label"},
+        {{.op = "all_reduce", IN(1), OUT(2), INTS(MW_SUM), .over = "x"},
+         MW_INVALID_ARGUMENT,
+         "label"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         expect_working(*state);
