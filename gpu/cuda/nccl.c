@@ -16,13 +16,17 @@ typedef struct nccl_state {
     const mw_member *member;
     const mw_cuda_device *device;
     mw_group *groups;
+    bool waiting; /* whether the engine is waiting for the device */
+    int64_t wait_start;
 } nccl_state;
 
-/* A group's `attached`, from its first use. */
+/* A group's `attached`, from its first use. Its failure leaves the group's links in step, so this
+ * rank goes on voting, and the others hear why it cannot take part. */
 typedef struct communicator {
-    ncclComm_t comm; /* NULL once it is aborted */
+    ncclComm_t comm;      /* NULL once it is aborted */
+    cudaEvent_t finished; /* recorded behind the latest collective */
     bool in_flight;
-    int64_t launched;
+    mw_error failure; /* its code is MW_OK until then */
 } communicator;
 
 static const ncclRedOp_t reductions[] = {[MW_SUM] = ncclSum,
@@ -71,12 +75,30 @@ static mw_status complete(const mw_group *group, ncclResult_t result, const char
     return check(group, result, call, err);
 }
 
-static void abort_group(mw_group *group) {
-    communicator *link = group->attached;
-    if (link && link->comm) {
+/* An abort ends the kernels too, after which the event proves nothing. */
+static void notice_finish(communicator *link) {
+    if (link->in_flight && link->comm && cudaEventQuery(link->finished) == cudaSuccess)
+        link->in_flight = false;
+}
+
+static void note_failure(communicator *link, const mw_error *cause) {
+    if (link->failure.code == MW_OK)
+        link->failure = *cause;
+}
+
+static void abort_link(communicator *link) {
+    notice_finish(link);
+    if (link->comm)
         ncclCommAbort(link->comm);
-        link->comm = NULL;
-    }
+    link->comm = NULL;
+}
+
+static mw_status attach(mw_group *group, mw_error *err) {
+    communicator *link = group->attached = calloc(1, sizeof *link);
+    if (!link)
+        return MW_FAIL_MEMORY(err);
+    MW_CUDA_TRY(cudaEventCreateWithFlags, &link->finished, cudaEventDisableTiming);
+    return MW_OK;
 }
 
 /* The first member makes the id. The others add zeros to it, in an all-reduce on the CPU. */
@@ -85,8 +107,7 @@ static mw_status share_id(mw_group *group, ncclUniqueId *id, mw_error *err) {
     mw_layout layout = {.dtype = MW_INT64, .dims = 1, .sizes = {sizeof words / sizeof *words}};
     mw_collective sum = {.reduction = MW_SUM, .layout = &layout, .input = words, .output = id};
     mw_error failure;
-    if (!(group->attached = calloc(1, sizeof(communicator)))) {
-        mw_error_set(&failure, MW_NO_MEMORY, "out of memory");
+    if (attach(group, &failure) != MW_OK) {
         sum.poison = &failure;
     } else if (group->index == 0) {
         if (check(group, ncclGetUniqueId(id), "ncclGetUniqueId", &failure) == MW_OK)
@@ -119,9 +140,23 @@ static mw_status launch(const nccl_state *state, mw_group *group, const mw_colle
                       layout->dtype == MW_FLOAT32 ? ncclFloat32 : ncclInt64,
                       reductions[collective->reduction], link->comm, state->device->stream);
     MW_TRY(complete(group, result, "ncclAllReduce", group->member->patience, err));
+    MW_CUDA_TRY(cudaEventRecord, link->finished, state->device->stream);
     link->in_flight = true;
-    link->launched = now(group);
     return MW_OK;
+}
+
+static mw_outcome vote(mw_group *group, const mw_collective *collective, mw_error *err) {
+    const communicator *link = group->attached;
+    if (collective->poison || !link || link->failure.code == MW_OK)
+        return mw_group_agree(group, collective, false, err);
+    char point[MW_SHAPE_TEXT_MAX];
+    mw_error poison;
+    mw_error_set(&poison, link->failure.code, "rank %u (%s) has lost its NCCL communicator: %s",
+                 group->member->rank,
+                 mw_shape_format_point(group->member->shape, group->member->rank, point),
+                 link->failure.message);
+    return mw_group_agree(group, &(mw_collective){.dims = collective->dims, .poison = &poison},
+                          false, err);
 }
 
 static mw_outcome submit(void *opaque, const mw_collective *collective, mw_error *err) {
@@ -129,46 +164,54 @@ static mw_outcome submit(void *opaque, const mw_collective *collective, mw_error
     mw_group *group;
     if (mw_groups_get(&state->groups, state->member, collective->dims, &group, err) != MW_OK)
         return MW_OUTCOME_FAILED;
-    mw_outcome outcome = mw_group_agree(group, collective, false, err);
+    mw_outcome outcome = vote(group, collective, err);
     if (outcome != MW_OUTCOME_DONE || mw_layout_count(collective->layout) == 0)
         return outcome;
     if (launch(state, group, collective, err) == MW_OK)
         return MW_OUTCOME_IN_FLIGHT;
-    abort_group(group);
-    return mw_group_break(group, err);
+    if (group->attached) {
+        note_failure(group->attached, err);
+        abort_link(group->attached);
+    }
+    return MW_OUTCOME_FAILED;
 }
 
-static mw_status poll_group(const mw_group *group, bool idle, mw_error *err) {
+static mw_status check_flight(const nccl_state *state, const mw_group *group, mw_error *err) {
     const communicator *link = group->attached;
     if (!link->comm)
-        return MW_FAIL(err, group->broken.code, "%s", group->broken.message);
+        return MW_FAIL(err, link->failure.code, "%s", link->failure.message);
     MW_TRY(check(group, state_of(link->comm), "ncclAllReduce", err));
-    return idle ? MW_OK
-                : check_wait(group, now(group) - link->launched, group->member->patience, err);
+    return check_wait(group, now(group) - state->wait_start, group->member->patience, err);
 }
 
+/* The engine polls only while it waits, and waits until the device is idle. */
 static mw_status poll(void *opaque, bool idle, mw_error *err) {
+    nccl_state *state = opaque;
     mw_status status = MW_OK;
-    for (mw_group *group = ((nccl_state *)opaque)->groups; group; group = group->next) {
+    if (!state->waiting)
+        state->wait_start = state->member->clock->now(state->member->clock->context);
+    state->waiting = !idle;
+    for (mw_group *group = state->groups; group; group = group->next) {
         communicator *link = group->attached;
-        if (!link || !link->in_flight)
+        if (link)
+            notice_finish(link);
+        if (!link || !link->in_flight || check_flight(state, group, err) == MW_OK)
             continue;
-        bool failed = poll_group(group, idle, err) != MW_OK;
-        if (failed) {
-            mw_group_break(group, err);
-            status = err->code;
-        }
-        link->in_flight = !idle && !failed;
+        note_failure(link, err);
+        link->in_flight = false;
+        status = err->code;
     }
     return status;
 }
 
 static void abort_broken(void *opaque, const mw_error *fault) {
     for (mw_group *group = ((nccl_state *)opaque)->groups; group; group = group->next) {
-        if (fault && group->attached)
-            mw_group_break(group, fault);
-        if (group->broken.code != MW_OK)
-            abort_group(group);
+        communicator *link = group->attached;
+        if (!link)
+            continue;
+        note_failure(link, fault ? fault : &group->broken);
+        if (link->failure.code != MW_OK)
+            abort_link(link);
     }
 }
 
@@ -186,12 +229,16 @@ static void destroy(void *opaque) {
     nccl_state *state = opaque;
     for (mw_group *group = state->groups; group; group = group->next) {
         communicator *link = group->attached;
-        if (link && link->comm && group->broken.code == MW_OK &&
+        if (!link)
+            continue;
+        if (link->comm && link->failure.code == MW_OK && group->broken.code == MW_OK &&
             complete(group, ncclCommFinalize(link->comm), "ncclCommFinalize", FINALIZE_TIME,
                      NULL) == MW_OK)
             ncclCommDestroy(link->comm);
         else
-            abort_group(group);
+            abort_link(link);
+        if (link->finished)
+            cudaEventDestroy(link->finished);
         free(link);
     }
     mw_groups_destroy(state->groups);
