@@ -30,3 +30,13 @@ target_compile_options(mw_backend_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${cud
 target_include_directories(mw_backend_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 target_link_libraries(mw_backend_cuda PRIVATE mw_backend_kit CUDA::cublasLt CUDA::cudart
                                               ${NCCL_LIBRARY})
+
+# CMake gives no run path to a folder that nvcc links from by itself, though the loader may not know
+# it. A RUNPATH, unlike an RPATH, yields to LD_LIBRARY_PATH, which a bundle relies on.
+foreach(library ${CUDA_cudart_LIBRARY} ${CUDA_cublasLt_LIBRARY} ${NCCL_LIBRARY})
+  cmake_path(GET library PARENT_PATH folder)
+  if(NOT folder MATCHES "/stubs$")
+    set_property(TARGET mw_backend_cuda APPEND PROPERTY BUILD_RPATH ${folder})
+  endif()
+endforeach()
+target_link_options(mw_backend_cuda PRIVATE LINKER:--enable-new-dtags)
