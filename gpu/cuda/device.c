@@ -28,6 +28,7 @@ static mw_status start(mw_cuda_device *device, mw_error *err) {
     MW_CUDA_TRY(cudaMalloc, &device->workspace, MW_CUDA_WORKSPACE_SIZE);
     MW_CUDA_TRY(cudaHostAlloc, (void **)&device->faults, MW_FAULTS * sizeof(mw_index_fault),
                 cudaHostAllocMapped);
+    MW_TRY(mw_cuda_load_kernels(err));
     cublasStatus_t result = cublasLtCreate(&device->blas);
     if (result != CUBLAS_STATUS_SUCCESS)
         return MW_FAIL(err, MW_DEVICE_FAULT, "cublasLtCreate: %s", cublasLtGetStatusString(result));

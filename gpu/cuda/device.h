@@ -25,6 +25,10 @@ typedef struct mw_cuda_device {
 MW_CHECK mw_status mw_cuda_check(cudaError_t result, const char *call, mw_error *err);
 #define MW_CUDA_TRY(function, ...) MW_TRY(mw_cuda_check(function(__VA_ARGS__), #function, err))
 
+/* CUDA would load each at its first launch, and may wait for the device to do it: for ever, behind
+ * a collective that has lost a member. */
+MW_CHECK mw_status mw_cuda_load_kernels(mw_error *err);
+
 extern const mw_kernel mw_cuda_kernels[], mw_cuda_product_kernels[];
 extern const struct mw_collectives mw_nccl_collectives;
 mw_kernel_function mw_cuda_convert, mw_cuda_full;

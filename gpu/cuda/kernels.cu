@@ -9,15 +9,28 @@ constexpr int THREADS = 256;
 constexpr int TEAM_MIN = 32;
 constexpr int BLOCKS_A_PROCESSOR = 32;
 
+/* Each kernel that is used puts itself on a list as the plugin is loaded. */
+struct Kernel {
+    static inline const Kernel *first = nullptr;
+    const void *function;
+    const Kernel *next;
+
+    template <typename Plan>
+    explicit Kernel(void (*kernel)(Plan))
+        : function(reinterpret_cast<const void *>(kernel)), next(first) {
+        first = this;
+    }
+};
+
 /* There may be more work than blocks: each strides over the grid. */
 template <typename Plan>
-mw_status start(const mw_launch *launch, void (*kernel)(Plan), Plan &plan, int64_t blocks,
+mw_status start(const mw_launch *launch, const Kernel &kernel, Plan &plan, int64_t blocks,
                 int threads, mw_error *err) {
     const auto *device = static_cast<const mw_cuda_device *>(launch->device);
     int64_t most = int64_t{device->processors} * BLOCKS_A_PROCESSOR;
     void *arguments[] = {&plan};
-    MW_CUDA_TRY(cudaLaunchKernel, kernel, dim3(blocks < most ? blocks : most), dim3(threads),
-                arguments, 0, device->stream);
+    MW_CUDA_TRY(cudaLaunchKernel, kernel.function, dim3(blocks < most ? blocks : most),
+                dim3(threads), arguments, 0, device->stream);
     return MW_OK;
 }
 
@@ -29,11 +42,13 @@ __global__ void map_kernel(const __grid_constant__ mw_map plan) {
         element(&plan.elements, mw_walk_place(&plan.walk, i));
 }
 
+template <mw_element_function element> const Kernel listed_map{map_kernel<element>};
+
 template <mw_element_function element, void make_plan(const mw_launch *, mw_map *) = mw_plan_map>
 mw_status map(const mw_launch *launch, mw_error *err) {
     mw_map plan;
     make_plan(launch, &plan);
-    return start(launch, map_kernel<element>, plan, (plan.walk.count + THREADS - 1) / THREADS,
+    return start(launch, listed_map<element>, plan, (plan.walk.count + THREADS - 1) / THREADS,
                  THREADS, err);
 }
 
@@ -84,6 +99,8 @@ template <typename Work> __global__ void lines_kernel(const __grid_constant__ mw
     }
 }
 
+template <typename Work> const Kernel listed_lines{lines_kernel<Work>};
+
 template <typename Work, void make_plan(const mw_launch *, mw_lines *)>
 mw_status lines(const mw_launch *launch, mw_error *err) {
     mw_lines plan;
@@ -91,10 +108,18 @@ mw_status lines(const mw_launch *launch, mw_error *err) {
     int team = TEAM_MIN;
     while (team < THREADS && team < plan.inner.count)
         team *= 2;
-    return start(launch, lines_kernel<Work>, plan, plan.outer.count, team, err);
+    return start(launch, listed_lines<Work>, plan, plan.outer.count, team, err);
 }
 
 } // namespace
+
+/* Asking for a kernel's attributes loads it. */
+mw_status mw_cuda_load_kernels(mw_error *err) {
+    cudaFuncAttributes attributes;
+    for (const Kernel *kernel = Kernel::first; kernel; kernel = kernel->next)
+        MW_CUDA_TRY(cudaFuncGetAttributes, &attributes, kernel->function);
+    return MW_OK;
+}
 
 mw_status mw_cuda_convert(const mw_launch *launch, mw_error *err) {
     return map<mw_convert_element>(launch, err);

@@ -106,6 +106,9 @@ static mw_status run_kernel(job *work, mw_error *err) {
                         .floats = instruction->floats,
                         .float_count = instruction->n_floats,
                         .draw = engine->draw};
+    /* BLAS may load a kernel for any new shape, and wait for the device to do it. */
+    if (work->op->matrices)
+        mw_engine_land(engine);
     if (work->op->results) {
         MW_TRY(mw_engine_allocate(engine, &work->result.layout, &work->result.storage, err));
         launch.operands[launch.operand_count++] = mw_shard_operand(&work->result);
@@ -175,6 +178,9 @@ static mw_status run_collective(job *work, mw_error *err) {
     MW_TRY(find_group(engine, work->instruction, &collective.dims, err));
     if (!collective.dims)
         return mw_engine_copy(engine, work->inputs[0], &work->result, err);
+    /* Setting a group up may wait for the device. */
+    if (!engine->connected[collective.dims])
+        mw_engine_land(engine);
     /* The other members cannot share this one's doubts, so they must be answered first. */
     if (mw_doubts_of(&engine->doubts, work->inputs[0]->storage))
         mw_engine_settle(engine);
@@ -191,8 +197,10 @@ static mw_status run_collective(job *work, mw_error *err) {
     collective.output = work->result.storage->data;
     work->joined = true;
     mw_outcome outcome = engine->collectives->submit(engine->peers, &collective, err);
-    if (outcome == MW_OUTCOME_IN_FLIGHT)
+    if (outcome == MW_OUTCOME_IN_FLIGHT) {
+        engine->connected[collective.dims] = true;
         work->doubts = mw_engine_doubt_collective(engine, &work->origin);
+    }
     if (outcome == MW_OUTCOME_POISONED)
         relay(work, err);
     return outcome == MW_OUTCOME_FAILED ? err->code : MW_OK;

@@ -2,6 +2,7 @@
 #ifndef MW_GPU_ENGINE_STATE_H
 #define MW_GPU_ENGINE_STATE_H
 
+#include "api/region.h"
 #include "gpu/engine/doubts.h"
 #include "gpu/engine/shards.h"
 
@@ -12,7 +13,8 @@ struct mw_engine {
     const mw_backend *backend;
     void *device;
     const mw_collectives *collectives;
-    void *peers; /* the collectives' state */
+    void *peers;                      /* the collectives' state */
+    bool connected[1 << MW_DIMS_MAX]; /* by a group's dims: whether it has been in flight */
 
     uint64_t epoch;
     uint64_t order; /* of the instruction that is running */

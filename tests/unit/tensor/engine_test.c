@@ -1,5 +1,6 @@
 /* The engine on a pretended device: the CPU's kernels, with memory that is counted, work that ends
  * late, and collectives that do as the test says. */
+#include "api/shape.h"
 #include "gpu/cpu/cpu.h"
 #include "program.h"
 
@@ -60,9 +61,10 @@ static void abort_peers(void *self, const mw_error *fault) {
     device.peer_dead = false;
 }
 
+static mw_backend backend;
+static mw_collectives collectives;
+
 static int start(void **state) {
-    static mw_backend backend;
-    static mw_collectives collectives;
     device = (struct pretence){.memory_limit = 1 << 30};
     backend = mw_cpu_backend;
     backend.host_memory = false;
@@ -188,6 +190,44 @@ static void a_collective_in_flight_is_aborted_when_a_member_dies(void **state) {
     assert_true(sum_of(e, 2) == 6);
 }
 
+/* Leaves freed blocks in the cache, because allocating would land too. */
+static void fill_cache(mw_engine *engine) {
+    for (uint64_t id = 10; id < 14; id++)
+        RUN(engine, "clone", IN(1), OUT(id));
+    RUN(engine, "transpose", IN(1), OUT(9), INTS(0, 1), DROPS(10, 11, 12, 13));
+}
+
+static void a_product_is_not_queued_behind_a_collective(void **state) {
+    mw_engine *e = *state;
+    fill_cache(e);
+    device.peer_dead = true;
+    RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
+    RUN(e, "relu", IN(1), OUT(3));
+    assert_int_equal(device.aborts, 0);
+    RUN(e, "matmul", IN(1, 9), OUT(4));
+    assert_int_equal(device.aborts, 1);
+    assert_true(sum_of(e, 4) == 12);
+}
+
+static void a_group_is_not_set_up_behind_a_collective(void **state) {
+    (void)state;
+    mw_shape shape;
+    mw_engine *e;
+    SUCCEEDS(mw_shape_parse(&shape, "host=2,gpu=2", &err));
+    SUCCEEDS(mw_engine_create(&(mw_member){.shape = &shape, .clock = &mw_system_clock}, &backend,
+                              &collectives, &e, &err));
+    RUN(e, "full", OUT(1), INTS(MW_FLOAT32, 2, 3), FLOATS(1));
+    fill_cache(e);
+    device.peer_dead = true;
+    RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM), .over = "gpu");
+    RUN(e, "all_reduce", IN(1), OUT(3), INTS(MW_SUM), .over = "gpu");
+    assert_int_equal(device.aborts, 0);
+    RUN(e, "all_reduce", IN(1), OUT(4), INTS(MW_SUM), .over = "host");
+    assert_int_equal(device.aborts, 1);
+    assert_true(sum_of(e, 4) == 6);
+    mw_engine_destroy(e);
+}
+
 static void a_device_fault_fails_every_fetch(void **state) {
     mw_engine *e = *state;
     RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
@@ -234,6 +274,8 @@ int main(void) {
         ENGINE_TEST(the_cache_is_given_back_before_memory_runs_out),
         ENGINE_TEST(a_failed_rank_joins_its_collective),
         ENGINE_TEST(a_collective_in_flight_is_aborted_when_a_member_dies),
+        ENGINE_TEST(a_product_is_not_queued_behind_a_collective),
+        ENGINE_TEST(a_group_is_not_set_up_behind_a_collective),
         ENGINE_TEST(a_device_fault_fails_every_fetch),
         ENGINE_TEST(a_claim_shuts_out_the_earlier_controller),
         cmocka_unit_test(a_backend_that_lacks_a_kernel_is_refused),
