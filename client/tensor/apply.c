@@ -45,6 +45,8 @@ static mw_status check(const mw_engines *engines, const mw_op *op, const mw_oper
     for (size_t i = 0; i < usable_inputs(operation); i++) {
         const mw_tensor *input = operation->inputs[i];
         const char *name = op->inputs[i] ? op->inputs[i] : "an input";
+        if (!input)
+            return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s is NULL", name);
         if (input->engines != engines)
             return MW_FAIL(err, MW_WRONG_MESH, "%s is not on the scope's engines", name);
         if (!input->id)
@@ -118,8 +120,19 @@ static void poison_mutated(mw_engines *engines, const mw_op *op, const mw_operat
 
 static mw_status check_inputs(const mw_operation *operation, mw_error *err) {
     for (size_t i = 0; i < usable_inputs(operation); i++)
-        MW_TRY(mw_tensor_describe(operation->inputs[i], NULL, err));
+        if (operation->inputs[i])
+            MW_TRY(mw_tensor_describe(operation->inputs[i], NULL, err));
     return MW_OK;
+}
+
+/* Optional inputs come last, and NULL leaves one out. */
+static mw_operation without_omitted(const mw_op *op, mw_operation operation) {
+    size_t count = operation.input_count;
+    while (count && count <= MW_OP_INPUTS_MAX && op->optional >> (count - 1) & 1 &&
+           !operation.inputs[count - 1])
+        count--;
+    operation.input_count = count;
+    return operation;
 }
 
 mw_tensor *mw_scope_apply_on(mw_scope *scope, const mw_operation *operation, const char *on) {
@@ -127,13 +140,14 @@ mw_tensor *mw_scope_apply_on(mw_scope *scope, const mw_operation *operation, con
     mw_error err;
     if (mw_op_find(operation->name, &op, &err) != MW_OK)
         return mw_scope_refuse(scope, operation, &err);
+    mw_operation given = without_omitted(op, *operation);
     mw_tensor *result = NULL;
     pthread_mutex_lock(&scope->engines->lock);
-    mw_status status = check_inputs(operation, &err);
-    if (status == MW_OK && (status = perform(scope, op, operation, on, &result, &err)) != MW_OK)
-        blame(operation, &err);
+    mw_status status = check_inputs(&given, &err);
+    if (status == MW_OK && (status = perform(scope, op, &given, on, &result, &err)) != MW_OK)
+        blame(&given, &err);
     if (status != MW_OK) {
-        poison_mutated(scope->engines, op, operation, &err);
+        poison_mutated(scope->engines, op, &given, &err);
         result = mw_scope_add_error(scope, &err);
     }
     pthread_mutex_unlock(&scope->engines->lock);
@@ -142,7 +156,7 @@ mw_tensor *mw_scope_apply_on(mw_scope *scope, const mw_operation *operation, con
 
 mw_tensor *mw_scope_apply(mw_scope *scope, const mw_operation *operation) {
     if (!scope)
-        return NULL;
+        return &mw_tensor_without_memory;
     if (operation->size >= sizeof *operation && operation->name)
         return mw_scope_apply_on(scope, operation, NULL);
     mw_error err = {MW_INVALID_ARGUMENT, "an mw_operation needs its size and a name"};

@@ -7,6 +7,8 @@
 
 static const mw_error no_memory = {MW_NO_MEMORY, "out of memory"};
 
+mw_tensor mw_tensor_without_memory = {.failed = true};
+
 mw_scope *mw_scope_create(mw_engines *engines) {
     mw_scope *scope = engines ? malloc(sizeof *scope) : NULL;
     if (scope) {
@@ -70,12 +72,15 @@ mw_tensor *mw_scope_add(mw_scope *scope) {
 }
 
 mw_tensor *mw_scope_add_error(mw_scope *scope, const mw_error *error) {
-    return add(scope, error);
+    mw_tensor *tensor = add(scope, error);
+    return tensor ? tensor : &mw_tensor_without_memory;
 }
 
 mw_status mw_tensor_describe(const mw_tensor *tensor, mw_array *shard, mw_error *err) {
-    if (!tensor || tensor->failed)
-        return give_error(tensor ? tensor->error : &no_memory, err);
+    if (!tensor)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the tensor is NULL");
+    if (tensor->failed)
+        return give_error(tensor->engines ? tensor->error : &no_memory, err);
     if (shard) {
         *shard = (mw_array){.dtype = tensor->layout.dtype, .dims = tensor->layout.dims};
         memcpy(shard->sizes, tensor->layout.sizes, sizeof shard->sizes);
@@ -84,7 +89,7 @@ mw_status mw_tensor_describe(const mw_tensor *tensor, mw_array *shard, mw_error 
 }
 
 void mw_tensor_drop(mw_tensor *tensor) {
-    if (!tensor)
+    if (!tensor || tensor->failed)
         return;
     pthread_mutex_lock(&tensor->engines->lock);
     drop(tensor);

@@ -20,7 +20,11 @@ struct mw_scope {
     const mw_error *first_error;
 };
 
-/* These need the lock, and give NULL if memory has run out. The first gives a handle with no id. */
+/* The handle that there was no memory for. It has failed, and is in no scope. NULL would not do,
+ * because it would pass for an input that was left out. */
+extern mw_tensor mw_tensor_without_memory;
+
+/* These need the lock. The first gives a handle with no id, or NULL if memory has run out. */
 mw_tensor *mw_scope_add(mw_scope *scope);
 mw_tensor *mw_scope_add_error(mw_scope *scope, const mw_error *error);
 

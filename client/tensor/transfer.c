@@ -59,14 +59,14 @@ static mw_tensor *fill(mw_scope *scope, mw_operation put, mw_tensor *tensor, con
 mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, const char *file,
                         uint32_t line) {
     if (!scope)
-        return NULL;
+        return &mw_tensor_without_memory;
     mw_operation put = {.name = "put", .file = file, .line = line};
     uint32_t members = mw_shape_count(scope->engines->shape);
     mw_error err;
     if (check_array(array, dealt, members, &err) != MW_OK)
         return mw_scope_refuse(scope, &put, &err);
     mw_tensor *tensor = create_zeros(scope, put, array, dealt);
-    if (!tensor || tensor->failed)
+    if (tensor->failed)
         return tensor;
     return fill(scope, put, tensor, array->data, dealt ? members : 1);
 }

@@ -73,6 +73,7 @@
     mw_apply(scope, "mean", MW_INPUTS(1, self), MW_INTS(0, __VA_ARGS__))
 #define mw_argmax(scope, self, dim) mw_apply(scope, "argmax", MW_INPUTS(1, self), MW_INTS(0, dim))
 
+/* The bias may be NULL. */
 #define mw_matmul(scope, self, other) mw_apply(scope, "matmul", MW_INPUTS(2, self, other))
 #define mw_linear(scope, input, weight, bias)                                                      \
     mw_apply(scope, "linear", MW_INPUTS(3, input, weight, bias))

@@ -10,8 +10,9 @@
  * enough. What only an engine can find out poisons the result, and comes back with a fetch. Either
  * error names the source line.
  *
- * Any thread may use these functions. NULL stands for a scope or a tensor that there was no memory
- * for.
+ * Any thread may use these functions. A scope that there was no memory for is NULL, and its
+ * operations fail with MW_NO_MEMORY. An operation never gives NULL: as an input, that leaves out an
+ * optional one.
  */
 #ifndef MILKWEED_TENSOR_H
 #define MILKWEED_TENSOR_H

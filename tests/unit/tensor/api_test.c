@@ -46,7 +46,6 @@ static void each_mistake_is_refused_at_the_call_with_its_own_code(void **state) 
     REFUSED(mw_put_shards(s, (&(mw_array){MW_UINT8, 1, {3}, "abc"})), MW_WRONG_SHAPE,
             "first size must be 2");
     REFUSED(mw_put(s, (&(mw_array){MW_BOOL8, 1, {1}, "a"})), MW_INVALID_ARGUMENT, "0 or 1");
-    REFUSED(mw_relu(s, NULL), MW_NO_MEMORY, "out of memory");
     REFUSED(mw_relu(NULL, x), MW_NO_MEMORY, "out of memory");
     mw_tensor_drop(bytes);
     REFUSED(mw_clone(s, bytes), MW_TENSOR_DROPPED, "self has been dropped");
@@ -63,6 +62,20 @@ static void a_reducer_means_the_same_in_a_collective_or_is_refused(void **state)
     REFUSED(mw_all_reduce(s, x, MW_REDUCE_NONE, NULL), MW_INVALID_ARGUMENT, "not a reduction");
     REFUSED(mw_all_reduce(s, x, MW_REDUCE_AND, NULL), MW_INVALID_ARGUMENT, "not a reduction");
     REFUSED(mw_all_reduce(s, x, MW_REDUCE_OR, NULL), MW_INVALID_ARGUMENT, "not a reduction");
+}
+
+static void null_leaves_out_a_bias_and_nothing_else(void **state) {
+    (void)state;
+    mw_tensor *x = mw_full(s, MW_FLOAT32, 2, 1, 3);
+    char source[64];
+    assert_true(item(mw_linear(s, x, x, NULL), NULL) == 12);
+    snprintf(source, sizeof source, "api_test.c:%d: linear: weight is NULL", __LINE__ + 1);
+    mw_tensor *wrong = mw_linear(s, x, NULL, NULL);
+    REFUSED(wrong, MW_INVALID_ARGUMENT, source);
+    REFUSED(mw_add_(s, NULL, x), MW_INVALID_ARGUMENT, "add_: self is NULL");
+    mw_tensor *bias_without_memory = mw_zeros(NULL, MW_FLOAT32, 1);
+    REFUSED(mw_linear(s, x, x, bias_without_memory), MW_NO_MEMORY, "out of memory");
+    mw_tensor_drop(bias_without_memory);
 }
 
 static void an_error_rides_to_the_end_with_its_line(void **state) {
@@ -182,6 +195,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         API_TEST(each_mistake_is_refused_at_the_call_with_its_own_code),
         API_TEST(a_reducer_means_the_same_in_a_collective_or_is_refused),
+        API_TEST(null_leaves_out_a_bias_and_nothing_else),
         API_TEST(an_error_rides_to_the_end_with_its_line),
         API_TEST(a_refused_update_poisons_what_it_was_to_write),
         API_TEST(an_alias_keeps_a_tensor_beyond_its_scope),
