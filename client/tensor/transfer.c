@@ -71,8 +71,8 @@ mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, cons
     return fill(scope, put, tensor, array->data, dealt ? members : 1);
 }
 
-mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **shard,
-                          mw_error *err) {
+/* It flushes, because a view's instruction may still be queued. */
+mw_status mw_tensor_get_number(const mw_tensor *tensor, uint64_t *number, mw_error *err) {
     MW_TRY(mw_tensor_describe(tensor, NULL, err));
     mw_engines *engines = tensor->engines;
     pthread_mutex_lock(&engines->lock);
@@ -82,8 +82,15 @@ mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **sh
     MW_TRY(status);
     if (!id)
         return MW_FAIL(err, MW_TENSOR_DROPPED, "the tensor has been dropped");
-    return engines->outlet->fetch(engines->context, at, mw_tensor_number(engines->epoch, id), shard,
-                                  err);
+    *number = mw_tensor_number(engines->epoch, id);
+    return MW_OK;
+}
+
+mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **shard,
+                          mw_error *err) {
+    uint64_t number = 0;
+    MW_TRY(mw_tensor_get_number(tensor, &number, err));
+    return tensor->engines->outlet->fetch(tensor->engines->context, at, number, shard, err);
 }
 
 static mw_status read_item(const mw_value *shard, double *item, mw_error *err) {

@@ -51,6 +51,22 @@ static void shards_are_reduced_over_named_dimensions(void **state) {
     finish(j);
 }
 
+static void a_view_is_fetched_by_its_number(void **state) {
+    job j = start(state, "host=1,gpu=1");
+    mw_tensor *view = mw_alias(j.scope, mw_scalar(j.scope, 7));
+    uint64_t number;
+    mw_value *shard;
+    mw_array array;
+    SUCCEEDS(mw_tensor_get_number(view, &number, &err));
+    SUCCEEDS(mw_await_value(mw_fetch(j.actors, number), &shard, &err));
+    SUCCEEDS(mw_value_read(shard, &err, "T", &array));
+    assert_true(*(const float *)array.data == 7);
+    mw_value_destroy(shard);
+    mw_tensor_drop(view);
+    FAILS(MW_TENSOR_DROPPED, "dropped", mw_tensor_get_number(view, &number, &err));
+    finish(j);
+}
+
 static void a_tensor_larger_than_the_credit_goes_there_and_back(void **state) {
     enum {
         COUNT = 3000001
@@ -178,6 +194,7 @@ static void the_example_learns_from_a_part_of_the_data(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shards_are_reduced_over_named_dimensions),
+        cmocka_unit_test(a_view_is_fetched_by_its_number),
         cmocka_unit_test(a_tensor_larger_than_the_credit_goes_there_and_back),
         cmocka_unit_test(poison_crosses_hosts_with_its_source_line),
         cmocka_unit_test(a_second_controller_makes_the_first_stale),

@@ -65,6 +65,11 @@ MW_API MW_CHECK mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *a
 MW_API MW_CHECK mw_status mw_tensor_item(const mw_tensor *tensor, const char *at, double *item,
                                          mw_error *err);
 
+/* Gives the number that mw_fetch, the Fetch RPC and `milkweed fetch` take, which is good until the
+ * tensor is dropped. Call mw_engines_sync before another client uses it. */
+MW_API MW_CHECK mw_status mw_tensor_get_number(const mw_tensor *tensor, uint64_t *number,
+                                               mw_error *err);
+
 /* Frees the shards before the scope ends, unless a view has them too. Using the handle afterwards
  * is MW_TENSOR_DROPPED. */
 MW_API void mw_tensor_drop(mw_tensor *tensor);
