@@ -32,6 +32,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     struct request *request = state->input;
     switch (key) {
     case OPTION_ON:
+        if (request->on)
+            argp_error(state, "--on is given twice; join the dimensions, as in host=1,gpu=0");
         request->on = arg;
         return 0;
     case OPTION_JSON:

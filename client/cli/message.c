@@ -69,6 +69,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
         message->operands = (cli_operands){.names = {"NAME", "ENDPOINT"}, .optional = 1};
         return 0;
     case OPTION_ON:
+        if (message->on)
+            argp_error(state, "--on is given twice; join the dimensions, as in host=1,gpu=0");
         message->on = arg;
         return 0;
     case ARGP_KEY_SUCCESS:
