@@ -16,6 +16,10 @@ static bool fits(double value, mw_dtype dtype) {
 
 mw_status mw_infer_full(const mw_op_args *args, mw_layout *result, mw_error *err) {
     MW_TRY(mw_layout_init(result, args->ints[0], args->int_count - 1, args->ints + 1, err));
+    if (result->dtype == MW_INT64 && fabs(args->floats[0]) >= 0x1p53)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "%g may have been rounded: use put for an int64 of 2^53 or more",
+                       args->floats[0]);
     if (!fits(args->floats[0], result->dtype))
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "%g does not fit in %s", args->floats[0],
                        mw_dtype_name(result->dtype));

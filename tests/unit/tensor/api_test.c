@@ -78,6 +78,14 @@ static void null_leaves_out_a_bias_and_nothing_else(void **state) {
     mw_tensor_drop(bias_without_memory);
 }
 
+static void full_refuses_an_integer_that_it_could_round(void **state) {
+    (void)state;
+    const int64_t limit = INT64_C(1) << 53;
+    assert_true(item(mw_full(s, MW_INT64, limit - 1, 1), NULL) == 0x1p53 - 1);
+    REFUSED(mw_full(s, MW_INT64, limit + 1, 1), MW_INVALID_ARGUMENT, "2^53");
+    REFUSED(mw_full(s, MW_INT64, -limit, 1), MW_INVALID_ARGUMENT, "2^53");
+}
+
 static void an_error_rides_to_the_end_with_its_line(void **state) {
     (void)state;
     mw_tensor *x = mw_zeros(s, MW_FLOAT32, 2, 3);
@@ -196,6 +204,7 @@ int main(void) {
         API_TEST(each_mistake_is_refused_at_the_call_with_its_own_code),
         API_TEST(a_reducer_means_the_same_in_a_collective_or_is_refused),
         API_TEST(null_leaves_out_a_bias_and_nothing_else),
+        API_TEST(full_refuses_an_integer_that_it_could_round),
         API_TEST(an_error_rides_to_the_end_with_its_line),
         API_TEST(a_refused_update_poisons_what_it_was_to_write),
         API_TEST(an_alias_keeps_a_tensor_beyond_its_scope),
