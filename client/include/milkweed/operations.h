@@ -67,10 +67,12 @@
 #define mw_sgd_step_(scope, param, velocity, grad, lr, momentum)                                   \
     mw_apply(scope, "sgd_step_", MW_INPUTS(3, param, velocity, grad), MW_FLOATS(2, lr, momentum))
 
-/* Reductions, whose last arguments are the dimensions that go. With none, all do. */
-#define mw_sum(scope, self, ...) mw_apply(scope, "sum", MW_INPUTS(1, self), MW_INTS(0, __VA_ARGS__))
-#define mw_mean(scope, self, ...)                                                                  \
-    mw_apply(scope, "mean", MW_INPUTS(1, self), MW_INTS(0, __VA_ARGS__))
+/* Reductions, as in mw_sum(scope, self, dims...). The dimensions go; with none, all do. The empty
+ * last argument is there because C11 wants one for every `...`. */
+#define mw_sum(scope, ...) MW_APPLY_ALONG(scope, "sum", __VA_ARGS__, )
+#define mw_mean(scope, ...) MW_APPLY_ALONG(scope, "mean", __VA_ARGS__, )
+#define MW_APPLY_ALONG(scope, op, self, ...)                                                       \
+    mw_apply(scope, op, MW_INPUTS(1, self), MW_INTS(0, __VA_ARGS__))
 #define mw_argmax(scope, self, dim) mw_apply(scope, "argmax", MW_INPUTS(1, self), MW_INTS(0, dim))
 
 /* The bias may be NULL. */
