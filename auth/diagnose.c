@@ -10,6 +10,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
@@ -166,7 +167,14 @@ static mw_status explain(const struct attempt *attempt, int error, mw_error *err
     char text[128];
     const char *cause = describe(error, text, sizeof text);
     bool offered_ours = SSL_get_finished(attempt->ssl, (char[1]){0}, 0) > 0;
-    if (offered_ours && error != ETIMEDOUT)
+    bool refused = offered_ours && error != ETIMEDOUT;
+    if (refused &&
+        X509_check_purpose(SSL_get_certificate(attempt->ssl), X509_PURPOSE_SSL_CLIENT, 0) == 0)
+        return MW_FAIL(err, MW_UNAUTHENTICATED,
+                       "the server refuses our certificate, which is not for a client; is it the "
+                       "service's? (%s)",
+                       cause);
+    if (refused)
         return MW_FAIL(err, MW_UNAUTHENTICATED,
                        "the server refuses our certificate; it may trust another CA (%s)", cause);
     return MW_FAIL(err, MW_UNAVAILABLE, "%s: %s",

@@ -39,19 +39,21 @@ static void *serve(void *context) {
     return NULL;
 }
 
-static mw_status diagnose(const char *host, const struct server *server, double timeout,
-                          mw_error *verdict) {
-    mw_credentials alice;
-    SUCCEEDS(mw_credentials_load(&alice, "ca.pem", "alice.pem", "alice.key", &err));
+static const mw_key_files alice = {"alice.pem", "alice.key"};
+
+static mw_status diagnose(const mw_key_files *client, const char *host, const struct server *server,
+                          double timeout, mw_error *verdict) {
+    mw_credentials credentials;
+    SUCCEEDS(mw_credentials_load(&credentials, "ca.pem", client->certificate, client->key, &err));
     char address[64];
     snprintf(address, sizeof address, "%s:%u", host, server->port);
-    mw_credentials_diagnose(&alice, address, timeout, verdict);
-    mw_credentials_clear(&alice);
+    mw_credentials_diagnose(&credentials, address, timeout, verdict);
+    mw_credentials_clear(&credentials);
     return verdict->code;
 }
 
-static mw_status diagnose_served(const char *host, const mw_key_files *files, const char *ca,
-                                 mw_error *verdict) {
+static mw_status diagnose_as(const mw_key_files *client, const char *host,
+                             const mw_key_files *files, const char *ca, mw_error *verdict) {
     struct server server = bind_server();
     if (files) {
         server.tls = SSL_CTX_new(TLS_server_method());
@@ -63,19 +65,24 @@ static mw_status diagnose_served(const char *host, const mw_key_files *files, co
     pthread_t thread;
     assert_int_equal(listen(server.fd, 1), 0);
     assert_int_equal(pthread_create(&thread, NULL, serve, &server), 0);
-    mw_status status = diagnose(host, &server, 30, verdict);
+    mw_status status = diagnose(client, host, &server, 30, verdict);
     pthread_join(thread, NULL);
     SSL_CTX_free(server.tls);
     close(server.fd);
     return status;
 }
 
+static mw_status diagnose_served(const char *host, const mw_key_files *files, const char *ca,
+                                 mw_error *verdict) {
+    return diagnose_as(&alice, host, files, ca, verdict);
+}
+
 static void a_closed_or_silent_port_is_unavailable(void **state) {
     (void)state;
     struct server server = bind_server();
-    FAILS(MW_UNAVAILABLE, "Connection refused", diagnose("127.0.0.1", &server, 30, &err));
+    FAILS(MW_UNAVAILABLE, "Connection refused", diagnose(&alice, "127.0.0.1", &server, 30, &err));
     assert_int_equal(listen(server.fd, 1), 0);
-    FAILS(MW_UNAVAILABLE, "timed out", diagnose("127.0.0.1", &server, 0.05, &err));
+    FAILS(MW_UNAVAILABLE, "timed out", diagnose(&alice, "127.0.0.1", &server, 0.05, &err));
     close(server.fd);
 }
 
@@ -114,6 +121,12 @@ static void a_refusal_of_our_certificate_is_told_apart(void **state) {
           diagnose_served("127.0.0.1", FILES("service"), "other.pem", &err));
 }
 
+static void the_services_certificate_is_not_a_clients(void **state) {
+    (void)state;
+    FAILS(MW_UNAUTHENTICATED, "not for a client",
+          diagnose_as(FILES("service"), "127.0.0.1", FILES("service"), "ca.pem", &err));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(a_closed_or_silent_port_is_unavailable),
@@ -122,6 +135,7 @@ int main(void) {
         TEST_IN_FOLDER(a_server_under_another_name_is_told_apart),
         TEST_IN_FOLDER(an_untrusted_server_is_told_apart),
         TEST_IN_FOLDER(a_refusal_of_our_certificate_is_told_apart),
+        TEST_IN_FOLDER(the_services_certificate_is_not_a_clients),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
