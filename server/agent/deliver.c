@@ -193,8 +193,7 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
     mw_payload payload = {.bytes = data, .for_several = members > 1};
     for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));) {
         hand_over(flow, actor, record, &payload, deliver->cost);
-        if (poll_since)
-            mw_hosted_expect(actor, poll_since);
+        mw_hosted_expect(actor, poll_since);
     }
     mw_blob_destroy(payload.shared);
     return MW_OK;

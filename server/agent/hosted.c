@@ -54,7 +54,10 @@ void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_payload *pay
 }
 
 void mw_hosted_expect(mw_hosted *actor, int64_t since) {
-    if (!actor->channel.memory || !mw_loop_poll(loop_of(actor), &actor->drain))
+    if (!since && actor->poll_until && actor->channel.memory)
+        mw_loop_defer(loop_of(actor), &actor->drain);
+    actor->poll_until = 0;
+    if (!since || !actor->channel.memory || !mw_loop_poll(loop_of(actor), &actor->drain))
         return;
     actor->poll_until = since + MW_POLL_TIME;
     mw_channel_stay_awake(&actor->channel);

@@ -156,7 +156,8 @@ void mw_hosted_start(mw_hosted *actor);
 void mw_hosted_write(mw_hosted *actor, const mw_record *record, const void *payload);
 /* Writes a message or a chunk of any size. */
 void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_payload *payload);
-/* Polls for the actor's next record, for a short while. */
+/* Polls for the actor's next record, for a short while from `since`. 0 ends that: when more
+ * messages follow, their replies are better taken in batches. */
 void mw_hosted_expect(mw_hosted *actor, int64_t since);
 void mw_hosted_fail(mw_hosted *actor, const mw_error *cause);
 /* Takes what the actor has written, fails it with `cause` unless it has failed, and lets go. */
