@@ -21,7 +21,8 @@ mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_bytes data
         mw_session_close(client, &(mw_error){MW_NO_MEMORY, "out of memory"});
         return MW_FAIL_MEMORY(err);
     }
-    if (mw_future_retain(future) && future->deadline != MW_NEVER)
+    mw_future_retain(future);
+    if (future && future->deadline != MW_NEVER)
         mw_deadlines_add(client, future);
     mw_session_keep_moving(client);
     return MW_OK;
