@@ -1,27 +1,10 @@
 #include "client/cli/connection.h"
 #include "client/cli/measure.h"
 
-enum {
-    OPTION_JSON = 0x100,
-};
-
 static const struct argp_option options[] = {
-    {"json", OPTION_JSON, NULL, 0, "Print one JSON object", 0},
+    {"json", CLI_OPTION_JSON, NULL, 0, "Print one JSON object", 0},
     {0},
 };
-
-struct request {
-    cli_operands operands;
-    bool json;
-};
-
-static error_t parse_option(int key, char *arg, struct argp_state *state) {
-    struct request *request = state->input;
-    if (key != OPTION_JSON)
-        return cli_parse_operand(&request->operands, key, arg, state);
-    request->json = true;
-    return 0;
-}
 
 /* Three or more significant digits, and no exponent. */
 static int decimals(double figure) {
@@ -32,7 +15,7 @@ static int decimals(double figure) {
 }
 
 static mw_status bench(mw_client *client, const void *input, mw_error *err) {
-    const struct request *request = input;
+    const cli_json_request *request = input;
     double figures[CLI_MEASURE_COUNT];
     for (size_t i = 0; i < CLI_MEASURE_COUNT; i++) {
         mw_status status = cli_measure_take(&cli_measures[i], client, &figures[i], err);
@@ -55,9 +38,9 @@ static mw_status bench(mw_client *client, const void *input, mw_error *err) {
 int cli_bench(cli_globals *globals, int argc, char **argv) {
     static const struct argp argp = {
         .options = options,
-        .parser = parse_option,
+        .parser = cli_parse_json_request,
         .doc = "Measures the cluster from here, with actors of the class probe, in a few seconds."};
-    struct request request = {0};
+    cli_json_request request = {0};
     cli_parse(&argp, &request, globals, argc, argv);
     return cli_run_connected(globals, bench, &request);
 }

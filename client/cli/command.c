@@ -167,3 +167,11 @@ int cli_finish(mw_status status, const mw_error *err) {
     }
     return status == MW_OK && printed ? EXIT_SUCCESS : CLI_FAILURE;
 }
+
+error_t cli_parse_json_request(int key, char *arg, struct argp_state *state) {
+    cli_json_request *request = state->input;
+    if (key != CLI_OPTION_JSON)
+        return cli_parse_operand(&request->operands, key, arg, state);
+    request->json = true;
+    return 0;
+}

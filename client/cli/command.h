@@ -4,6 +4,7 @@
 
 #include <argp.h>
 #include <milkweed/status.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -48,6 +49,16 @@ typedef struct cli_operands {
 /* The default case of an argp parser. */
 error_t cli_parse_operand(cli_operands *operands, int key, const char *arg,
                           const struct argp_state *state);
+
+/* The input and the parser of a command whose one option is --json, with this key. */
+#define CLI_OPTION_JSON 0x100
+
+typedef struct cli_json_request {
+    cli_operands operands;
+    bool json;
+} cli_json_request;
+
+error_t cli_parse_json_request(int key, char *arg, struct argp_state *state);
 
 /* These read an argument of the option or operand `what`, or exit on wrong usage. `choices` ends
  * with NULL, and the result is an index into it. */

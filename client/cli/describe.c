@@ -1,31 +1,14 @@
 #include "client/cli/connection.h"
 #include "client/cli/rows.h"
 
-enum {
-    OPTION_JSON = 0x100,
-};
-
 static const struct argp_option options[] = {
-    {"json", OPTION_JSON, NULL, 0, "Print a line of JSON for each endpoint", 0},
+    {"json", CLI_OPTION_JSON, NULL, 0, "Print a line of JSON for each endpoint", 0},
     {0},
 };
 
-struct request {
-    cli_operands operands;
-    bool json;
-};
-
-static error_t parse_option(int key, char *arg, struct argp_state *state) {
-    struct request *request = state->input;
-    if (key != OPTION_JSON)
-        return cli_parse_operand(&request->operands, key, arg, state);
-    request->json = true;
-    return 0;
-}
-
 static mw_status describe(mw_client *client, const void *input, mw_error *err) {
     static const char *const columns[] = {"name", "argument", "help", NULL};
-    const struct request *request = input;
+    const cli_json_request *request = input;
     mw_mesh *mesh;
     mw_value *endpoints = NULL;
     MW_TRY(cli_find(client, request->operands.values[0], NULL, &mesh, err));
@@ -40,12 +23,12 @@ static mw_status describe(mw_client *client, const void *input, mw_error *err) {
 int cli_describe(cli_globals *globals, int argc, char **argv) {
     static const struct argp argp = {
         .options = options,
-        .parser = parse_option,
+        .parser = cli_parse_json_request,
         .args_doc = "NAME",
         .doc = "Lists a mesh's endpoints, and the arguments that they take."
                "\vIn an argument, t is a boolean, i and I integers, f a number, s and S strings, b "
                "bytes, T a tensor, n null and v anything. A key with ? may be left out."};
-    struct request request = {.operands.names = {"NAME"}};
+    cli_json_request request = {.operands.names = {"NAME"}};
     cli_parse(&argp, &request, globals, argc, argv);
     return cli_run_connected(globals, describe, &request);
 }
