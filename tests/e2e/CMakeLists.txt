@@ -4,14 +4,19 @@ add_library(mw_test_cluster STATIC cluster.c)
 target_link_libraries(mw_test_cluster PUBLIC milkweed mw_auth mw_test_headers)
 target_compile_definitions(mw_test_cluster PUBLIC
   MW_BUILD_DIR="${PROJECT_BINARY_DIR}" MW_TEST_ACTORS="${PROJECT_BINARY_DIR}/tests/actors.so")
-add_dependencies(mw_test_cluster milkweedd mw_test_actors)
+add_dependencies(mw_test_cluster milkweedd mw_engine_module mw_test_actors)
 
 mw_test(tensor SOURCES tensor_test.c LIBRARIES mw_test_cluster)
-add_dependencies(test_e2e_tensor milkweed-mnist mw_engine_module)
+add_dependencies(test_e2e_tensor milkweed-mnist)
 foreach(name endpoints failures futures meshes messages)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_cluster)
 endforeach()
-mw_test(protocol SOURCES protocol_test.c rpc.c LIBRARIES mw_test_cluster mw_api_grpc)
+
+add_library(mw_test_wire STATIC rpc.c subject.c)
+target_link_libraries(mw_test_wire PUBLIC mw_test_cluster mw_api_grpc)
+foreach(name bad_input link plain)
+  mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_wire)
+endforeach()
 
 mw_actor_module(mw_test_no_actors no_actors ${PROJECT_BINARY_DIR}/tests no_actors.c)
 mw_actor_module(mw_test_unresolved unresolved ${PROJECT_BINARY_DIR}/tests no_actors.c)
