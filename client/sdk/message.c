@@ -67,7 +67,7 @@ static mw_status send_whole(sending *out, const mw_value *argument, mw_error *er
     return status;
 }
 
-/* The head waits for the first chunk, since after it only the link's end can stop the message. */
+/* The head waits for the first chunk, so that a failure to begin leaves no unfinished message. */
 typedef struct chunked {
     sending *out;
     uint64_t size;
@@ -78,8 +78,6 @@ static mw_status send_chunk(void *context, mw_bytes data, mw_error *err) {
     sending *out = self->out;
     if (!out->sequence)
         MW_TRY(send_head(out, (mw_bytes){0}, self->size, err));
-    if (out->future && atomic_load(&out->future->done))
-        return MW_CANCELLED;
     Pb__Chunk chunk = PB__CHUNK__INIT;
     chunk.target = &out->target.target;
     chunk.request = out->sequence;

@@ -214,12 +214,10 @@ void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data) {
     mw_error err;
     if (flow && flow->barred)
         return;
-    mw_status status = MW_OK;
-    if (!flow)
-        status = MW_FAIL(&err, MW_NO_MEMORY, "the agent cannot take the message");
-    else if (deliver->sequence > flow->sequence)
-        status = fan_out(share, flow, deliver, data, &err);
+    mw_status status =
+        flow ? MW_OK : MW_FAIL(&err, MW_NO_MEMORY, "the agent cannot take the message");
     if (flow && deliver->sequence > flow->sequence) {
+        status = fan_out(share, flow, deliver, data, &err);
         flow->sequence = deliver->sequence;
         flow->barred = status != MW_OK;
     }

@@ -213,6 +213,14 @@ int64_t await_int(mw_future *future) {
     return integer;
 }
 
+size_t await_count(mw_future *future) {
+    mw_value *list;
+    SUCCEEDS(mw_await_value(future, &list, &err));
+    size_t count = mw_value_count(list);
+    mw_value_destroy(list);
+    return count;
+}
+
 pid_t pid_of(const mw_mesh *probes, uint32_t rank) {
     mw_value_mesh *replies;
     const mw_value *reply;

@@ -142,14 +142,6 @@ static void flush_reports_lost_casts_and_only_those(void **state) {
     dismiss(probes);
 }
 
-static size_t count_hosts(mw_client *client) {
-    mw_value *hosts;
-    SUCCEEDS(mw_await_value(mw_list_hosts(client), &hosts, &err));
-    size_t count = mw_value_count(hosts);
-    mw_value_destroy(hosts);
-    return count;
-}
-
 static void no_process_outlives_a_service(int signal, bool apart) {
     cluster *self = cluster_start(2, apart);
     mw_mesh *probes = spawn_probes(self->client, "host=2");
@@ -168,7 +160,7 @@ static void no_process_outlives_a_service(int signal, bool apart) {
 
     cluster_start_service(self, !apart);
     mw_client *client = cluster_connect(self, "alice");
-    while (count_hosts(client) < 2)
+    while (await_count(mw_list_hosts(client)) < 2)
         usleep(10000);
     dismiss(spawn_class(client, "host=2", "tester"));
     mw_client_destroy(client);

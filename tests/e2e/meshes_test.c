@@ -6,14 +6,6 @@
 #include <signal.h>
 #include <stdio.h>
 
-static size_t count_meshes(mw_client *client) {
-    mw_value *meshes;
-    SUCCEEDS(mw_await_value(mw_list_meshes(client), &meshes, &err));
-    size_t count = mw_value_count(meshes);
-    mw_value_destroy(meshes);
-    return count;
-}
-
 static mw_future *spawn_named(mw_client *client, const char *name, bool detached) {
     mw_spawn_options options = {.size = sizeof options, .name = name, .detached = detached};
     return mw_spawn(client, "host=2", "probe", &options);
@@ -40,7 +32,7 @@ static void actors_on_a_slice_share_its_procs_and_number_from_zero(void **state)
     dismiss(procs);
     assert_int_equal(kill(proc, 0), -1);
     FAILS(MW_NOT_FOUND, "stopped", mw_await(mw_call(everywhere, "get", ""), &err));
-    assert_int_equal(count_meshes(client), 0);
+    assert_int_equal(await_count(mw_list_meshes(client)), 0);
     dismiss(everywhere);
     dismiss(fewer);
     mw_mesh_destroy(slice);
@@ -110,7 +102,7 @@ static void a_mesh_ends_with_its_client_unless_it_is_detached(void **state) {
     FAILS(MW_STOPPED, "has been stopped", mw_await(mw_find(self->client, "kept"), &err));
     FAILS(MW_NOT_FOUND, "\"never\"", mw_await(mw_stop_named(self->client, "never", 0), &err));
     mw_mesh_destroy(kept);
-    while (count_meshes(self->client) > 0)
+    while (await_count(mw_list_meshes(self->client)) > 0)
         continue;
 }
 
@@ -131,13 +123,13 @@ static void another_tenants_meshes_do_not_exist(void **state) {
     mw_client *admin = cluster_connect(self, "admin");
     assert_string_equal(mw_client_get_tenant(bob), "bob");
     SUCCEEDS(mw_await(spawn_named(self->client, "secret", true), &err));
-    assert_int_equal(count_meshes(bob), 0);
+    assert_int_equal(await_count(mw_list_meshes(bob)), 0);
     FAILS(MW_NOT_FOUND, "unknown mesh", mw_await(mw_find(bob, "secret"), &err));
     FAILS(MW_NOT_FOUND, "unknown mesh", mw_await(mw_stop_named(bob, "secret", 0), &err));
     SUCCEEDS(mw_await(spawn_named(bob, "secret", true), &err));
-    assert_int_equal(count_meshes(admin), 2);
+    assert_int_equal(await_count(mw_list_meshes(admin)), 2);
     SUCCEEDS(mw_await(mw_stop_named(bob, "secret", 0), &err));
-    assert_int_equal(count_meshes(self->client), 1);
+    assert_int_equal(await_count(mw_list_meshes(self->client)), 1);
     SUCCEEDS(mw_await(mw_stop_named(self->client, "secret", 0), &err));
     mw_client_destroy(bob);
     mw_client_destroy(admin);
@@ -168,7 +160,7 @@ static void a_spawn_that_cannot_be_leaves_nothing(void **state) {
           try_spawn(client, "host=2,gpu=2", "tester",
                     (mw_spawn_options){.module = MW_TEST_ACTORS, .init = rank}, &err));
     mw_value_destroy(rank);
-    assert_int_equal(count_meshes(client), 0);
+    assert_int_equal(await_count(mw_list_meshes(client)), 0);
 }
 
 static void a_failed_init_waits_for_slow_ones_and_spares_the_procs(void **state) {
@@ -214,7 +206,7 @@ static void closing_a_client_does_not_shorten_a_grace_period(void **state) {
     assert_int_equal(poll(&(struct pollfd){gate, 0, 0}, 1, 5500), 0);
     close(gate);
     mw_mesh_destroy(tester);
-    while (count_meshes(self->client) > 0)
+    while (await_count(mw_list_meshes(self->client)) > 0)
         continue;
 }
 
