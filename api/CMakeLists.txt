@@ -38,10 +38,10 @@ add_library(mw_api_headers INTERFACE)
 target_include_directories(mw_api_headers INTERFACE include)
 
 add_library(mw_api STATIC
-  arena.c batch.c blob.c buffer.c class_info.c
+  arena.c batch.c blob.c class_info.c
   convert.c decode.c describe.c dtype.c name.c outbox.c region.c shape.c
   shape_views.c status.c term.c value.c value_decode.c value_encode.c value_format.c value_reduce.c
-  window.c wire.c)
+  vector.c window.c wire.c)
 mw_layer(mw_api)
 mw_public_headers(mw_api)
 target_link_libraries(mw_api PUBLIC mw_pb Threads::Threads m)

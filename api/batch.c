@@ -9,10 +9,10 @@ enum {
     DATA_FIELD = 15
 };
 
-void mw_batch_append(mw_buffer *batch, const ProtobufCMessage *frame, mw_bytes data) {
+void mw_batch_append(mw_vector *batch, const ProtobufCMessage *frame, mw_bytes data) {
     size_t size = protobuf_c_message_get_packed_size(frame);
     size += data.size ? mw_field_size(data.size) : 0;
-    uint8_t *at = mw_buffer_extend(batch, mw_field_size(size));
+    uint8_t *at = mw_vector_extend(batch, mw_field_size(size));
     if (!at)
         return;
     at = mw_wire_put_head(at, FRAME_FIELD, MW_WIRE_BYTES, size);

@@ -7,7 +7,7 @@
 #include "api/decode.h"
 
 /* Appends a frame, whose own `data` is unset, with `data` as that field. */
-void mw_batch_append(mw_buffer *batch, const ProtobufCMessage *frame, mw_bytes data);
+void mw_batch_append(mw_vector *batch, const ProtobufCMessage *frame, mw_bytes data);
 
 /* `frame` has the descriptor's type. It and `data` last until the function returns. */
 typedef mw_status mw_frame_handler(void *context, void *frame, mw_bytes data, mw_error *err);

@@ -86,8 +86,8 @@ mw_status mw_decode(const ProtobufCMessageDescriptor *descriptor, mw_bytes input
     return MW_OK;
 }
 
-void mw_encode(mw_buffer *buffer, const ProtobufCMessage *message) {
-    uint8_t *room = mw_buffer_extend(buffer, protobuf_c_message_get_packed_size(message));
+void mw_encode(mw_vector *buffer, const ProtobufCMessage *message) {
+    uint8_t *room = mw_vector_extend(buffer, protobuf_c_message_get_packed_size(message));
     if (room)
         protobuf_c_message_pack(message, room);
 }

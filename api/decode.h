@@ -3,7 +3,7 @@
 #define MW_API_DECODE_H
 
 #include "api/arena.h"
-#include "api/buffer.h"
+#include "api/vector.h"
 
 #include <milkweed/status.h>
 #include <protobuf-c/protobuf-c.h>
@@ -18,7 +18,7 @@ MW_CHECK mw_status mw_decode(const ProtobufCMessageDescriptor *descriptor, mw_by
                              mw_arena *arena, void *message, mw_error *err);
 
 /* Appends the message's encoding. */
-void mw_encode(mw_buffer *buffer, const ProtobufCMessage *message);
+void mw_encode(mw_vector *buffer, const ProtobufCMessage *message);
 
 /* protobuf-c's structs have no const, though packing changes nothing. */
 static inline ProtobufCBinaryData mw_binary(mw_bytes bytes) {

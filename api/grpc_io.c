@@ -18,21 +18,21 @@ grpc_byte_buffer *mw_grpc_wrap(mw_parcel *parcel) {
     return message;
 }
 
-bool mw_grpc_flatten(grpc_byte_buffer *message, mw_buffer *scratch, mw_bytes *bytes) {
+bool mw_grpc_flatten(grpc_byte_buffer *message, mw_vector *scratch, mw_bytes *bytes) {
     grpc_byte_buffer_reader reader;
     if (!grpc_byte_buffer_reader_init(&reader, message))
         return false;
     size_t size = grpc_byte_buffer_length(message);
     /* A rare giant should not keep its memory. */
     if (scratch->failed || (scratch->capacity > 4 * MW_BATCH_SIZE && size < scratch->capacity / 4))
-        mw_buffer_clear(scratch);
+        mw_vector_clear(scratch);
     scratch->size = 0;
     *bytes = (mw_bytes){0};
     for (grpc_slice *slice; grpc_byte_buffer_reader_peek(&reader, &slice);) {
         *bytes = (mw_bytes){GRPC_SLICE_START_PTR(*slice), GRPC_SLICE_LENGTH(*slice)};
         if (bytes->size == size)
             break;
-        mw_buffer_append(scratch, bytes->data, bytes->size);
+        mw_vector_append(scratch, bytes->data, bytes->size);
         *bytes = (mw_bytes){scratch->data, scratch->size};
     }
     grpc_byte_buffer_reader_destroy(&reader);
@@ -40,10 +40,10 @@ bool mw_grpc_flatten(grpc_byte_buffer *message, mw_buffer *scratch, mw_bytes *by
 }
 
 /* google.rpc.Status is {1: code, 2: message, 3: Any}, and Any is {1: type, 2: bytes}. */
-void mw_grpc_encode_details(mw_buffer *buffer, const mw_error *error) {
+void mw_grpc_encode_details(mw_vector *buffer, const mw_error *error) {
     Pb__Error pb = mw_error_to_pb(error->code, error->message, NULL);
-    mw_buffer detail = {0};
-    mw_buffer any = {0};
+    mw_vector detail = {0};
+    mw_vector any = {0};
     mw_encode(&detail, &pb.base);
     mw_wire_append_bytes(&any, 1, error_type, strlen(error_type));
     mw_wire_append_bytes(&any, 2, detail.data, detail.size);
@@ -51,8 +51,8 @@ void mw_grpc_encode_details(mw_buffer *buffer, const mw_error *error) {
     mw_wire_append_bytes(buffer, 2, error->message, strlen(error->message));
     mw_wire_append_bytes(buffer, 3, any.data, any.size);
     buffer->failed |= detail.failed || any.failed;
-    mw_buffer_clear(&detail);
-    mw_buffer_clear(&any);
+    mw_vector_clear(&detail);
+    mw_vector_clear(&any);
 }
 
 static mw_bytes find_field(mw_bytes message, uint32_t number) {

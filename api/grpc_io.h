@@ -17,10 +17,10 @@ grpc_byte_buffer *mw_grpc_wrap(mw_parcel *parcel);
 
 /* A received message's bytes in one piece: its own, or a copy in `scratch`. False if memory ran out
  * or the message cannot be read. */
-bool mw_grpc_flatten(grpc_byte_buffer *message, mw_buffer *scratch, mw_bytes *bytes);
+bool mw_grpc_flatten(grpc_byte_buffer *message, mw_vector *scratch, mw_bytes *bytes);
 
 /* Appends a google.rpc.Status that has the error among its details. */
-void mw_grpc_encode_details(mw_buffer *buffer, const mw_error *error);
+void mw_grpc_encode_details(mw_vector *buffer, const mw_error *error);
 
 /* The error of a call that has ended: ours if it is in the trailers, else gRPC's. */
 mw_status mw_grpc_read_status(grpc_status_code code, grpc_slice message,

@@ -22,7 +22,7 @@ static uint8_t *take_spare(void) {
 }
 
 void mw_parcel_destroy(void *parcel) {
-    mw_buffer *buffer = parcel ? &((mw_parcel *)parcel)->buffer : NULL;
+    mw_vector *buffer = parcel ? &((mw_parcel *)parcel)->buffer : NULL;
     if (!buffer)
         return;
     for (size_t i = 0; buffer->capacity == LARGE_SIZE && buffer->data && i < SPARE_COUNT; i++)
@@ -32,13 +32,13 @@ void mw_parcel_destroy(void *parcel) {
 }
 
 /* Moves a batch that is about to get bulk data into a buffer that can hold a full batch. */
-static void enlarge(mw_buffer *buffer) {
+static void enlarge(mw_vector *buffer) {
     uint8_t *room = buffer->capacity < LARGE_SIZE ? take_spare() : NULL;
     if (!room)
         return;
-    mw_buffer large = {.data = room, .capacity = LARGE_SIZE};
-    mw_buffer_append(&large, buffer->data, buffer->size);
-    mw_buffer_clear(buffer);
+    mw_vector large = {.data = room, .capacity = LARGE_SIZE};
+    mw_vector_append(&large, buffer->data, buffer->size);
+    mw_vector_clear(buffer);
     *buffer = large;
 }
 
@@ -54,7 +54,7 @@ static bool add_parcel(mw_outbox *outbox) {
 }
 
 /* The batch to which about `size` bytes should be added, or NULL. */
-static mw_buffer *open_batch(mw_outbox *outbox, size_t size) {
+static mw_vector *open_batch(mw_outbox *outbox, size_t size) {
     bool full = !outbox->last || outbox->last->buffer.size >= MW_BATCH_SIZE;
     if (outbox->failed || (full && !add_parcel(outbox)))
         return NULL;
@@ -64,7 +64,7 @@ static mw_buffer *open_batch(mw_outbox *outbox, size_t size) {
 }
 
 void mw_outbox_add_frame(mw_outbox *outbox, const ProtobufCMessage *frame, mw_bytes data) {
-    mw_buffer *batch = open_batch(outbox, data.size);
+    mw_vector *batch = open_batch(outbox, data.size);
     if (!batch)
         return;
     size_t before = batch->size;
@@ -74,8 +74,8 @@ void mw_outbox_add_frame(mw_outbox *outbox, const ProtobufCMessage *frame, mw_by
 }
 
 uint8_t *mw_outbox_extend(mw_outbox *outbox, size_t size) {
-    mw_buffer *batch = open_batch(outbox, size);
-    uint8_t *room = batch ? mw_buffer_extend(batch, size) : NULL;
+    mw_vector *batch = open_batch(outbox, size);
+    uint8_t *room = batch ? mw_vector_extend(batch, size) : NULL;
     outbox->size += room ? size : 0;
     outbox->failed = !room;
     return room;

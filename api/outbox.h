@@ -5,7 +5,7 @@
 #include "api/batch.h"
 
 typedef struct mw_parcel {
-    mw_buffer buffer;
+    mw_vector buffer;
     struct mw_parcel *next;
 } mw_parcel;
 

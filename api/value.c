@@ -124,7 +124,7 @@ mw_status mw_value_create_tensor(mw_value **value, const mw_array *array, mw_bac
 }
 
 mw_status mw_items_add(mw_items *items, mw_value *item, mw_error *err) {
-    mw_value **slot = (mw_value **)mw_buffer_extend(&items->pointers, sizeof(mw_value *));
+    mw_value **slot = (mw_value **)mw_vector_extend(&items->pointers, sizeof(mw_value *));
     if (!slot) {
         mw_value_destroy(item);
         return MW_FAIL_MEMORY(err);
@@ -182,7 +182,7 @@ mw_status mw_items_finish(mw_items *items, mw_status status, mw_kind kind, mw_va
         status = create_container(value, kind, slots, count, err);
     for (size_t i = 0; status != MW_OK && i < count; i++)
         mw_value_destroy(slots[i]);
-    mw_buffer_clear(&items->pointers);
+    mw_vector_clear(&items->pointers);
     return status;
 }
 

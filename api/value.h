@@ -3,7 +3,7 @@
 #define MW_API_VALUE_H
 
 #include "api/blob.h"
-#include "api/buffer.h"
+#include "api/vector.h"
 
 #include <milkweed/value.h>
 #include <stdarg.h>
@@ -48,7 +48,7 @@ MW_CHECK mw_status mw_value_create_tensor(mw_value **value, const mw_array *arra
 /* Gathers the items of a list or map, with a map's keys as strings before their items. A zeroed one
  * is empty. */
 typedef struct mw_items {
-    mw_buffer pointers;
+    mw_vector pointers;
 } mw_items;
 
 /* Takes `item`, also when it fails. */

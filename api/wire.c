@@ -66,16 +66,16 @@ uint8_t *mw_wire_put_head(uint8_t *out, uint32_t number, mw_wire_type type, uint
     return mw_wire_put_varint(mw_wire_put_varint(out, (uint64_t)number << 3 | type), scalar);
 }
 
-static void append_head(mw_buffer *buffer, uint32_t number, mw_wire_type type, uint64_t scalar) {
+static void append_head(mw_vector *buffer, uint32_t number, mw_wire_type type, uint64_t scalar) {
     uint8_t head[MW_FIELD_HEAD_MAX];
-    mw_buffer_append(buffer, head, (size_t)(mw_wire_put_head(head, number, type, scalar) - head));
+    mw_vector_append(buffer, head, (size_t)(mw_wire_put_head(head, number, type, scalar) - head));
 }
 
-void mw_wire_append_varint(mw_buffer *buffer, uint32_t number, uint64_t value) {
+void mw_wire_append_varint(mw_vector *buffer, uint32_t number, uint64_t value) {
     append_head(buffer, number, MW_WIRE_VARINT, value);
 }
 
-void mw_wire_append_bytes(mw_buffer *buffer, uint32_t number, const void *data, size_t size) {
+void mw_wire_append_bytes(mw_vector *buffer, uint32_t number, const void *data, size_t size) {
     append_head(buffer, number, MW_WIRE_BYTES, size);
-    mw_buffer_append(buffer, data, size);
+    mw_vector_append(buffer, data, size);
 }

@@ -3,7 +3,7 @@
 #ifndef MW_API_WIRE_H
 #define MW_API_WIRE_H
 
-#include "api/buffer.h"
+#include "api/vector.h"
 
 typedef enum mw_wire_type {
     MW_WIRE_VARINT = 0,
@@ -41,7 +41,7 @@ static inline size_t mw_field_size(size_t length) {
 uint8_t *mw_wire_put_varint(uint8_t *out, uint64_t value);
 uint8_t *mw_wire_put_head(uint8_t *out, uint32_t number, mw_wire_type type, uint64_t scalar);
 
-void mw_wire_append_varint(mw_buffer *buffer, uint32_t number, uint64_t value);
-void mw_wire_append_bytes(mw_buffer *buffer, uint32_t number, const void *data, size_t size);
+void mw_wire_append_varint(mw_vector *buffer, uint32_t number, uint64_t value);
+void mw_wire_append_bytes(mw_vector *buffer, uint32_t number, const void *data, size_t size);
 
 #endif

@@ -40,7 +40,7 @@ keep_first_line(cyaml_log_t level, void *context, const char *format, va_list ar
     complaint[strcspn(complaint, "\n")] = '\0';
 }
 
-static mw_status parse(const mw_buffer *text, const char *path, mw_client_config_file **file,
+static mw_status parse(const mw_vector *text, const char *path, mw_client_config_file **file,
                        mw_error *err) {
     char complaint[COMPLAINT_MAX] = "";
     cyaml_config_t yaml = silent;
@@ -113,7 +113,7 @@ mw_status mw_client_config_load(mw_client_config *config, const char *path, cons
         MW_TRY(find_default(default_path, err));
         path = default_path;
     }
-    mw_buffer text = {0};
+    mw_vector text = {0};
     mw_client_config_file *file = NULL;
     mw_status status = mw_file_read("the configuration", path, MW_MIB, &text, err);
     if (status == MW_OK)
@@ -121,7 +121,7 @@ mw_status mw_client_config_load(mw_client_config *config, const char *path, cons
     if (status == MW_OK)
         status = fill(config, file, path, address, err);
     cyaml_free(&silent, &schema, file, 0);
-    mw_buffer_clear(&text);
+    mw_vector_clear(&text);
     if (status != MW_OK)
         mw_client_config_clear(config);
     return status;

@@ -2,7 +2,7 @@
 #ifndef MW_AUTH_DIGEST_H
 #define MW_AUTH_DIGEST_H
 
-#include "api/buffer.h"
+#include "api/vector.h"
 
 #include <milkweed/status.h>
 

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 /* Reads until the end, or until there is more than `limit`. Sets errno if it fails. */
-static bool read_all(int fd, size_t limit, mw_buffer *bytes) {
+static bool read_all(int fd, size_t limit, mw_vector *bytes) {
     const size_t step = 16384;
     while (bytes->size <= limit) {
-        uint8_t *room = mw_buffer_extend(bytes, step);
+        uint8_t *room = mw_vector_extend(bytes, step);
         if (!room) {
             errno = ENOMEM;
             return false;
@@ -23,7 +23,7 @@ static bool read_all(int fd, size_t limit, mw_buffer *bytes) {
     return true;
 }
 
-mw_status mw_file_read(const char *what, const char *path, size_t limit, mw_buffer *bytes,
+mw_status mw_file_read(const char *what, const char *path, size_t limit, mw_vector *bytes,
                        mw_error *err) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     mw_status status = MW_OK;

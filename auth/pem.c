@@ -19,7 +19,7 @@ const char *mw_openssl_take_error(void) {
 
 /* Gives the file's bytes as a BIO, which wipes them when it is freed. */
 static mw_status open_file(BIO **bio, const char *what, const char *path, mw_error *err) {
-    mw_buffer bytes = {0};
+    mw_vector bytes = {0};
     mw_status status = mw_file_read(what, path, PEM_FILE_MAX, &bytes, err);
     *bio = status == MW_OK ? BIO_new(BIO_s_secmem()) : NULL;
     if (status == MW_OK && (!*bio || BIO_write(*bio, bytes.data, (int)bytes.size) < 0)) {
@@ -28,7 +28,7 @@ static mw_status open_file(BIO **bio, const char *what, const char *path, mw_err
     }
     if (bytes.data)
         explicit_bzero(bytes.data, bytes.size);
-    mw_buffer_clear(&bytes);
+    mw_vector_clear(&bytes);
     return status;
 }
 

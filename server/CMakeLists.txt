@@ -1,7 +1,7 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 
 # What agents and procs share.
-add_library(mw_channel STATIC channel/channel.c channel/control.c)
+add_library(mw_channel STATIC channel/lane.c channel/control.c)
 mw_layer(mw_channel)
 target_link_libraries(mw_channel PUBLIC mw_api)
 

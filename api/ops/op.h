@@ -3,8 +3,8 @@
 #ifndef MW_API_OPS_OP_H
 #define MW_API_OPS_OP_H
 
-#include "api/buffer.h"
 #include "api/ops/layout.h"
+#include "api/vector.h"
 
 #include <milkweed/shape.h>
 

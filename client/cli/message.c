@@ -11,14 +11,14 @@
 static mw_status read_file(const char *path, mw_value **value, mw_error *err) {
     if (strcmp(path, "-") == 0)
         path = "/dev/stdin";
-    mw_buffer text = {0};
+    mw_vector text = {0};
     mw_status status = mw_file_read("the JSON file", path, MW_VALUE_MAX, &text, err);
     if (status == MW_OK) {
         status = cli_json_parse((const char *)text.data, text.size, value, err);
         if (status != MW_OK)
             mw_error_set(err, status, "%s: %s", path, err->message);
     }
-    mw_buffer_clear(&text);
+    mw_vector_clear(&text);
     return status;
 }
 

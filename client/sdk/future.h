@@ -3,8 +3,8 @@
 #ifndef MW_CLIENT_SDK_FUTURE_H
 #define MW_CLIENT_SDK_FUTURE_H
 
-#include "api/buffer.h"
 #include "api/table.h"
+#include "api/vector.h"
 
 #include <milkweed/client.h>
 #include <milkweed/v1/mesh.pb-c.h>

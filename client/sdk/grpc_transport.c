@@ -17,7 +17,7 @@ typedef struct grpc_transport {
     grpc_byte_buffer *received;
     grpc_status_code code;
     bool read_due;
-    mw_buffer scratch;
+    mw_vector scratch;
     grpc_metadata_array headers, trailers;
     grpc_slice message;
 } grpc_transport;
@@ -110,7 +110,7 @@ static void destroy(mw_transport *transport) {
     grpc_call_unref(self->call);
     grpc_channel_destroy(self->channel);
     grpc_completion_queue_destroy(self->queue);
-    mw_buffer_clear(&self->scratch);
+    mw_vector_clear(&self->scratch);
     free(self);
     grpc_shutdown();
 }

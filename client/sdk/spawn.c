@@ -21,7 +21,7 @@ typedef struct order {
     Pb__ProcSpec procs;
     Pb__ActorSpec actors;
     char digest[MW_DIGEST_LENGTH + 1];
-    mw_buffer init;
+    mw_vector init;
 } order;
 
 static mw_status describe_actors(mw_client *client, order *self, const char *class_name,
@@ -31,7 +31,7 @@ static mw_status describe_actors(mw_client *client, order *self, const char *cla
     if (init && init->encoded_size > MW_WHOLE_MAX)
         return MW_FAIL(err, MW_TOO_LARGE,
                        "an init argument is at most 16 MiB: send more by a call");
-    if (init && !mw_buffer_extend(&self->init, init->encoded_size))
+    if (init && !mw_vector_extend(&self->init, init->encoded_size))
         return MW_FAIL_MEMORY(err);
     if (init)
         mw_value_encode(init, self->init.data);
@@ -65,7 +65,7 @@ static mw_future *send_order(mw_client *client, order *self, const char *class_n
         describe(client, self, class_name, options, &err) == MW_OK
             ? mw_session_request(client, PB__REQUEST__KIND_SPAWN, &self->request, read_spawned)
             : mw_future_create_failed(client, &err);
-    mw_buffer_clear(&self->init);
+    mw_vector_clear(&self->init);
     return future;
 }
 

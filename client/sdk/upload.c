@@ -52,13 +52,13 @@ static mw_status send_file(mw_client *client, mw_bytes file, char *digest, mw_er
 
 mw_status mw_upload_module(mw_client *client, const char *path, char digest[MW_DIGEST_LENGTH + 1],
                            mw_error *err) {
-    mw_buffer file = {0};
+    mw_vector file = {0};
     mw_status status = mw_file_read("the module", path, MW_MODULE_MAX, &file, err);
     if (status == MW_OK) {
         status = send_file(client, (mw_bytes){file.data, file.size}, digest, err);
         if (status != MW_OK)
             mw_error_set(err, status, "%.300s: %s", path, err->message);
     }
-    mw_buffer_clear(&file);
+    mw_vector_clear(&file);
     return status;
 }

@@ -31,8 +31,8 @@ void mw_engines_destroy(mw_engines *engines) {
     mw_status ignored = mw_engines_flush(engines, NULL);
     (void)ignored;
     engines->outlet->close(engines->context);
-    mw_buffer_clear(&engines->program);
-    mw_buffer_clear(&engines->drops);
+    mw_vector_clear(&engines->program);
+    mw_vector_clear(&engines->drops);
     pthread_mutex_destroy(&engines->lock);
     free(engines);
 }
@@ -49,7 +49,7 @@ mw_status mw_engines_sync(mw_engines *engines, mw_error *err) {
 }
 
 static void send_program(mw_engines *engines, const char *on) {
-    mw_buffer *program = &engines->program;
+    mw_vector *program = &engines->program;
     mw_error *broken = &engines->broken;
     if (broken->code == MW_OK && (program->failed || engines->drops.failed))
         mw_error_set(broken, MW_NO_MEMORY, "out of memory");
@@ -84,7 +84,7 @@ void mw_engines_queue(mw_engines *engines, Pb__Instruction *instruction) {
 }
 
 void mw_engines_drop(mw_engines *engines, uint64_t id) {
-    mw_buffer_append(&engines->drops, &id, sizeof id);
+    mw_vector_append(&engines->drops, &id, sizeof id);
     if (engines->drops.size >= QUEUE_MAX) {
         append_drops(engines);
         send_program(engines, NULL);

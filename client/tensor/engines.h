@@ -19,8 +19,8 @@ struct mw_engines {
      * while sending, which is what gives every engine the same order. */
     pthread_mutex_t lock;
     uint64_t last_id;
-    mw_buffer program; /* instructions that wait for one with an effect */
-    mw_buffer drops;   /* of uint64_t: they go with the next instruction */
+    mw_vector program; /* instructions that wait for one with an effect */
+    mw_vector drops;   /* of uint64_t: they go with the next instruction */
     mw_error broken;   /* why an instruction was lost, after which none is sent; or else MW_OK */
 };
 

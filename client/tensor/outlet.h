@@ -3,7 +3,7 @@
 #ifndef MW_CLIENT_TENSOR_OUTLET_H
 #define MW_CLIENT_TENSOR_OUTLET_H
 
-#include "api/buffer.h"
+#include "api/vector.h"
 
 #include <milkweed/tensor.h>
 

@@ -3,8 +3,8 @@
 #ifndef MW_GPU_COLLECTIVE_COLLECTIVE_H
 #define MW_GPU_COLLECTIVE_COLLECTIVE_H
 
-#include "api/buffer.h"
 #include "api/ops/layout.h"
+#include "api/vector.h"
 #include "gpu/clock.h"
 
 #include <milkweed/reduction.h>

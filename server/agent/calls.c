@@ -117,7 +117,7 @@ void mw_calls_withdraw(mw_share *share, uint64_t sender, uint64_t sequence) {
         if (!awaits(call, actor, &index) || !actor->channel.memory)
             continue;
         mw_hosted_write(actor, &record, NULL);
-        mw_channel_add_urgent(&actor->channel);
+        mw_lane_add_urgent(&actor->channel);
     }
     destroy(share, call);
 }
@@ -152,7 +152,7 @@ void mw_calls_proceed(mw_hosted *actor) {
 
 static void assemble_part(mw_call *call, uint32_t index, mw_hosted *actor, uint64_t total,
                           mw_bytes part) {
-    mw_buffer *whole = &actor->whole_reply;
+    mw_vector *whole = &actor->whole_reply;
     mw_error err;
     if (total > MW_WHOLE_MAX) {
         mw_error_set(&err, MW_TOO_LARGE,
@@ -162,7 +162,7 @@ static void assemble_part(mw_call *call, uint32_t index, mw_hosted *actor, uint6
         add_error(call, index, &err);
         return;
     }
-    mw_buffer_append(whole, part.data, part.size);
+    mw_vector_append(whole, part.data, part.size);
     if (whole->failed) {
         mw_error_set(&err, MW_NO_MEMORY, "the agent has no memory for the reply");
         add_error(call, index, &err);
@@ -218,7 +218,7 @@ static mw_status take_part(mw_call *call, uint32_t index, mw_hosted *actor, uint
     actor->reply_received += part.size;
     if (actor->reply_received == total) {
         actor->reply_received = 0;
-        mw_buffer_clear(&actor->whole_reply);
+        mw_vector_clear(&actor->whole_reply);
     }
     return MW_OK;
 }

@@ -22,7 +22,7 @@ static mw_loop *loop_of(const mw_hosted *actor) {
 
 static void wake(void *context) {
     mw_hosted *actor = context;
-    void *futex = mw_channel_claim_wake(&actor->channel);
+    void *futex = mw_lane_claim_wake(&actor->channel);
     if (futex)
         mw_loop_after(loop_of(actor), mw_futex_wake, futex);
 }
@@ -60,7 +60,7 @@ void mw_hosted_expect(mw_hosted *actor, int64_t since) {
     if (!since || !actor->channel.memory || !mw_loop_poll(loop_of(actor), &actor->drain))
         return;
     actor->poll_until = since + MW_POLL_TIME;
-    mw_channel_stay_awake(&actor->channel);
+    mw_lane_stay_awake(&actor->channel);
 }
 
 void mw_hosted_fail(mw_hosted *actor, const mw_error *cause) {
@@ -77,12 +77,12 @@ static void let_go(mw_hosted *actor, const mw_error *cause) {
     if (actor->channel.memory)
         mw_loop_unwatch(loop_of(actor), actor->channel.bell, &actor->drain);
     mw_task_cancel(&actor->wake);
-    mw_channel_close(&actor->channel);
+    mw_lane_close(&actor->channel);
     mw_task_cancel(&actor->introduce);
     if (actor->memory_fd >= 0)
         close(actor->memory_fd);
     mw_overflow_clear(&actor->overflow);
-    mw_buffer_clear(&actor->whole_reply);
+    mw_vector_clear(&actor->whole_reply);
     DL_DELETE2(actor->proc->actors, actor, prev_on_proc, next_on_proc);
     actor->proc = NULL;
     actor->share->living--;
@@ -134,17 +134,17 @@ static mw_status take_records(mw_hosted *actor, bool *empty, mw_error *err) {
     *empty = true;
     for (size_t taken = 0; actor->channel.memory;) {
         mw_record record;
-        mw_peek found = mw_channel_peek(&actor->channel, &record);
+        mw_peek found = mw_lane_peek(&actor->channel, &record);
         if (found == MW_PEEK_EMPTY) {
-            mw_channel_doze(&actor->channel);
-            found = mw_channel_peek(&actor->channel, &record);
+            mw_lane_doze(&actor->channel);
+            found = mw_lane_peek(&actor->channel, &record);
         }
         if (found == MW_PEEK_CORRUPT)
             return MW_FAIL(err, MW_PROTOCOL_ERROR, "its channel has been overwritten");
         *empty = found == MW_PEEK_EMPTY;
         if (*empty || taken >= DRAIN_BYTES)
             break;
-        mw_channel_take(&actor->channel, &record, payload);
+        mw_lane_take(&actor->channel, &record, payload);
         payload[record.size] = '\0';
         taken += sizeof record + record.size;
         MW_TRY(on_record(actor, &record, payload, err));
@@ -154,7 +154,7 @@ static mw_status take_records(mw_hosted *actor, bool *empty, mw_error *err) {
 
 static bool keep_polling(mw_hosted *actor) {
     mw_record record;
-    if (actor->poll_until && mw_channel_peek(&actor->channel, &record) == MW_PEEK_EMPTY &&
+    if (actor->poll_until && mw_lane_peek(&actor->channel, &record) == MW_PEEK_EMPTY &&
         mw_now() < actor->poll_until && mw_loop_poll(loop_of(actor), &actor->drain))
         return true;
     actor->poll_until = 0;
@@ -238,7 +238,7 @@ static mw_status open_channel(mw_hosted *actor, mw_error *err) {
     mw_payload *init = &actor->share->init;
     if (fault->code)
         return MW_FAIL(err, fault->code, "%s", mw_fault_to_pb(fault, actor->share->agent).message);
-    MW_TRY(mw_channel_create(&actor->channel, &actor->memory_fd, err));
+    MW_TRY(mw_lane_create(&actor->channel, &actor->memory_fd, err));
     mw_hosted_write_message(actor, (mw_record){.kind = MW_RECORD_INIT, .total = init->bytes.size},
                             init);
     return mw_loop_watch(loop_of(actor), actor->channel.bell, &actor->drain, err);

@@ -21,15 +21,15 @@ static void count(mw_overflow *overflow, const mw_record *record, bool added) {
 }
 
 /* With no channel, the records are dropped. */
-static void move(mw_overflow *overflow, mw_channel *channel) {
+static void move(mw_overflow *overflow, mw_lane *channel) {
     while (overflow->oldest || (overflow->oldest = mw_outbox_take(&overflow->entries))) {
-        const mw_buffer *entries = &overflow->oldest->buffer;
+        const mw_vector *entries = &overflow->oldest->buffer;
         while (overflow->moved < entries->size) {
             entry next;
             memcpy(&next, entries->data + overflow->moved, sizeof next);
             const uint8_t *payload = next.blob ? next.blob->data + next.offset
                                                : entries->data + overflow->moved + sizeof next;
-            if (channel && !mw_channel_write(channel, &next.record, payload))
+            if (channel && !mw_lane_write(channel, &next.record, payload))
                 return;
             overflow->moved += sizeof next + (next.blob ? 0 : next.record.size);
             count(overflow, &next.record, false);
@@ -41,7 +41,7 @@ static void move(mw_overflow *overflow, mw_channel *channel) {
     }
 }
 
-void mw_overflow_move(mw_overflow *overflow, mw_channel *channel) {
+void mw_overflow_move(mw_overflow *overflow, mw_lane *channel) {
     move(overflow, channel);
 }
 
@@ -57,11 +57,11 @@ static mw_blob *share(mw_payload *payload) {
     return payload->shared;
 }
 
-bool mw_overflow_write(mw_overflow *overflow, mw_channel *channel, const mw_record *record,
+bool mw_overflow_write(mw_overflow *overflow, mw_lane *channel, const mw_record *record,
                        mw_payload *payload, size_t offset) {
     const uint8_t *data = record->size ? payload->bytes.data + offset : NULL;
     move(overflow, channel);
-    if (!overflow->oldest && !overflow->entries.failed && mw_channel_write(channel, record, data))
+    if (!overflow->oldest && !overflow->entries.failed && mw_lane_write(channel, record, data))
         return true;
     entry next = {*record, share(payload), offset};
     uint8_t *room =

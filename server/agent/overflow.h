@@ -4,7 +4,7 @@
 
 #include "api/blob.h"
 #include "api/outbox.h"
-#include "server/channel/channel.h"
+#include "server/channel/lane.h"
 
 /* Bytes on their way to one or more actors. If they must wait for several, they wait in one copy,
  * `shared`, which the payload's owner destroys when it has written to them all. */
@@ -23,11 +23,11 @@ typedef struct mw_overflow {
 
 /* Writes a record, whose payload starts at `offset`, to the channel or else behind those that wait.
  * False if memory has run out, now or before. */
-bool mw_overflow_write(mw_overflow *overflow, mw_channel *channel, const mw_record *record,
+bool mw_overflow_write(mw_overflow *overflow, mw_lane *channel, const mw_record *record,
                        mw_payload *payload, size_t offset);
 
 /* Moves what fits to the channel. */
-void mw_overflow_move(mw_overflow *overflow, mw_channel *channel);
+void mw_overflow_move(mw_overflow *overflow, mw_lane *channel);
 void mw_overflow_clear(mw_overflow *overflow);
 
 #endif

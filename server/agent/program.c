@@ -64,12 +64,12 @@ mw_status mw_program_spawn(const mw_agent *agent, char **arguments, int fd, int 
 }
 
 static mw_status read_gpus(mw_agent *agent, FILE *lines, mw_error *err) {
-    mw_buffer gpus = {0};
+    mw_vector gpus = {0};
     mw_gpu gpu = {0};
     for (unsigned index = 0; fgets(gpu.uuid, sizeof gpu.uuid, lines); index++) {
         gpu.uuid[strcspn(gpu.uuid, "\n")] = '\0';
         if (index % agent->options.gpu_shares == agent->options.gpu_share)
-            mw_buffer_append(&gpus, &gpu, sizeof gpu);
+            mw_vector_append(&gpus, &gpu, sizeof gpu);
     }
     agent->gpus = (mw_gpu *)gpus.data;
     agent->gpu_count = (uint32_t)(gpus.size / sizeof gpu);

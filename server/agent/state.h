@@ -36,7 +36,7 @@ struct mw_hosted {
     bool ready;
     mw_fault fault;
 
-    mw_channel channel;
+    mw_lane channel;
     mw_task drain, wake;
     int64_t poll_until;
     mw_overflow overflow;
@@ -45,7 +45,7 @@ struct mw_hosted {
 
     uint32_t parts_in_flight;
     uint64_t reply_received; /* of the large reply that it is sending */
-    mw_buffer whole_reply;
+    mw_vector whole_reply;
 };
 
 typedef struct mw_placement {

@@ -29,7 +29,7 @@ struct mw_stream {
     batch read, write, ending;
 
     grpc_byte_buffer *received;
-    mw_buffer scratch;
+    mw_vector scratch;
     grpc_metadata_array headers, trailers;
     bool got_headers, input_over;
     int64_t hold_read_until;
@@ -68,7 +68,7 @@ static void destroy(mw_stream *stream) {
     grpc_slice_unref(stream->message);
     grpc_slice_unref(stream->details.value);
     grpc_call_unref(stream->call);
-    mw_buffer_clear(&stream->scratch);
+    mw_vector_clear(&stream->scratch);
     mw_outbox_clear(&stream->outbox);
     free(stream);
 }
@@ -255,14 +255,14 @@ bool mw_stream_peer_host(const mw_stream *stream, char *host, size_t size) {
 }
 
 static void set_status(mw_stream *stream, const mw_error *error) {
-    mw_buffer details = {0};
+    mw_vector details = {0};
     mw_grpc_encode_details(&details, error);
     stream->code = (grpc_status_code)mw_status_to_grpc(error->code);
     stream->message = grpc_slice_from_copied_string(error->message);
     stream->details.key = grpc_slice_from_static_string(MW_STATUS_DETAILS_KEY);
     stream->details.value = grpc_slice_from_copied_buffer((const char *)details.data,
                                                           details.failed ? 0 : details.size);
-    mw_buffer_clear(&details);
+    mw_vector_clear(&details);
 }
 
 void mw_stream_finish(mw_stream *stream, const mw_error *error) {

@@ -19,14 +19,14 @@ static void free_notices(mw_notice *notice) {
 }
 
 static void destroy(mw_actor *actor) {
-    mw_channel_close(&actor->channel);
+    mw_lane_close(&actor->channel);
     mw_mailbox_clear(&actor->mailbox);
-    mw_buffer_clear(&actor->scratch);
+    mw_vector_clear(&actor->scratch);
     free_notices(actor->posts);
     free_notices(actor->failed_peers);
     close(actor->shared_fd);
     free(actor->lent_post);
-    mw_buffer_clear(&actor->loaded.description);
+    mw_vector_clear(&actor->loaded.description);
     free(actor->loaded.endpoints);
     free(actor->state);
     free(actor->setup);
@@ -66,7 +66,7 @@ static mw_status initialise(mw_actor *actor, mw_error *err) {
 }
 
 static mw_status serve(mw_actor *actor, mw_error *err) {
-    const mw_buffer *description = &actor->loaded.description;
+    const mw_vector *description = &actor->loaded.description;
     mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_READY, .size = (uint32_t)description->size},
                   description->data);
     for (mw_letter *letter; (letter = next_letter(actor));) {
@@ -128,7 +128,7 @@ mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUN
     actor->shared_fd = fds[MW_FD_SHARED];
     actor->setup = malloc(size);
     mw_status status =
-        actor->setup ? mw_channel_attach(&actor->channel, fds[MW_FD_CHANNEL], fds[MW_FD_BELL], err)
+        actor->setup ? mw_lane_attach(&actor->channel, fds[MW_FD_CHANNEL], fds[MW_FD_BELL], err)
                      : MW_FAIL_MEMORY(err);
     close(fds[MW_FD_CHANNEL]);
     if (status != MW_OK) {

@@ -2,9 +2,9 @@
 #ifndef MW_SERVER_PROC_ACTOR_H
 #define MW_SERVER_PROC_ACTOR_H
 
-#include "api/buffer.h"
-#include "server/channel/channel.h"
+#include "api/vector.h"
 #include "server/channel/control.h"
+#include "server/channel/lane.h"
 #include "server/proc/mailbox.h"
 #include "server/proc/module.h"
 
@@ -16,7 +16,7 @@ typedef struct mw_notice {
 } mw_notice;
 
 struct mw_actor {
-    mw_channel channel;
+    mw_lane channel;
     mw_mailbox mailbox;
     mw_loaded_class loaded;
     void *state;
@@ -25,7 +25,7 @@ struct mw_actor {
     mw_letter *current;   /* the message in a handler */
     uint32_t parts_in_flight;
     size_t unpaced_bytes; /* of small replies */
-    mw_buffer scratch;
+    mw_vector scratch;
     mw_notice *posts;
     mw_notice *lent_post;
     mw_notice *failed_peers;

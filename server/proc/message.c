@@ -61,10 +61,10 @@ static mw_status send_value(mw_message *message, const mw_value *value, mw_error
     if (value->encoded_size > MW_INLINE_MAX)
         return mw_value_encode_chunks(value, send_part,
                                       &(large_reply){message, value->encoded_size}, err);
-    mw_buffer *scratch = &message->actor->scratch;
+    mw_vector *scratch = &message->actor->scratch;
     scratch->size = 0;
-    if (!mw_buffer_extend(scratch, value->encoded_size)) {
-        mw_buffer_clear(scratch);
+    if (!mw_vector_extend(scratch, value->encoded_size)) {
+        mw_vector_clear(scratch);
         return MW_FAIL_MEMORY(err);
     }
     mw_value_encode(value, scratch->data);

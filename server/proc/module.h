@@ -2,7 +2,7 @@
 #ifndef MW_SERVER_PROC_MODULE_H
 #define MW_SERVER_PROC_MODULE_H
 
-#include "api/buffer.h"
+#include "api/vector.h"
 
 #include <milkweed/actor.h>
 
@@ -11,7 +11,7 @@ typedef struct mw_loaded_class {
     mw_class class;
     mw_endpoint *endpoints;
     size_t endpoint_count;
-    mw_buffer description; /* the payload of MW_RECORD_READY */
+    mw_vector description; /* the payload of MW_RECORD_READY */
 } mw_loaded_class;
 
 /* Takes `module_fd`, which is -1 for a built-in class. The caller frees `endpoints` and

@@ -14,14 +14,14 @@ static _Noreturn void give_up(const char *cause) {
 }
 
 void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload) {
-    mw_channel *channel = &actor->channel;
-    while (!mw_channel_write(channel, record, payload)) {
-        mw_channel_doze(channel);
-        if (mw_channel_write(channel, record, payload))
+    mw_lane *channel = &actor->channel;
+    while (!mw_lane_write(channel, record, payload)) {
+        mw_lane_doze(channel);
+        if (mw_lane_write(channel, record, payload))
             break;
-        mw_channel_sleep(channel, MW_NEVER);
+        mw_lane_sleep(channel, MW_NEVER);
     }
-    mw_channel_wake_agent(channel);
+    mw_lane_wake_agent(channel);
 }
 
 void mw_actor_give_credit(void *actor, uint64_t sender, uint64_t credit) {
@@ -78,27 +78,27 @@ static uint8_t *file(mw_actor *actor, const mw_record *record) {
 }
 
 bool mw_actor_pump(mw_actor *actor, int64_t deadline) {
-    mw_channel *channel = &actor->channel;
+    mw_lane *channel = &actor->channel;
     mw_record record;
-    mw_peek found = mw_channel_peek(channel, &record);
+    mw_peek found = mw_lane_peek(channel, &record);
     while (found == MW_PEEK_EMPTY) {
         if (deadline != MW_NEVER && (deadline == 0 || mw_now() >= deadline))
             return false;
-        mw_channel_doze(channel);
-        if (mw_channel_peek(channel, &record) == MW_PEEK_EMPTY)
-            mw_channel_sleep(channel, deadline);
-        found = mw_channel_peek(channel, &record);
+        mw_lane_doze(channel);
+        if (mw_lane_peek(channel, &record) == MW_PEEK_EMPTY)
+            mw_lane_sleep(channel, deadline);
+        found = mw_lane_peek(channel, &record);
     }
     if (found == MW_PEEK_CORRUPT)
         give_up("an actor's channel has been overwritten");
-    mw_channel_take(channel, &record, file(actor, &record));
-    mw_channel_wake_agent(channel);
+    mw_lane_take(channel, &record, file(actor, &record));
+    mw_lane_wake_agent(channel);
     return true;
 }
 
 void mw_actor_take_withdrawals(mw_actor *actor) {
     /* The record may be read before it is counted, and the counts wrap. */
-    uint32_t urgent = mw_channel_count_urgent(&actor->channel);
+    uint32_t urgent = mw_lane_count_urgent(&actor->channel);
     while ((int32_t)(urgent - actor->withdrawals) > 0)
         mw_actor_pump(actor, MW_NEVER);
 }

@@ -16,25 +16,25 @@
 typedef struct held_reply {
     Pb__Reply reply;
     Pb__Error error;
-    mw_buffer ranks;
+    mw_vector ranks;
     char contents[];
 } held_reply;
 
-static Pb__Reply **replies_of(const mw_buffer *list) {
+static Pb__Reply **replies_of(const mw_vector *list) {
     return (Pb__Reply **)list->data;
 }
 
-static size_t count_of(const mw_buffer *list) {
+static size_t count_of(const mw_vector *list) {
     return list->size / sizeof(Pb__Reply *);
 }
 
-static void drop_all(mw_buffer *list) {
+static void drop_all(mw_vector *list) {
     for (size_t i = 0; i < count_of(list); i++) {
         held_reply *held = (held_reply *)replies_of(list)[i];
-        mw_buffer_clear(&held->ranks);
+        mw_vector_clear(&held->ranks);
         free(held);
     }
-    mw_buffer_clear(list);
+    mw_vector_clear(list);
 }
 
 mw_status mw_gather_init(mw_gather *gather, mw_error *err) {
@@ -94,7 +94,7 @@ static int compare_first_ranks(const void *a, const void *b) {
     return compare_ranks((*(Pb__Reply *const *)a)->ranks, (*(Pb__Reply *const *)b)->ranks);
 }
 
-static void sort_by_rank(const mw_buffer *list) {
+static void sort_by_rank(const mw_vector *list) {
     for (size_t i = 0; i < count_of(list); i++)
         qsort(replies_of(list)[i]->ranks, replies_of(list)[i]->n_ranks, sizeof(uint32_t),
               compare_ranks);
@@ -103,21 +103,21 @@ static void sort_by_rank(const mw_buffer *list) {
 }
 
 static bool add_ranks(held_reply *held, const Pb__Reply *reply) {
-    mw_buffer_append(&held->ranks, reply->ranks, reply->n_ranks * sizeof(uint32_t));
+    mw_vector_append(&held->ranks, reply->ranks, reply->n_ranks * sizeof(uint32_t));
     held->reply.ranks = (uint32_t *)held->ranks.data;
     held->reply.n_ranks = held->ranks.size / sizeof(uint32_t);
     return !held->ranks.failed;
 }
 
-static bool insert_copy(mw_gather *gather, mw_buffer *list, size_t at, const Pb__Reply *reply) {
+static bool insert_copy(mw_gather *gather, mw_vector *list, size_t at, const Pb__Reply *reply) {
     const Pb__Error *error = reply->error;
     size_t size = error ? strlen(error->message) + strlen(error->host) + 2 : reply->value.len;
     held_reply *held = malloc(sizeof *held + size);
     if (!held)
         return false;
     *held = (held_reply){.reply = PB__REPLY__INIT};
-    if (!add_ranks(held, reply) || !mw_buffer_extend(list, sizeof(Pb__Reply *))) {
-        mw_buffer_clear(&held->ranks);
+    if (!add_ranks(held, reply) || !mw_vector_extend(list, sizeof(Pb__Reply *))) {
+        mw_vector_clear(&held->ranks);
         free(held);
         return false;
     }
@@ -175,7 +175,7 @@ static void emit_early(mw_gather *gather, Pb__Reply *reply) {
     gather->missing--;
 }
 
-static mw_status fold(const mw_gather *gather, mw_buffer *encoded, mw_error *err) {
+static mw_status fold(const mw_gather *gather, mw_vector *encoded, mw_error *err) {
     mw_value *total = NULL;
     mw_status status = MW_OK;
     for (size_t i = 0; status == MW_OK && i < count_of(&gather->operands); i++) {
@@ -193,7 +193,7 @@ static mw_status fold(const mw_gather *gather, mw_buffer *encoded, mw_error *err
         if (total && total->encoded_size > MW_WHOLE_MAX)
             status = MW_FAIL(err, MW_TOO_LARGE, "the result is over 16 MiB: call with no reducer");
     }
-    if (status == MW_OK && total && mw_buffer_extend(encoded, total->encoded_size))
+    if (status == MW_OK && total && mw_vector_extend(encoded, total->encoded_size))
         mw_value_encode(total, encoded->data);
     mw_value_destroy(total);
     return encoded->failed ? MW_FAIL_MEMORY(err) : status;
@@ -202,7 +202,7 @@ static mw_status fold(const mw_gather *gather, mw_buffer *encoded, mw_error *err
 /* Turns the operands into one reply, which has all their ranks. */
 static void reduce(mw_gather *gather) {
     Pb__Reply **operands = replies_of(&gather->operands);
-    mw_buffer encoded = {0};
+    mw_vector encoded = {0};
     mw_error err;
     sort_by_rank(&gather->operands);
     mw_status status = fold(gather, &encoded, &err);
@@ -220,7 +220,7 @@ static void reduce(mw_gather *gather) {
         if (!kept)
             emit_early(gather, &result);
     }
-    mw_buffer_clear(&encoded);
+    mw_vector_clear(&encoded);
     drop_all(&gather->operands);
 }
 

@@ -3,7 +3,7 @@
 #ifndef MW_SERVER_ROUTING_GATHER_H
 #define MW_SERVER_ROUTING_GATHER_H
 
-#include "api/buffer.h"
+#include "api/vector.h"
 
 #include <milkweed/v1/mesh.pb-c.h>
 #include <milkweed/value.h>
@@ -23,8 +23,8 @@ typedef struct mw_gather {
 
     uint64_t few_answered; /* a bit a rank, up to 64 ranks */
     uint64_t *answered;    /* the same for more */
-    mw_buffer distinct;    /* pointers to held replies, in the order of their contents */
-    mw_buffer operands;    /* the same for the values that await the reducer */
+    mw_vector distinct;    /* pointers to held replies, in the order of their contents */
+    mw_vector operands;    /* the same for the values that await the reducer */
     size_t held;           /* bytes */
 } mw_gather;
 

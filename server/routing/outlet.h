@@ -3,7 +3,7 @@
 #ifndef MW_SERVER_ROUTING_OUTLET_H
 #define MW_SERVER_ROUTING_OUTLET_H
 
-#include "api/buffer.h"
+#include "api/vector.h"
 
 #include <protobuf-c/protobuf-c.h>
 

@@ -36,12 +36,12 @@ static void release_receipts(mw_caller *caller) {
     const Pb__Member *actors = (const Pb__Member *)caller->receipts.data;
     for (size_t i = 0; i < caller->receipts.size / sizeof *actors; i++)
         proceed(caller->service, &actors[i]);
-    mw_buffer_clear(&caller->receipts);
+    mw_vector_clear(&caller->receipts);
 }
 
 void mw_caller_pace(mw_caller *caller, mw_service *service, const Pb__Member *actor) {
     Pb__Member *held = caller && mw_stream_backlog(caller->stream) >= PACED_BACKLOG
-                           ? (Pb__Member *)mw_buffer_extend(&caller->receipts, sizeof *held)
+                           ? (Pb__Member *)mw_vector_extend(&caller->receipts, sizeof *held)
                            : NULL;
     if (!held) {
         proceed(service, actor);

@@ -3,7 +3,7 @@
 #ifndef MW_SERVER_SERVICE_ELF_CHECK_H
 #define MW_SERVER_SERVICE_ELF_CHECK_H
 
-#include "api/buffer.h"
+#include "api/vector.h"
 
 #include <milkweed/status.h>
 

@@ -17,9 +17,9 @@ struct mw_stored_module {
     char digest[MW_DIGEST_LENGTH + 1];
     uint64_t number;
     uint64_t size;
-    mw_buffer bytes;
+    mw_vector bytes;
     mw_digest *hash; /* NULL once the module is whole */
-    mw_buffer hosts; /* the numbers of those that have it */
+    mw_vector hosts; /* the numbers of those that have it */
     mw_stored_module *prev, *next;
 };
 
@@ -28,8 +28,8 @@ static void destroy(mw_tenant *tenant, mw_stored_module *module) {
     tenant->module_count--;
     tenant->module_bytes -= module->size;
     mw_digest_destroy(module->hash);
-    mw_buffer_clear(&module->bytes);
-    mw_buffer_clear(&module->hosts);
+    mw_vector_clear(&module->bytes);
+    mw_vector_clear(&module->hosts);
     free(module);
 }
 
@@ -96,7 +96,7 @@ static mw_status create(const mw_caller *caller, const Pb__UploadRequest *upload
 
 static mw_status extend(mw_stored_module *module, mw_bytes data, mw_error *err) {
     char digest[MW_DIGEST_LENGTH + 1];
-    mw_buffer_append(&module->bytes, data.data, data.size);
+    mw_vector_append(&module->bytes, data.data, data.size);
     if (module->bytes.failed)
         return MW_FAIL_MEMORY(err);
     MW_TRY(mw_digest_add(module->hash, data, err));
@@ -172,7 +172,7 @@ uint64_t mw_module_send(mw_stored_module *module, const mw_host *host) {
     /* If the list has run out of memory, the host may have a copy that it does not show. */
     if (module->hosts.failed)
         order_drop(module, host);
-    mw_buffer_append(&module->hosts, &host->number, sizeof host->number);
+    mw_vector_append(&module->hosts, &host->number, sizeof host->number);
     Pb__PutModule put = PB__PUT_MODULE__INIT;
     put.module = module->number;
     put.size = module->size;

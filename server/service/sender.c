@@ -77,7 +77,7 @@ void mw_sender_destroy(mw_sender *sender) {
         if (mark_of(sender, host) && mark_of(sender, host)->used)
             mw_host_order(host, &order, (mw_bytes){0});
     mw_task_cancel(&sender->acknowledge);
-    mw_buffer_clear(&sender->marks);
+    mw_vector_clear(&sender->marks);
     HASH_DEL(sender->service->senders, sender);
     free(sender);
 }
@@ -97,7 +97,7 @@ mw_status mw_sender_prepare(mw_sender *sender, const mw_mesh_entry *mesh, mw_err
     for (uint32_t i = 0; i < mesh->site_count; i++) {
         const mw_host *host = mesh->sites[i].host;
         while (host && !mark_of(sender, host) && !sender->marks.failed)
-            mw_buffer_append(&sender->marks, &(mw_mark){0}, sizeof(mw_mark));
+            mw_vector_append(&sender->marks, &(mw_mark){0}, sizeof(mw_mark));
     }
     bool failed = sender->marks.failed;
     sender->marks.failed = false;

@@ -24,7 +24,7 @@ static mw_status add_site(mw_mesh_entry *mesh, mw_host *host, uint32_t first, ui
 }
 
 static mw_status choose_hosts(mw_mesh_entry *mesh, mw_error *err) {
-    mw_buffer list = {0};
+    mw_vector list = {0};
     for (mw_host *host = mesh->service->hosts; host; host = host->next) {
         mw_offer offer = {host,
                           host->name,
@@ -34,7 +34,7 @@ static mw_status choose_hosts(mw_mesh_entry *mesh, mw_error *err) {
                           mw_host_free_gpus(host),
                           host->share_gpus};
         if (host->joined)
-            mw_buffer_append(&list, &offer, sizeof offer);
+            mw_vector_append(&list, &offer, sizeof offer);
     }
     mw_offer *offers = (mw_offer *)list.data;
     mw_status status = list.failed ? MW_FAIL_MEMORY(err)
@@ -44,7 +44,7 @@ static mw_status choose_hosts(mw_mesh_entry *mesh, mw_error *err) {
     uint32_t procs = mw_shape_count(&mesh->shape) / hosts;
     for (uint32_t i = 0; status == MW_OK && offers && i < hosts; i++)
         status = add_site(mesh, offers[i].host, i * procs, procs, err);
-    mw_buffer_clear(&list);
+    mw_vector_clear(&list);
     return status;
 }
 

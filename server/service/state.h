@@ -109,7 +109,7 @@ struct mw_sender {
     uint64_t sequence;
     uint64_t last_cast, acknowledged;
     uint64_t chunk_bytes_due;
-    mw_buffer marks; /* by a host's slot */
+    mw_vector marks; /* by a host's slot */
     mw_task acknowledge;
     mw_request *requests; /* the unfinished ones, by sequence */
     mw_request *casts;    /* plain casts that await their acknowledgement */
@@ -122,7 +122,7 @@ struct mw_caller {
     mw_identity identity;
     mw_tenant *tenant;
     mw_caller *prev, *next;
-    mw_buffer receipts; /* parts whose actors wait for this stream to catch up */
+    mw_vector receipts; /* parts whose actors wait for this stream to catch up */
 
     mw_sender *link; /* NULL for a plain RPC */
     bool input_over;

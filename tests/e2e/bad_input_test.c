@@ -95,7 +95,7 @@ static void a_value_nested_100000_deep_is_refused_however_it_comes(void **state)
     chunk.kind_case = PB__REQUEST__KIND_CHUNK;
     chunk.chunk = &out.chunk;
     out.chunk.request = 1;
-    mw_buffer batch = {0};
+    mw_vector batch = {0};
     mw_batch_append(&batch, &chunk.base, deep);
     rpc_send_bytes(link, &batch);
     for (bool answered = false; !answered;) {
@@ -116,8 +116,8 @@ static void bytes_that_are_no_message_are_refused(void **state) {
                                           "/grpc.health.v1.Health/Check"};
     for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
         rpc *call = rpc_open(*state, "alice", methods[i]);
-        mw_buffer junk = {0};
-        mw_buffer_append(&junk, "\x0a\xff\xff\x03junk", 8);
+        mw_vector junk = {0};
+        mw_vector_append(&junk, "\x0a\xff\xff\x03junk", 8);
         rpc_send_bytes(call, &junk);
         FAILS(i == 3 ? MW_PROTOCOL_ERROR : MW_INVALID_ARGUMENT, "malformed",
               rpc_close(call, NULL, &err));

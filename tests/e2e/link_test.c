@@ -24,7 +24,7 @@ static void a_link_drops_repeats_and_acknowledges(void **state) {
     link = rpc_open(*state, "alice", MESH("Link"));
     send_on_link(link, 2, PB__REQUEST__KIND_CAST, &out.cast, 0);
     FAILS(MW_PROTOCOL_ERROR, "2 came where 1 was due", rpc_close(link, NULL, &err));
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
 }
 
 static void a_link_that_ignores_its_credit_is_ended_with_no_gap_left(void **state) {
@@ -39,7 +39,7 @@ static void a_link_that_ignores_its_credit_is_ended_with_no_gap_left(void **stat
     FAILS(MW_MAILBOX_FULL, "no credit left", rpc_close(link, NULL, &err));
     close(gate);
     assert_int_equal(await_int(mw_call(second, "count", "")), 8);
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
 }
 
 static void an_unfinished_message_holds_the_mailbox_until_its_link_ends(void **state) {
@@ -71,7 +71,7 @@ static void a_reader_that_leaves_frees_an_actor_in_a_large_reply(void **state) {
     FAILS(MW_TIMEOUT, "", mw_future_wait(behind, 1, &err));
     rpc_abandon(link);
     assert_int_equal(await_int(behind), 0);
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
 }
 
 static void small_replies_are_paced_by_their_reader_too(void **state) {
@@ -87,7 +87,7 @@ static void small_replies_are_paced_by_their_reader_too(void **state) {
     FAILS(MW_TIMEOUT, "", mw_future_wait(behind, 1, &err));
     SUCCEEDS(rpc_close(link, NULL, &err));
     assert_int_equal(await_int(behind), 0);
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
 }
 
 static void short_links_cannot_fill_a_mailbox_without_bound(void **state) {
@@ -105,7 +105,7 @@ static void short_links_cannot_fill_a_mailbox_without_bound(void **state) {
     close(gate);
     assert_int_equal(accepted, 9);
     assert_int_equal(await_int(mw_call(second, "count", "")), 9);
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
 }
 
 static void a_refusal_gives_credit_back_and_missing_chunks_end_the_link(void **state) {

@@ -21,7 +21,7 @@ static void a_plain_cast_with_a_wrong_argument_is_refused_and_the_actor_lives(vo
     enclose(&out, "{lane: i, number: f}", 0, 0.5);
     FAILS(MW_INVALID_ARGUMENT, "\"number\": expected an integer",
           rpc_run(*state, MESH("Cast"), &out.cast.base, &err));
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
 }
 
 static void an_abandoned_plain_call_is_cancelled(void **state) {
@@ -40,7 +40,7 @@ static void an_abandoned_plain_call_is_cancelled(void **state) {
         continue;
     rpc_abandon(call);
     assert_int_equal(await_int(mw_call(sleeper, "get", "")), 0);
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
     dismiss(sleeper);
 }
 
@@ -74,7 +74,7 @@ static void plain_call_carries_large_values_whole(void **state) {
     assert_int_equal(await_int(mw_call(second, "bytes", "")), 5 << 20);
     enclose_step(&out, 1, MW_WHOLE_MAX);
     FAILS(MW_TOO_LARGE, "in chunks", rpc_run(*state, MESH("Call"), &out.call.base, &err));
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
 }
 
 static void plain_casts_are_refused_when_the_mailbox_is_full_and_none_is_lost(void **state) {
@@ -91,7 +91,7 @@ static void plain_casts_are_refused_when_the_mailbox_is_full_and_none_is_lost(vo
     assert_int_equal(await_int(mw_call(second, "count", "")), 8);
     SUCCEEDS(rpc_run(*state, MESH("Cast"), &out.cast.base, &err));
     assert_int_equal(await_int(mw_call(second, "count", "")), 9);
-    mw_buffer_clear(&out.argument);
+    mw_vector_clear(&out.argument);
 }
 
 static mw_status fetch_sevens(const cluster *self, uint64_t tensor, int64_t rows, mw_error *err) {

@@ -39,18 +39,18 @@ rpc *rpc_open(const cluster *self, const char *who, const char *method) {
     return call;
 }
 
-void rpc_send_bytes(rpc *call, mw_buffer *bytes) {
+void rpc_send_bytes(rpc *call, mw_vector *bytes) {
     mw_parcel *parcel = calloc(1, sizeof *parcel);
     REQUIRE(parcel && !bytes->failed);
     parcel->buffer = *bytes;
-    *bytes = (mw_buffer){0};
+    *bytes = (mw_vector){0};
     grpc_byte_buffer *message = mw_grpc_wrap(parcel);
     perform(call, (grpc_op){.op = GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = message});
     grpc_byte_buffer_destroy(message);
 }
 
 void rpc_send(rpc *call, const ProtobufCMessage *message) {
-    mw_buffer bytes = {0};
+    mw_vector bytes = {0};
     mw_encode(&bytes, message);
     rpc_send_bytes(call, &bytes);
 }
@@ -73,7 +73,7 @@ static grpc_byte_buffer *read_message(rpc *call) {
 
 void *rpc_receive(rpc *call, const ProtobufCMessageDescriptor *descriptor) {
     grpc_byte_buffer *message = read_message(call);
-    mw_buffer scratch = {0};
+    mw_vector scratch = {0};
     mw_bytes bytes;
     void *decoded;
     if (!message)
@@ -81,7 +81,7 @@ void *rpc_receive(rpc *call, const ProtobufCMessageDescriptor *descriptor) {
     mw_arena_clear(&call->arena);
     REQUIRE(mw_grpc_flatten(message, &scratch, &bytes));
     SUCCEEDS(mw_decode(descriptor, bytes, &call->arena, &decoded, &err));
-    mw_buffer_clear(&scratch);
+    mw_vector_clear(&scratch);
     grpc_byte_buffer_destroy(message);
     return decoded;
 }

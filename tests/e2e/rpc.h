@@ -13,7 +13,7 @@ typedef struct rpc rpc;
 rpc *rpc_open(const cluster *self, const char *who, const char *method);
 
 /* Sending fails silently if the call has ended: its status then says why. */
-void rpc_send_bytes(rpc *call, mw_buffer *bytes); /* takes them */
+void rpc_send_bytes(rpc *call, mw_vector *bytes); /* takes them */
 void rpc_send(rpc *call, const ProtobufCMessage *message);
 void rpc_end_input(rpc *call);
 

@@ -41,7 +41,7 @@ void enclose(letter *out, const char *format, ...) {
     SUCCEEDS(mw_value_vcreate(&value, (mw_backing){0}, &err, format, arguments));
     va_end(arguments);
     out->argument.size = 0;
-    mw_value_encode(value, mw_buffer_extend(&out->argument, value->encoded_size));
+    mw_value_encode(value, mw_vector_extend(&out->argument, value->encoded_size));
     out->call.argument = out->cast.argument =
         mw_binary((mw_bytes){out->argument.data, out->argument.size});
     mw_value_destroy(value);
@@ -59,7 +59,7 @@ void send_on_link(rpc *link, uint64_t sequence, Pb__Request__KindCase kind, void
     request.kind_case = kind;
     request.call = message;
     request.argument_size = argument_size;
-    mw_buffer batch = {0};
+    mw_vector batch = {0};
     mw_batch_append(&batch, &request.base, (mw_bytes){0});
     rpc_send_bytes(link, &batch);
 }

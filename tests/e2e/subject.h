@@ -21,7 +21,7 @@ typedef struct letter {
     Pb__CallRequest call;
     Pb__CastRequest cast;
     Pb__Chunk chunk;
-    mw_buffer argument;
+    mw_vector argument;
 } letter;
 
 /* After enclosing an argument, the caller clears `argument`. */

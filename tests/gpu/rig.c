@@ -50,12 +50,12 @@ struct rig {
 
 static mw_status post(const mw_links *links, uint32_t rank, mw_bytes head, mw_bytes tail,
                       mw_error *err) {
-    mw_buffer whole = {0};
-    mw_buffer_append(&whole, head.data, head.size);
-    mw_buffer_append(&whole, tail.data, tail.size);
+    mw_vector whole = {0};
+    mw_vector_append(&whole, head.data, head.size);
+    mw_vector_append(&whole, tail.data, tail.size);
     mw_status status =
         links->post(links->context, rank, TAG, (mw_bytes){whole.data, whole.size}, err);
-    mw_buffer_clear(&whole);
+    mw_vector_clear(&whole);
     return status;
 }
 

@@ -37,13 +37,13 @@ static mw_value *random_value(int depth) {
     return value;
 }
 
-static mw_buffer encoded(const mw_value *value) {
-    mw_buffer buffer = {0};
-    mw_value_encode(value, mw_buffer_extend(&buffer, value->encoded_size));
+static mw_vector encoded(const mw_value *value) {
+    mw_vector buffer = {0};
+    mw_value_encode(value, mw_vector_extend(&buffer, value->encoded_size));
     return buffer;
 }
 
-static void expect_same_bytes(const mw_buffer *a, const mw_buffer *b) {
+static void expect_same_bytes(const mw_vector *a, const mw_vector *b) {
     REQUIRE(a->size == b->size && (!a->size || memcmp(a->data, b->data, a->size) == 0));
 }
 
@@ -58,7 +58,7 @@ static void expect_same_scalars(const mw_value *value, const Pb__Value *pb) {
 }
 
 static mw_status collect(void *buffer, mw_bytes chunk, mw_error *err) {
-    mw_buffer_append(buffer, chunk.data, chunk.size);
+    mw_vector_append(buffer, chunk.data, chunk.size);
     return chunk.size && chunk.size <= MW_CHUNK_SIZE ? MW_OK : MW_FAIL(err, MW_INTERNAL, "size");
 }
 
@@ -67,7 +67,7 @@ static void values_survive_a_trip_through_protobuf_c(void **state) {
     for (int round = 0; round < 3000; round++) {
         mw_value *value = random_value(4);
         mw_value *again;
-        mw_buffer ours = encoded(value), chunks = {0}, theirs = {0};
+        mw_vector ours = encoded(value), chunks = {0}, theirs = {0};
         SUCCEEDS(mw_value_encode_chunks(value, collect, &chunks, &err));
         expect_same_bytes(&ours, &chunks);
         mw_arena arena;
@@ -78,14 +78,14 @@ static void values_survive_a_trip_through_protobuf_c(void **state) {
         mw_encode(&theirs, &pb->base);
         SUCCEEDS(mw_value_decode((mw_bytes){theirs.data, theirs.size},
                                  (mw_backing){.borrowed = true}, &again, &err));
-        mw_buffer last = encoded(again);
+        mw_vector last = encoded(again);
         expect_same_bytes(&ours, &last);
         mw_value_destroy(value);
         mw_value_destroy(again);
         mw_arena_clear(&arena);
-        mw_buffer *buffers[] = {&ours, &chunks, &theirs, &last};
+        mw_vector *buffers[] = {&ours, &chunks, &theirs, &last};
         for (size_t i = 0; i < 4; i++)
-            mw_buffer_clear(buffers[i]);
+            mw_vector_clear(buffers[i]);
     }
 }
 
@@ -94,7 +94,7 @@ static void checking_and_decoding_agree_on_damaged_bytes(void **state) {
     int refused = 0;
     for (int round = 0; round < 20000; round++) {
         mw_value *value = random_value(3);
-        mw_buffer bytes = encoded(value);
+        mw_vector bytes = encoded(value);
         mw_value_destroy(value);
         for (uint32_t hits = 1 + random_below(3); hits > 0 && bytes.size; hits--)
             bytes.data[random_below(bytes.size < 40 ? (uint32_t)bytes.size : 40)] ^=
@@ -104,7 +104,7 @@ static void checking_and_decoding_agree_on_damaged_bytes(void **state) {
         assert_int_equal(mw_value_decode(input, (mw_backing){0}, &value, NULL), checked);
         refused += checked != MW_OK;
         mw_value_destroy(value);
-        mw_buffer_clear(&bytes);
+        mw_vector_clear(&bytes);
     }
     assert_in_range(refused, 2000, 18000);
 }
@@ -128,7 +128,7 @@ static void a_tensor_that_fills_a_blob_is_not_copied(void **state) {
     mw_value_destroy(value);
 }
 
-static mw_status try_decode(const ProtobufCMessageDescriptor *descriptor, const mw_buffer *input,
+static mw_status try_decode(const ProtobufCMessageDescriptor *descriptor, const mw_vector *input,
                             mw_error *err) {
     mw_arena arena;
     void *message;
@@ -140,36 +140,36 @@ static mw_status try_decode(const ProtobufCMessageDescriptor *descriptor, const 
 
 static void depth_is_refused_before_protobuf_c_sees_it(void **state) {
     (void)state;
-    mw_buffer inner = {0};
+    mw_vector inner = {0};
     for (int field = 0; field < 20000; field++) {
-        mw_buffer outer = {0};
+        mw_vector outer = {0};
         mw_wire_append_bytes(&outer, field % 2 ? MW_LIST : 1, inner.data, inner.size);
-        mw_buffer_clear(&inner);
+        mw_vector_clear(&inner);
         inner = outer;
     }
     FAILS(MW_TOO_LARGE, "nested", try_decode(&pb__value__descriptor, &inner, &err));
-    mw_buffer_clear(&inner);
+    mw_vector_clear(&inner);
 }
 
 static void a_flood_of_empty_parts_runs_out_of_budget(void **state) {
     (void)state;
-    mw_buffer items = {0}, list = {0};
+    mw_vector items = {0}, list = {0};
     while (items.size < 4 * MW_MIB)
         mw_wire_append_bytes(&items, 1, NULL, 0);
     mw_wire_append_bytes(&list, MW_LIST, items.data, items.size);
     FAILS(MW_TOO_LARGE, "too many parts", try_decode(&pb__call_response__descriptor, &items, &err));
     FAILS(MW_TOO_LARGE, "more than 1048576",
           mw_value_check((mw_bytes){list.data, list.size}, &err));
-    mw_buffer_clear(&items);
-    mw_buffer_clear(&list);
+    mw_vector_clear(&items);
+    mw_vector_clear(&list);
 }
 
 static void a_name_is_not_cut_at_a_nul(void **state) {
     (void)state;
-    mw_buffer target = {0};
+    mw_vector target = {0};
     mw_wire_append_bytes(&target, 1, "mine\0yours", 10);
     FAILS(MW_INVALID_ARGUMENT, "Target.name", try_decode(&pb__target__descriptor, &target, &err));
-    mw_buffer_clear(&target);
+    mw_vector_clear(&target);
 }
 
 static void the_c_codes_are_those_of_the_protocol(void **state) {

@@ -40,8 +40,8 @@ void write_text(const char *path, const char *text) {
 }
 
 char *read_text(const char *path) {
-    mw_buffer text = {0};
+    mw_vector text = {0};
     SUCCEEDS(mw_file_read("the file", path, SIZE_MAX / 2, &text, &err));
-    mw_buffer_append(&text, "", 1);
+    mw_vector_append(&text, "", 1);
     return (char *)text.data;
 }

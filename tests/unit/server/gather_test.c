@@ -127,7 +127,7 @@ static void a_result_that_outgrows_a_message_is_an_error(void **state) {
     /* Each reply has doubles where the other has small integers, and the sum has only doubles. */
     for (uint32_t rank = 0; rank < 2; rank++) {
         mw_value *kinds, *list, *reply;
-        mw_buffer bytes = {0};
+        mw_vector bytes = {0};
         SUCCEEDS(mw_value_create(&kinds, &err, "[i, f]", 1, 1.0));
         for (size_t i = 0; i < ITEMS; i++)
             numbers[i] = mw_value_get_item(kinds, (i + rank) % 2);
@@ -135,9 +135,9 @@ static void a_result_that_outgrows_a_message_is_an_error(void **state) {
         SUCCEEDS(mw_value_create(&reply, &err, "[v, T]", list,
                                  &(mw_array){MW_UINT8, 1, {sizeof filler}, filler}));
         REQUIRE(reply->encoded_size < MW_WHOLE_MAX);
-        mw_value_encode(reply, mw_buffer_extend(&bytes, reply->encoded_size));
+        mw_value_encode(reply, mw_vector_extend(&bytes, reply->encoded_size));
         assert_true(mw_gather_add_value(&out.gather, rank, (mw_bytes){bytes.data, bytes.size}));
-        mw_buffer_clear(&bytes);
+        mw_vector_clear(&bytes);
         mw_value_destroy(reply);
         mw_value_destroy(list);
         mw_value_destroy(kinds);

@@ -84,14 +84,14 @@ static void damaged_bytes_are_an_error_and_no_more(void **state) {
     mw_engine_run(*state, (mw_bytes){(const uint8_t *)"\x12\x7f", 2});
     FAILS(MW_INVALID_ARGUMENT, "malformed or cut short", mw_engine_sync(*state, 0, &err));
     for (int round = 0; round < 20000; round++) {
-        mw_buffer bytes = {0};
+        mw_vector bytes = {0};
         encode_program(&bytes, 0,
                        &(Pb__Instruction){.op = "full", OUT(1), INTS(1, 3, 3), FLOATS(1)});
         encode_program(&bytes, 0,
                        &(Pb__Instruction){.op = "sum", IN(1), OUT(2), INTS(0, 1), DROPS(2)});
         bytes.data[below(bytes.size)] = (uint8_t)below(256);
         mw_engine_run(*state, (mw_bytes){bytes.data, bytes.size - (below(4) ? 0 : below(9))});
-        mw_buffer_clear(&bytes);
+        mw_vector_clear(&bytes);
     }
     expect_working(*state);
 }

@@ -12,7 +12,7 @@ mw_engine *create_engine(const mw_backend *backend, const mw_collectives *collec
     return engine;
 }
 
-void encode_program(mw_buffer *bytes, uint64_t epoch, const Pb__Instruction *instruction) {
+void encode_program(mw_vector *bytes, uint64_t epoch, const Pb__Instruction *instruction) {
     Pb__Instruction copy = *instruction;
     Pb__Program program = PB__PROGRAM__INIT;
     copy.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pb__instruction__descriptor);
@@ -24,10 +24,10 @@ void encode_program(mw_buffer *bytes, uint64_t epoch, const Pb__Instruction *ins
 }
 
 void run_instruction(mw_engine *engine, uint64_t epoch, const Pb__Instruction *instruction) {
-    mw_buffer bytes = {0};
+    mw_vector bytes = {0};
     encode_program(&bytes, epoch, instruction);
     mw_engine_run(engine, (mw_bytes){bytes.data, bytes.size});
-    mw_buffer_clear(&bytes);
+    mw_vector_clear(&bytes);
 }
 
 static mw_status add_up(void *sum, const mw_array *shard, mw_error *err) {

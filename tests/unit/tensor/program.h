@@ -10,7 +10,7 @@
 /* Rank 0 of "gpu=2", with no links: it may not have the backend's own collectives run. */
 mw_engine *create_engine(const mw_backend *backend, const mw_collectives *collectives);
 
-void encode_program(mw_buffer *bytes, uint64_t epoch, const Pb__Instruction *instruction);
+void encode_program(mw_vector *bytes, uint64_t epoch, const Pb__Instruction *instruction);
 void run_instruction(mw_engine *engine, uint64_t epoch, const Pb__Instruction *instruction);
 
 #define LIST(field, type, ...)                                                                     \

@@ -1,17 +1,17 @@
 /* A growing array of bytes. A zeroed one is empty. */
-#ifndef MW_API_BUFFER_H
-#define MW_API_BUFFER_H
+#ifndef MW_API_VECTOR_H
+#define MW_API_VECTOR_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-typedef struct mw_buffer {
+typedef struct mw_vector {
     uint8_t *data;
     size_t size;
     size_t capacity;
     bool failed; /* memory ran out, and later writes are ignored: check once, at the end */
-} mw_buffer;
+} mw_vector;
 
 /* Bytes that somebody else owns. */
 typedef struct mw_bytes {
@@ -19,11 +19,11 @@ typedef struct mw_bytes {
     size_t size;
 } mw_bytes;
 
-/* Adds `size` bytes for the caller to fill. NULL if the buffer has failed. */
-uint8_t *mw_buffer_extend(mw_buffer *buffer, size_t size);
-void mw_buffer_append(mw_buffer *buffer, const void *data, size_t size);
+/* Adds `size` bytes for the caller to fill. NULL if the vector has failed. */
+uint8_t *mw_vector_extend(mw_vector *vector, size_t size);
+void mw_vector_append(mw_vector *vector, const void *data, size_t size);
 
-/* Frees the memory and leaves the buffer empty. */
-void mw_buffer_clear(mw_buffer *buffer);
+/* Frees the memory and leaves the vector empty. */
+void mw_vector_clear(mw_vector *vector);
 
 #endif

@@ -1,17 +1,17 @@
-#include "server/channel/channel.h"
+#include "server/channel/lane.h"
 #include "tests/random.h"
 
 #include <unistd.h>
 
 typedef struct ends {
-    mw_channel agent, actor;
+    mw_lane agent, actor;
 } ends;
 
 static int open_ends(void **state) {
     static ends both;
     int memory;
-    SUCCEEDS(mw_channel_create(&both.agent, &memory, &err));
-    SUCCEEDS(mw_channel_attach(&both.actor, memory, dup(both.agent.bell), &err));
+    SUCCEEDS(mw_lane_create(&both.agent, &memory, &err));
+    SUCCEEDS(mw_lane_attach(&both.actor, memory, dup(both.agent.bell), &err));
     assert_int_equal(ftruncate(memory, 0), -1);
     close(memory);
     *state = &both;
@@ -19,8 +19,8 @@ static int open_ends(void **state) {
 }
 
 static int close_ends(void **state) {
-    mw_channel_close(&((ends *)*state)->agent);
-    mw_channel_close(&((ends *)*state)->actor);
+    mw_lane_close(&((ends *)*state)->agent);
+    mw_lane_close(&((ends *)*state)->actor);
     return 0;
 }
 
@@ -33,15 +33,15 @@ static void records_of_any_size_survive_the_wrap(void **state) {
     for (uint64_t read = 0; read < 5000;) {
         mw_record record = {.size = random_below(random_below(4) ? 100 : MW_PAYLOAD_MAX + 1),
                             .sequence = written};
-        if (random_below(3) && mw_channel_write(&both->agent, &record, sent + written % 256)) {
+        if (random_below(3) && mw_lane_write(&both->agent, &record, sent + written % 256)) {
             written++;
             continue;
         }
-        assert_int_equal(mw_channel_peek(&both->actor, &record),
+        assert_int_equal(mw_lane_peek(&both->actor, &record),
                          read < written ? MW_PEEK_RECORD : MW_PEEK_EMPTY);
         if (read == written)
             continue;
-        mw_channel_take(&both->actor, &record, received);
+        mw_lane_take(&both->actor, &record, received);
         REQUIRE(record.sequence == read && memcmp(received, sent + read % 256, record.size) == 0);
         read++;
     }
@@ -56,27 +56,27 @@ static void only_a_sleeper_is_woken(void **state) {
     ends *both = *state;
     mw_record record = {0};
     for (int i = 0; i < 2; i++) {
-        assert_true(mw_channel_write(&both->actor, &record, NULL));
-        mw_channel_wake_agent(&both->actor);
+        assert_true(mw_lane_write(&both->actor, &record, NULL));
+        mw_lane_wake_agent(&both->actor);
         assert_int_equal(bell_rang(both), i == 0);
     }
-    assert_true(mw_channel_write(&both->agent, &record, NULL));
-    assert_null(mw_channel_claim_wake(&both->agent));
-    mw_channel_doze(&both->actor);
-    assert_true(mw_channel_write(&both->agent, &record, NULL));
-    assert_non_null(mw_channel_claim_wake(&both->agent));
+    assert_true(mw_lane_write(&both->agent, &record, NULL));
+    assert_null(mw_lane_claim_wake(&both->agent));
+    mw_lane_doze(&both->actor);
+    assert_true(mw_lane_write(&both->agent, &record, NULL));
+    assert_non_null(mw_lane_claim_wake(&both->agent));
 }
 
 static void a_writer_that_found_no_room_is_woken_once(void **state) {
     ends *both = *state;
     mw_record record = {0};
     int rings = 0;
-    while (mw_channel_write(&both->agent, &record, NULL))
+    while (mw_lane_write(&both->agent, &record, NULL))
         continue;
-    while (mw_channel_peek(&both->actor, &record) == MW_PEEK_RECORD) {
-        mw_channel_doze(&both->agent);
-        mw_channel_take(&both->actor, &record, NULL);
-        mw_channel_wake_agent(&both->actor);
+    while (mw_lane_peek(&both->actor, &record) == MW_PEEK_RECORD) {
+        mw_lane_doze(&both->agent);
+        mw_lane_take(&both->actor, &record, NULL);
+        mw_lane_wake_agent(&both->actor);
         rings += bell_rang(both);
     }
     assert_int_equal(rings, 1);
@@ -86,8 +86,8 @@ static void a_record_that_lies_about_its_size_is_corrupt(void **state) {
     ends *both = *state;
     static const uint8_t payload[MW_PAYLOAD_MAX + 1];
     mw_record record = {.size = sizeof payload};
-    assert_true(mw_channel_write(&both->actor, &record, payload));
-    assert_int_equal(mw_channel_peek(&both->agent, &record), MW_PEEK_CORRUPT);
+    assert_true(mw_lane_write(&both->actor, &record, payload));
+    assert_int_equal(mw_lane_peek(&both->agent, &record), MW_PEEK_CORRUPT);
 }
 
 #define WITH_ENDS(test) cmocka_unit_test_setup_teardown(test, open_ends, close_ends)

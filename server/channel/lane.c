@@ -1,4 +1,4 @@
-#include "server/channel/channel.h"
+#include "server/channel/lane.h"
 
 #include "api/clock.h"
 #include "api/status.h"
@@ -23,20 +23,20 @@ typedef struct ring {
     _Alignas(64) uint8_t bytes[RING_SIZE];
 } ring;
 
-struct mw_channel_memory {
+struct mw_lane_memory {
     _Atomic uint32_t urgent;
     ring to[2]; /* by side */
 };
 
-static ring *inward(const mw_channel *channel) {
+static ring *inward(const mw_lane *channel) {
     return &channel->memory->to[channel->side];
 }
 
-static ring *outward(const mw_channel *channel) {
+static ring *outward(const mw_lane *channel) {
     return &channel->memory->to[!channel->side];
 }
 
-static mw_status map(mw_channel *channel, int memory_fd, mw_error *err) {
+static mw_status map(mw_lane *channel, int memory_fd, mw_error *err) {
     void *memory =
         mmap(NULL, sizeof *channel->memory, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
     if (memory == MAP_FAILED)
@@ -45,8 +45,8 @@ static mw_status map(mw_channel *channel, int memory_fd, mw_error *err) {
     return MW_OK;
 }
 
-mw_status mw_channel_create(mw_channel *channel, int *memory_fd, mw_error *err) {
-    *channel = (mw_channel){.side = MW_SIDE_AGENT, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+mw_status mw_lane_create(mw_lane *channel, int *memory_fd, mw_error *err) {
+    *channel = (mw_lane){.side = MW_SIDE_AGENT, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     *memory_fd = memfd_create("milkweed-channel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     /* Sealed, because a proc that shrank it would give the agent a SIGBUS. */
     bool made = channel->bell >= 0 && *memory_fd >= 0 &&
@@ -55,7 +55,7 @@ mw_status mw_channel_create(mw_channel *channel, int *memory_fd, mw_error *err) 
     mw_status status =
         made ? map(channel, *memory_fd, err) : MW_FAIL_ERRNO(err, "cannot make an actor's channel");
     if (status == MW_OK) {
-        mw_channel_doze(channel);
+        mw_lane_doze(channel);
         return MW_OK;
     }
     if (*memory_fd >= 0)
@@ -66,15 +66,15 @@ mw_status mw_channel_create(mw_channel *channel, int *memory_fd, mw_error *err) 
     return status;
 }
 
-mw_status mw_channel_attach(mw_channel *channel, int memory_fd, int bell, mw_error *err) {
-    *channel = (mw_channel){.side = MW_SIDE_ACTOR, .bell = bell};
+mw_status mw_lane_attach(mw_lane *channel, int memory_fd, int bell, mw_error *err) {
+    *channel = (mw_lane){.side = MW_SIDE_ACTOR, .bell = bell};
     mw_status status = map(channel, memory_fd, err);
     if (status != MW_OK)
         close(bell);
     return status;
 }
 
-void mw_channel_close(mw_channel *channel) {
+void mw_lane_close(mw_lane *channel) {
     if (!channel->memory)
         return;
     munmap(channel->memory, sizeof *channel->memory);
@@ -101,11 +101,11 @@ static void copy_out(const ring *from, uint64_t position, void *data, size_t siz
         memcpy((uint8_t *)data + first, from->bytes, size - first);
 }
 
-static bool has_room(const mw_channel *channel, size_t size) {
+static bool has_room(const mw_lane *channel, size_t size) {
     return channel->written - atomic_load(&outward(channel)->read) <= RING_SIZE - size;
 }
 
-bool mw_channel_write(mw_channel *channel, const mw_record *record, const void *payload) {
+bool mw_lane_write(mw_lane *channel, const mw_record *record, const void *payload) {
     ring *to = outward(channel);
     size_t size = sizeof *record + record->size;
     if (!has_room(channel, size)) {
@@ -122,7 +122,7 @@ bool mw_channel_write(mw_channel *channel, const mw_record *record, const void *
     return true;
 }
 
-mw_peek mw_channel_peek(mw_channel *channel, mw_record *record) {
+mw_peek mw_lane_peek(mw_lane *channel, mw_record *record) {
     uint64_t waiting = atomic_load(&inward(channel)->written) - channel->read;
     if (!waiting)
         return MW_PEEK_EMPTY;
@@ -133,7 +133,7 @@ mw_peek mw_channel_peek(mw_channel *channel, mw_record *record) {
     return whole ? MW_PEEK_RECORD : MW_PEEK_CORRUPT;
 }
 
-void mw_channel_take(mw_channel *channel, const mw_record *record, void *payload) {
+void mw_lane_take(mw_lane *channel, const mw_record *record, void *payload) {
     ring *from = inward(channel);
     if (payload && record->size)
         copy_out(from, channel->read + sizeof *record, payload, record->size);
@@ -147,37 +147,37 @@ void mw_channel_take(mw_channel *channel, const mw_record *record, void *payload
     }
 }
 
-void mw_channel_add_urgent(mw_channel *channel) {
+void mw_lane_add_urgent(mw_lane *channel) {
     atomic_fetch_add(&channel->memory->urgent, 1);
 }
 
-uint32_t mw_channel_count_urgent(const mw_channel *channel) {
+uint32_t mw_lane_count_urgent(const mw_lane *channel) {
     return atomic_load(&channel->memory->urgent);
 }
 
-void mw_channel_doze(mw_channel *channel) {
+void mw_lane_doze(mw_lane *channel) {
     atomic_store(&inward(channel)->reader_sleeps, 1);
 }
 
-void mw_channel_stay_awake(mw_channel *channel) {
+void mw_lane_stay_awake(mw_lane *channel) {
     atomic_store(&inward(channel)->reader_sleeps, 0);
 }
 
-void mw_channel_sleep(mw_channel *channel, int64_t deadline) {
+void mw_lane_sleep(mw_lane *channel, int64_t deadline) {
     struct timespec until = mw_timespec(deadline);
     syscall(SYS_futex, &inward(channel)->reader_sleeps, FUTEX_WAIT_BITSET, 1,
             deadline == MW_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
 }
 
-void *mw_channel_claim_wake(mw_channel *channel) {
+void *mw_lane_claim_wake(mw_lane *channel) {
     _Atomic uint32_t *sleeps = &outward(channel)->reader_sleeps;
     bool wanted = channel->must_wake;
     channel->must_wake = false;
     return wanted && atomic_load(sleeps) && atomic_exchange(sleeps, 0) ? (void *)sleeps : NULL;
 }
 
-void mw_channel_wake_agent(mw_channel *channel) {
-    if (mw_channel_claim_wake(channel))
+void mw_lane_wake_agent(mw_lane *channel) {
+    if (mw_lane_claim_wake(channel))
         eventfd_write(channel->bell, 1);
 }
 

@@ -4,8 +4,8 @@
  * one has said that it is asleep, so a busy channel makes no system calls. Either side keeps its
  * own positions and trusts nothing in the shared memory. One thread uses a side at a time.
  */
-#ifndef MW_SERVER_CHANNEL_CHANNEL_H
-#define MW_SERVER_CHANNEL_CHANNEL_H
+#ifndef MW_SERVER_CHANNEL_LANE_H
+#define MW_SERVER_CHANNEL_LANE_H
 
 #include "server/channel/record.h"
 
@@ -17,24 +17,24 @@ typedef enum mw_side {
     MW_SIDE_ACTOR
 } mw_side;
 
-typedef struct mw_channel {
-    struct mw_channel_memory *memory;
+typedef struct mw_lane {
+    struct mw_lane_memory *memory;
     mw_side side;
     int bell; /* the eventfd */
     uint64_t written;
     uint64_t read;
     bool must_wake; /* something happened that the other side may be waiting for */
-} mw_channel;
+} mw_lane;
 
 /* Makes the agent's side. The caller passes `*memory_fd` and the bell on, and closes the first. */
-MW_CHECK mw_status mw_channel_create(mw_channel *channel, int *memory_fd, mw_error *err);
+MW_CHECK mw_status mw_lane_create(mw_lane *channel, int *memory_fd, mw_error *err);
 
 /* Makes the actor's side. It takes `bell`, also when it fails. */
-MW_CHECK mw_status mw_channel_attach(mw_channel *channel, int memory_fd, int bell, mw_error *err);
-void mw_channel_close(mw_channel *channel);
+MW_CHECK mw_status mw_lane_attach(mw_lane *channel, int memory_fd, int bell, mw_error *err);
+void mw_lane_close(mw_lane *channel);
 
 /* False if there is no room. The other side will then wake this one when it has made some. */
-bool mw_channel_write(mw_channel *channel, const mw_record *record, const void *payload);
+bool mw_lane_write(mw_lane *channel, const mw_record *record, const void *payload);
 
 typedef enum mw_peek {
     MW_PEEK_EMPTY,
@@ -42,32 +42,32 @@ typedef enum mw_peek {
     MW_PEEK_CORRUPT
 } mw_peek;
 
-/* Copies the next record's header. mw_channel_take then consumes that record, and copies its
+/* Copies the next record's header. mw_lane_take then consumes that record, and copies its
  * payload unless `payload` is NULL. */
-mw_peek mw_channel_peek(mw_channel *channel, mw_record *record);
-void mw_channel_take(mw_channel *channel, const mw_record *record, void *payload);
+mw_peek mw_lane_peek(mw_lane *channel, mw_record *record);
+void mw_lane_take(mw_lane *channel, const mw_record *record, void *payload);
 
 /* A count of urgent records, which the agent raises once it has written or queued one, so that the
  * actor knows to read ahead. */
-void mw_channel_add_urgent(mw_channel *channel);
-uint32_t mw_channel_count_urgent(const mw_channel *channel);
+void mw_lane_add_urgent(mw_lane *channel);
+uint32_t mw_lane_count_urgent(const mw_lane *channel);
 
 /* Says that this side is going to sleep. Whatever it waits for must be tried once more after this,
  * since the other side may have acted just before. */
-void mw_channel_doze(mw_channel *channel);
+void mw_lane_doze(mw_lane *channel);
 
 /* Takes that back: this side will look for itself. */
-void mw_channel_stay_awake(mw_channel *channel);
+void mw_lane_stay_awake(mw_lane *channel);
 
-/* For the actor: sleeps, after mw_channel_doze, until it is woken or until `deadline`. */
-void mw_channel_sleep(mw_channel *channel, int64_t deadline);
+/* For the actor: sleeps, after mw_lane_doze, until it is woken or until `deadline`. */
+void mw_lane_sleep(mw_lane *channel, int64_t deadline);
 
 /* For the actor: wakes the agent if it needs that. */
-void mw_channel_wake_agent(mw_channel *channel);
+void mw_lane_wake_agent(mw_lane *channel);
 
 /* For the agent: the futex to give mw_futex_wake if the actor needs waking, else NULL. The two
  * steps let the agent release its lock between them; the channel may be closed by then. */
-void *mw_channel_claim_wake(mw_channel *channel);
+void *mw_lane_claim_wake(mw_lane *channel);
 void mw_futex_wake(void *futex);
 
 #endif
