@@ -47,16 +47,9 @@ set_source_files_properties(daemon/reflection.c PROPERTIES
 add_library(mw_decisions STATIC routing/gather.c service/elf_check.c service/placement.c)
 target_link_libraries(mw_decisions PUBLIC mw_channel)
 
-add_executable(milkweedd
-  local.c main.c options.c
-  agent/agent.c agent/calls.c agent/deliver.c agent/hosted.c agent/modules.c agent/overflow.c
-  agent/posts.c agent/procs.c agent/program.c agent/share.c agent/uplink.c
-  daemon/health.c daemon/listener.c daemon/log.c daemon/loop.c
-  daemon/port.c daemon/reflection.c daemon/stream.c
-  service/caller.c service/host.c service/lifecycle.c service/link.c service/listing.c
-  service/methods.c service/modules.c service/names.c service/plain.c service/replies.c
-  service/request.c service/route.c service/sender.c service/service.c service/spawn.c
-  service/target.c)
+file(GLOB daemon_sources CONFIGURE_DEPENDS agent/*.c daemon/*.c routing/*.c service/*.c)
+list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|placement)\\.c$")
+add_executable(milkweedd local.c main.c options.c ${daemon_sources})
 target_link_libraries(milkweedd PRIVATE
   mw_decisions mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)
 add_dependencies(milkweedd milkweed-proc mw_probe)

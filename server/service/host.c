@@ -11,11 +11,6 @@ enum {
     GPUS_MAX = 1024
 };
 
-void mw_host_order(const mw_host *host, const Pb__Order *order, mw_bytes data) {
-    if (host->orders.send)
-        host->orders.send(host->orders.context, &order->base, data);
-}
-
 uint32_t mw_host_free_gpus(const mw_host *host) {
     uint32_t count = 0;
     for (uint32_t gpu = 0; gpu < host->gpus; gpu++)
@@ -23,50 +18,34 @@ uint32_t mw_host_free_gpus(const mw_host *host) {
     return count;
 }
 
-static uint32_t free_slot(const mw_service *service) {
-    uint32_t slot = 0;
-    for (const mw_host *host = service->hosts; host;) {
-        bool taken = host->slot == slot;
-        slot += taken;
-        host = taken ? service->hosts : host->next;
-    }
-    return slot;
-}
-
 mw_status mw_host_create(mw_service *service, const char *name, mw_outlet orders, mw_host **out,
                          mw_error *err) {
-    for (const mw_host *other = service->hosts; other; other = other->next)
+    for (const mw_hop *other = service->router.hops; other; other = other->next)
         if (strcmp(other->name, name) == 0)
             return MW_FAIL(err, MW_ALREADY_EXISTS,
                            "a host named \"%s\" is connected already: each needs a certificate of "
                            "its own",
                            name);
-    mw_host *host = *out = malloc(sizeof *host);
+    mw_host *host = *out = calloc(1, sizeof *host);
     if (!host)
         return MW_FAIL_MEMORY(err);
-    *host = (mw_host){.service = service,
-                      .number = ++service->last_number,
-                      .slot = free_slot(service),
-                      .orders = orders};
-    snprintf(host->name, sizeof host->name, "%s", name);
-    DL_APPEND(service->hosts, host);
+    mw_hop_add(&host->hop, &service->router, name, ++service->last_number, orders);
     return MW_OK;
 }
 
 void mw_host_destroy(mw_host *host, const char *cause) {
-    mw_service *service = host->service;
     mw_error error;
     mw_error_set(&error, MW_UNAVAILABLE, "%s", cause);
     mw_stream_finish(host->stream, &error);
-    host->orders = (mw_outlet){0};
-    DL_DELETE(service->hosts, host);
-    for (mw_mesh_entry *mesh = service->meshes; mesh; mesh = mesh->hh.next) {
-        mw_site *site = mw_mesh_site_on(mesh, host);
+    host->hop.orders = (mw_outlet){0};
+    mw_error_set(&error, MW_HOST_LOST, "the host was lost: %s", cause);
+    mw_hop_cut(&host->hop, &error);
+    MW_EACH_MESH(host->hop.router, mesh) {
+        mw_site *site = mw_route_site_on(&mesh->route, &host->hop);
         if (site)
-            mw_mesh_lose_site(mesh, site, cause);
+            mw_mesh_lose_site(mesh, site, &error);
     }
-    for (mw_sender *sender = service->senders; sender; sender = sender->hh.next)
-        mw_sender_lose_host(sender, host);
+    mw_hop_remove(&host->hop);
     free(host->gpu_owners);
     free(host);
 }
@@ -90,27 +69,28 @@ static mw_status on_hello(mw_host *host, const Pb__Hello *hello, mw_error *err) 
         mw_stream_peer_host(host->stream, host->peer.host, sizeof host->peer.host) &&
         mw_address_is_loopback(&host->peer))
         *host->peer.host = '\0';
-    mw_log(MW_LOG_INFO, "host %s joined, with %u CPUs and %u GPUs", host->name, host->cpus,
+    mw_log(MW_LOG_INFO, "host %s joined, with %u CPUs and %u GPUs", host->hop.name, host->cpus,
            host->gpus);
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_JOINED;
-    mw_host_order(host, &order, (mw_bytes){0});
+    mw_hop_order(&host->hop, &order, (mw_bytes){0});
     return MW_OK;
 }
 
 static void pass_on_cut_off(const mw_mesh_entry *mesh, const Pb__Report *report) {
-    const mw_site *other = report->actor ? mw_mesh_site_of(mesh, report->actor->rank) : NULL;
+    const mw_site *other =
+        report->actor ? mw_route_site_of(&mesh->route, report->actor->rank) : NULL;
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_FAILED;
     order.failed = report->cut_off;
-    if (other && other->host)
-        mw_host_order(other->host, &order, (mw_bytes){0});
+    if (other && other->hop)
+        mw_hop_order(other->hop, &order, (mw_bytes){0});
 }
 
 /* A host may speak only of its own part of a mesh. */
 static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *report) {
-    mw_mesh_entry *mesh = mw_mesh_find(host->service, id);
-    mw_site *site = mesh ? mw_mesh_site_on(mesh, host) : NULL;
+    mw_mesh_entry *mesh = mw_mesh_of(mw_route_find(host->hop.router, id));
+    mw_site *site = mesh ? mw_route_site_on(&mesh->route, &host->hop) : NULL;
     if (!site)
         return;
     if (report->kind_case == PB__REPORT__KIND_STARTED)
@@ -122,32 +102,6 @@ static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *r
     else if (report->failed->error && report->failed->count == 1 &&
              report->failed->first - site->first < site->count)
         mw_mesh_failed(mesh, report->failed);
-}
-
-static mw_status on_sender_report(const mw_host *host, const Pb__Report *report, mw_bytes data,
-                                  mw_error *err) {
-    mw_sender *sender = mw_sender_find(host->service, report->sender);
-    mw_request *request = mw_request_find(sender, report->sequence);
-    if (request && !request->mesh)
-        request = NULL;
-    if (report->kind_case == PB__REPORT__KIND_REPLIES)
-        return request ? mw_replies_take(request, report->replies, err) : MW_OK;
-    if (report->actor)
-        mw_caller_pace(request  ? request->caller
-                       : sender ? sender->link
-                                : NULL,
-                       host->service, report->actor);
-    if (report->kind_case == PB__REPORT__KIND_PART)
-        return request ? mw_replies_take_part(request, report->part, data, err) : MW_OK;
-    if (sender && report->kind_case == PB__REPORT__KIND_CREDIT) {
-        mw_route_credit(sender, report->credit);
-    } else if (sender && report->kind_case == PB__REPORT__KIND_ACCEPTED) {
-        mw_sender_accepted(sender, host, report->sequence);
-    } else if (sender && report->kind_case == PB__REPORT__KIND_DROPPED) {
-        mw_error_from_pb(report->dropped, err);
-        mw_sender_abort(sender, err);
-    }
-    return MW_OK;
 }
 
 static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *err) {
@@ -167,7 +121,7 @@ static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *
         on_mesh_report(host, report->failed->mesh, report);
         return MW_OK;
     default:
-        return on_sender_report(host, report, data, err);
+        return mw_hop_take(&host->hop, report, data, err);
     }
 }
 
@@ -176,7 +130,7 @@ mw_status mw_host_read(mw_host *host, mw_bytes batch, mw_error *err) {
 }
 
 static void lose(mw_host *host, const char *cause) {
-    mw_log(MW_LOG_INFO, "host %s left: %s", host->name, cause);
+    mw_log(MW_LOG_INFO, "host %s left: %s", host->hop.name, cause);
     mw_host_destroy(host, cause);
 }
 

@@ -6,25 +6,25 @@
 static Pb__MeshInfo *describe_mesh(const mw_mesh_entry *mesh, mw_arena *arena) {
     Pb__MeshInfo *info = mw_arena_allocate(arena, sizeof *info);
     mw_pb_shape *shape = mw_arena_allocate(arena, sizeof *shape);
-    char **hosts = mw_arena_allocate(arena, mesh->site_count * sizeof *hosts);
+    char **hosts = mw_arena_allocate(arena, mesh->route.site_count * sizeof *hosts);
     if (!info || !shape || !hosts)
         return NULL;
     pb__mesh_info__init(info);
-    info->id = mesh->id;
-    info->name = (char *)mesh->name;
+    info->id = mesh->route.id;
+    info->name = (char *)mesh->route.name;
     info->tenant = mesh->tenant->name;
-    info->shape = mw_shape_to_pb(&mesh->shape, shape);
-    info->n_shape = mw_shape_dims(&mesh->shape);
+    info->shape = mw_shape_to_pb(&mesh->route.shape, shape);
+    info->n_shape = mw_shape_dims(&mesh->route.shape);
     info->device = mw_device_to_pb(mesh->device);
-    info->class_name = (char *)mesh->class.name;
-    info->endpoints = mesh->class.endpoints;
-    info->n_endpoints = mesh->class.endpoint_count;
-    info->state = mesh->state;
+    info->class_name = (char *)mesh->route.class.name;
+    info->endpoints = mesh->route.class.endpoints;
+    info->n_endpoints = mesh->route.class.endpoint_count;
+    info->state = mesh->route.state;
     info->failed = mesh->failed;
     info->detached = !mesh->owner;
-    info->incarnation = mesh->incarnation;
-    for (info->hosts = hosts; info->n_hosts < mesh->site_count; info->n_hosts++)
-        hosts[info->n_hosts] = mesh->sites[info->n_hosts].host_name;
+    info->incarnation = mesh->route.incarnation;
+    for (info->hosts = hosts; info->n_hosts < mesh->route.site_count; info->n_hosts++)
+        hosts[info->n_hosts] = mesh->route.sites[info->n_hosts].host_name;
     return info;
 }
 
@@ -43,13 +43,14 @@ void mw_mesh_answer_spawn(const mw_mesh_entry *mesh, mw_request *request) {
 static mw_status answer_meshes(mw_request *request, const mw_mesh_entry *only, mw_arena *arena,
                                mw_error *err) {
     const mw_caller *caller = request->caller;
-    const mw_mesh_entry *mesh = only ? only : caller->service->meshes;
+    const mw_mesh_entry *mesh = only ? only : mw_mesh_of(caller->router->routes);
     Pb__ListMeshesResponse response = PB__LIST_MESHES_RESPONSE__INIT;
-    size_t most = only ? 1 : HASH_COUNT(caller->service->meshes);
+    size_t most = only ? 1 : HASH_COUNT(caller->router->routes);
     if (!(response.meshes = mw_arena_allocate(arena, most * sizeof(Pb__MeshInfo *))))
         return MW_FAIL_MEMORY(err);
-    for (; mesh; mesh = only ? NULL : mesh->hh.next) {
-        bool visible = mesh->tenant == caller->tenant || caller->identity.role == MW_ROLE_ADMIN;
+    for (; mesh; mesh = only ? NULL : mesh->route.hh.next) {
+        bool visible =
+            mesh->tenant == mw_tenant_of(caller) || caller->identity.role == MW_ROLE_ADMIN;
         if (visible && !(response.meshes[response.n_meshes++] = describe_mesh(mesh, arena)))
             return MW_FAIL_MEMORY(err);
     }
@@ -59,30 +60,31 @@ static mw_status answer_meshes(mw_request *request, const mw_mesh_entry *only, m
 
 mw_status mw_handle_list_meshes(mw_request *request, void *message, mw_error *err) {
     const Pb__ListMeshesRequest *list = message;
-    mw_mesh_entry *only = NULL;
+    mw_route *only = NULL;
     if (*list->name)
-        MW_TRY(mw_names_find(request->caller->tenant, list->name, &only, err));
+        MW_TRY(mw_names_find(request->caller, list->name, &only, err));
     mw_arena arena;
     mw_arena_init(&arena, SIZE_MAX);
-    mw_status status = answer_meshes(request, only, &arena, err);
+    mw_status status = answer_meshes(request, mw_mesh_of(only), &arena, err);
     mw_arena_clear(&arena);
     return status;
 }
 
 static mw_status answer_hosts(mw_request *request, mw_arena *arena, mw_error *err) {
-    mw_host *host;
+    const mw_hop *hop;
     size_t most;
-    DL_COUNT(request->caller->service->hosts, host, most);
+    DL_COUNT(request->caller->router->hops, hop, most);
     Pb__ListHostsResponse response = PB__LIST_HOSTS_RESPONSE__INIT;
     Pb__HostInfo *infos = mw_arena_allocate(arena, most * sizeof *infos);
     if (!infos || !(response.hosts = mw_arena_allocate(arena, most * sizeof(Pb__HostInfo *))))
         return MW_FAIL_MEMORY(err);
-    DL_FOREACH(request->caller->service->hosts, host) {
+    DL_FOREACH(request->caller->router->hops, hop) {
+        mw_host *host = mw_host_of(hop);
         if (!host->joined)
             continue;
         Pb__HostInfo *info = response.hosts[response.n_hosts++] = infos++;
         pb__host_info__init(info);
-        info->name = host->name;
+        info->name = host->hop.name;
         info->cpus = host->cpus;
         info->gpus = host->gpus;
         info->free_gpus = mw_host_free_gpus(host);

@@ -20,36 +20,14 @@ const mw_method mw_methods[MW_METHOD_COUNT] = {
     [PB__REQUEST__KIND_LIST_HOSTS] = METHOD("ListHosts", list_hosts_request, mw_handle_list_hosts),
 };
 
-static mw_status dispatch(mw_request *request, const Pb__Request *frame, mw_error *err) {
+mw_status mw_methods_dispatch(mw_request *request, void *message, mw_error *err) {
+    const Pb__Request *frame = message;
     size_t kind = frame->kind_case;
     const mw_caller *caller = request->caller;
     if (kind >= MW_METHOD_COUNT || !mw_methods[kind].handle)
         return MW_FAIL(err, MW_UNSUPPORTED,
                        "the request is empty, or of a kind that the service lacks");
-    MW_TRY(mw_permission_check(caller->service->permissions[kind], &caller->identity, err));
+    MW_TRY(mw_permission_check(mw_service_of(caller)->permissions[kind], &caller->identity, err));
     /* Every kind is a pointer in one union. */
     return mw_methods[kind].handle(request, frame->call, err);
-}
-
-void mw_method_run(mw_caller *caller, mw_sender *sender, const Pb__Request *frame, mw_bytes data) {
-    mw_error err;
-    bool cast = frame->kind_case == PB__REQUEST__KIND_CAST ||
-                (frame->kind_case == PB__REQUEST__KIND_CHUNK && frame->chunk->cast);
-    mw_request *request = mw_request_create(caller, sender, frame->sequence);
-    if (!request) {
-        mw_error_set(&err, MW_NO_MEMORY, "the service is out of memory");
-        mw_request_fail(&(mw_request){.sequence = frame->sequence, .caller = caller, .cast = cast},
-                        &err);
-        if (!caller->link)
-            mw_caller_close(caller, &err);
-        return;
-    }
-    request->argument_size = frame->argument_size;
-    request->data = data;
-    request->cast = cast;
-    mw_status status = dispatch(request, frame, &err);
-    if (status != MW_OK)
-        mw_request_fail(request, &err);
-    if (status != MW_OK || !request->list)
-        mw_request_close(request);
 }

@@ -20,6 +20,7 @@ struct mw_stored_module {
     mw_vector bytes;
     mw_digest *hash; /* NULL once the module is whole */
     mw_vector hosts; /* the numbers of those that have it */
+    uint32_t holders;
     mw_stored_module *prev, *next;
 };
 
@@ -41,7 +42,7 @@ void mw_modules_destroy(mw_tenant *tenant) {
 static bool is_on(const mw_stored_module *module, const mw_host *host) {
     const uint64_t *numbers = (const uint64_t *)module->hosts.data;
     for (size_t i = 0; i < module->hosts.size / sizeof *numbers; i++)
-        if (numbers[i] == host->number)
+        if (numbers[i] == host->hop.number)
             return true;
     return false;
 }
@@ -50,18 +51,40 @@ static void order_drop(const mw_stored_module *module, const mw_host *host) {
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_DROP_MODULE;
     order.drop_module = module->number;
-    mw_host_order(host, &order, (mw_bytes){0});
+    mw_hop_order(&host->hop, &order, (mw_bytes){0});
 }
 
-static void make_room(const mw_caller *caller, uint64_t size) {
-    mw_tenant *tenant = caller->tenant;
-    while (tenant->modules && (tenant->module_count >= TENANT_MODULES_MAX ||
-                               tenant->module_bytes + size > TENANT_BYTES_MAX)) {
-        for (const mw_host *host = caller->service->hosts; host; host = host->next)
-            if (is_on(tenant->modules, host))
-                order_drop(tenant->modules, host);
-        destroy(tenant, tenant->modules);
+static bool has_room(const mw_tenant *tenant, uint64_t size) {
+    return tenant->module_count < TENANT_MODULES_MAX &&
+           tenant->module_bytes + size <= TENANT_BYTES_MAX;
+}
+
+static mw_status make_room(const mw_caller *caller, uint64_t size, mw_error *err) {
+    mw_tenant *tenant = mw_tenant_of(caller);
+    for (mw_stored_module *module = tenant->modules, *next; module; module = next) {
+        next = module->next;
+        if (module->holders || has_room(tenant, size))
+            continue;
+        for (const mw_hop *hop = caller->router->hops; hop; hop = hop->next)
+            if (is_on(module, mw_host_of(hop)))
+                order_drop(module, mw_host_of(hop));
+        destroy(tenant, module);
     }
+    if (has_room(tenant, size))
+        return MW_OK;
+    return MW_FAIL(err, MW_TOO_LARGE,
+                   "the tenant's running meshes hold all the room for modules: stop some");
+}
+
+mw_stored_module *mw_module_hold(mw_stored_module *module) {
+    if (module)
+        module->holders++;
+    return module;
+}
+
+void mw_module_release(mw_stored_module *module) {
+    if (module)
+        module->holders--;
 }
 
 /* Finding a module counts as using it. */
@@ -78,18 +101,18 @@ static mw_stored_module *touch(mw_tenant *tenant, const char *digest) {
 
 static mw_status create(const mw_caller *caller, const Pb__UploadRequest *upload,
                         mw_stored_module **out, mw_error *err) {
-    make_room(caller, upload->size);
+    MW_TRY(make_room(caller, upload->size, err));
     mw_stored_module *module = calloc(1, sizeof *module);
     if (!module || !(module->hash = mw_digest_create())) {
         free(module);
         return MW_FAIL_MEMORY(err);
     }
     memcpy(module->digest, upload->digest, sizeof module->digest);
-    module->number = ++caller->service->last_number;
+    module->number = ++mw_service_of(caller)->last_number;
     module->size = upload->size;
-    DL_APPEND(caller->tenant->modules, module);
-    caller->tenant->module_count++;
-    caller->tenant->module_bytes += module->size;
+    DL_APPEND(mw_tenant_of(caller)->modules, module);
+    mw_tenant_of(caller)->module_count++;
+    mw_tenant_of(caller)->module_bytes += module->size;
     *out = module;
     return MW_OK;
 }
@@ -128,7 +151,7 @@ static mw_status check_upload(const Pb__UploadRequest *upload, mw_error *err) {
 
 mw_status mw_handle_upload(mw_request *request, void *message, mw_error *err) {
     const Pb__UploadRequest *upload = message;
-    mw_tenant *tenant = request->caller->tenant;
+    mw_tenant *tenant = mw_tenant_of(request->caller);
     MW_TRY(check_upload(upload, err));
     mw_stored_module *module = touch(tenant, upload->digest);
     if (module && module->hash && module->size != upload->size) {
@@ -172,7 +195,7 @@ uint64_t mw_module_send(mw_stored_module *module, const mw_host *host) {
     /* If the list has run out of memory, the host may have a copy that it does not show. */
     if (module->hosts.failed)
         order_drop(module, host);
-    mw_vector_append(&module->hosts, &host->number, sizeof host->number);
+    mw_vector_append(&module->hosts, &host->hop.number, sizeof host->hop.number);
     Pb__PutModule put = PB__PUT_MODULE__INIT;
     put.module = module->number;
     put.size = module->size;
@@ -181,7 +204,7 @@ uint64_t mw_module_send(mw_stored_module *module, const mw_host *host) {
     order.put_module = &put;
     for (size_t at = 0; at < module->size; at += MW_CHUNK_SIZE) {
         size_t size = module->size - at < MW_CHUNK_SIZE ? module->size - at : MW_CHUNK_SIZE;
-        mw_host_order(host, &order, (mw_bytes){module->bytes.data + at, size});
+        mw_hop_order(&host->hop, &order, (mw_bytes){module->bytes.data + at, size});
     }
     return module->number;
 }

@@ -33,17 +33,17 @@ static void unretire(mw_tenant *tenant, mw_mesh_name *name) {
 
 mw_status mw_names_add(mw_mesh_entry *mesh, mw_error *err) {
     mw_tenant *tenant = mesh->tenant;
-    mw_mesh_name *name = find(tenant, mesh->name);
+    mw_mesh_name *name = find(tenant, mesh->route.name);
     if (name && name->meshes && !mesh->owner)
         return MW_FAIL(err, MW_ALREADY_EXISTS,
                        "a mesh named \"%s\" exists already: stop it, or choose another name",
-                       mesh->name);
+                       mesh->route.name);
     if (name && !name->meshes)
         unretire(tenant, name);
     if (!name) {
         name = calloc(1, sizeof *name);
         if (name)
-            memcpy(name->text, mesh->name, sizeof name->text);
+            memcpy(name->text, mesh->route.name, sizeof name->text);
         if (!name || !tsearch(name, &tenant->names, compare)) {
             free(name);
             return MW_FAIL_MEMORY(err);
@@ -75,16 +75,15 @@ void mw_names_clear(mw_tenant *tenant) {
     tdestroy(tenant->names, free);
 }
 
-mw_status mw_names_find(const mw_tenant *tenant, const char *text, mw_mesh_entry **mesh,
-                        mw_error *err) {
-    const mw_mesh_name *name = find(tenant, text);
+mw_status mw_names_find(const mw_caller *caller, const char *text, mw_route **mesh, mw_error *err) {
+    const mw_mesh_name *name = find(mw_tenant_of(caller), text);
     if (!name)
         return MW_FAIL(err, MW_NOT_FOUND, "unknown mesh \"%.80s\"", text);
     if (!name->meshes)
         return MW_FAIL(err, MW_STOPPED, "the mesh \"%s\" has been stopped", text);
     /* If one is detached it is the first. */
-    *mesh = name->meshes;
-    if ((*mesh)->owner && (*mesh)->next_namesake)
+    *mesh = &name->meshes->route;
+    if (name->meshes->owner && name->meshes->next_namesake)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
                        "several clients have a mesh named \"%s\": address it by its id", text);
     return MW_OK;

@@ -11,37 +11,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static mw_status add_site(mw_mesh_entry *mesh, mw_host *host, uint32_t first, uint32_t count,
+static mw_status add_site(mw_mesh_entry *mesh, mw_hop *hop, uint32_t first, uint32_t count,
                           mw_error *err) {
-    mw_site *sites = reallocarray(mesh->sites, mesh->site_count + 1, sizeof *sites);
-    if (!sites)
-        return MW_FAIL_MEMORY(err);
-    mesh->sites = sites;
-    mw_site *site = &sites[mesh->site_count++];
-    *site = (mw_site){.host = host, .first = first, .count = count};
-    memcpy(site->host_name, host->name, sizeof site->host_name);
-    return MW_OK;
+    return mw_route_add_site(&mesh->route, hop, hop->name, first, count, err);
 }
 
 static mw_status choose_hosts(mw_mesh_entry *mesh, mw_error *err) {
     mw_vector list = {0};
-    for (mw_host *host = mesh->service->hosts; host; host = host->next) {
-        mw_offer offer = {host,
-                          host->name,
-                          host->cpus,
-                          host->procs,
-                          host->gpus,
-                          mw_host_free_gpus(host),
-                          host->share_gpus};
+    for (mw_hop *hop = mesh->route.router->hops; hop; hop = hop->next) {
+        const mw_host *host = mw_host_of(hop);
+        mw_offer offer = {hop,        host->hop.name,          host->cpus,      host->procs,
+                          host->gpus, mw_host_free_gpus(host), host->share_gpus};
         if (host->joined)
             mw_vector_append(&list, &offer, sizeof offer);
     }
     mw_offer *offers = (mw_offer *)list.data;
     mw_status status = list.failed ? MW_FAIL_MEMORY(err)
                                    : mw_placement_choose(offers, list.size / sizeof *offers,
-                                                         &mesh->shape, mesh->device, err);
-    uint32_t hosts = mw_placement_hosts(&mesh->shape);
-    uint32_t procs = mw_shape_count(&mesh->shape) / hosts;
+                                                         &mesh->route.shape, mesh->device, err);
+    uint32_t hosts = mw_placement_hosts(&mesh->route.shape);
+    uint32_t procs = mw_shape_count(&mesh->route.shape) / hosts;
     for (uint32_t i = 0; status == MW_OK && offers && i < hosts; i++)
         status = add_site(mesh, offers[i].host, i * procs, procs, err);
     mw_vector_clear(&list);
@@ -52,8 +41,8 @@ static mw_status plan_procs(mw_mesh_entry *mesh, const Pb__ProcSpec *procs, mw_e
     if ((unsigned)procs->device > PB__DEVICE__DEVICE_CUDA)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "%d is not a device", (int)procs->device);
     mesh->device = mw_device_from_pb(procs->device);
-    MW_TRY(mw_shape_parse(&mesh->shape, procs->shape, err));
-    mesh->proc_ranks = mesh->shape.region;
+    MW_TRY(mw_shape_parse(&mesh->route.shape, procs->shape, err));
+    mesh->proc_ranks = mesh->route.shape.region;
     return choose_hosts(mesh, err);
 }
 
@@ -80,40 +69,41 @@ static mw_status label_slice(mw_mesh_entry *mesh, const mw_shape *slice,
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the region has %u sizes, but %zu labels",
                        slice->region.dims, spawn->n_labels);
     for (uint32_t dim = 0; dim < slice->region.dims; dim++)
-        MW_TRY(mw_shape_append(&mesh->shape, region ? spawn->labels[dim] : slice->labels[dim],
+        MW_TRY(mw_shape_append(&mesh->route.shape, region ? spawn->labels[dim] : slice->labels[dim],
                                slice->region.sizes[dim], err));
     return MW_OK;
 }
 
 static mw_status follow_procs(mw_mesh_entry *mesh, const mw_mesh_entry *landlord, mw_error *err) {
     const mw_site *site = NULL;
-    for (uint32_t rank = 0; rank < mw_shape_count(&mesh->shape); rank++) {
+    for (uint32_t rank = 0; rank < mw_shape_count(&mesh->route.shape); rank++) {
         uint32_t proc = mw_region_rank(&mesh->proc_ranks, rank);
         if (site && proc - site->first < site->count) {
-            mesh->sites[mesh->site_count - 1].count++;
+            mesh->route.sites[mesh->route.site_count - 1].count++;
             continue;
         }
-        site = mw_mesh_site_of(landlord, proc);
-        if (!site->host)
+        site = mw_route_site_of(&landlord->route, proc);
+        if (!site->hop)
             return MW_FAIL(err, MW_HOST_LOST, "the procs on host %s were lost with it",
                            site->host_name);
-        if (mw_mesh_site_on(mesh, site->host))
+        if (mw_route_site_on(&mesh->route, site->hop))
             return MW_FAIL(err, MW_INVALID_ARGUMENT,
                            "the region must keep each host's procs next to each other");
-        MW_TRY(add_site(mesh, site->host, rank, 1, err));
+        MW_TRY(add_site(mesh, site->hop, rank, 1, err));
     }
     return MW_OK;
 }
 
 static mw_status plan_guests(mw_mesh_entry *mesh, const mw_caller *caller,
                              const Pb__SpawnRequest *spawn, mw_error *err) {
-    mw_mesh_entry *target;
+    mw_route *route;
     mw_shape slice;
     if (!spawn->actors)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "a spawn on existing procs needs actors");
-    MW_TRY(mw_target_find(caller, spawn->target, &target, err));
-    MW_TRY(mw_target_check_running(target, spawn->target, err));
-    MW_TRY(mw_target_members(target, spawn->target, &slice, err));
+    MW_TRY(mw_target_find(caller, spawn->target, &route, err));
+    mw_mesh_entry *target = mw_mesh_of(route);
+    MW_TRY(mw_target_check_running(route, spawn->target, err));
+    MW_TRY(mw_target_members(route, spawn->target, &slice, err));
     MW_TRY(label_slice(mesh, &slice, spawn, err));
     MW_TRY(compose(&target->proc_ranks, &slice.region, &mesh->proc_ranks, err));
     mesh->device = target->device;
@@ -122,18 +112,19 @@ static mw_status plan_guests(mw_mesh_entry *mesh, const mw_caller *caller,
     return follow_procs(mesh, mesh->landlord, err);
 }
 
-static mw_status plan_actors(mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
-                             mw_stored_module **module, mw_error *err) {
+static mw_status plan_actors(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, mw_error *err) {
     const char *class = actors->class_name;
     MW_TRY(mw_name_check("class", class, err));
-    snprintf(mesh->class.name, sizeof mesh->class.name, "%s", class);
+    snprintf(mesh->route.class.name, sizeof mesh->route.class.name, "%s", class);
     if (actors->init.len > MW_WHOLE_MAX)
         return MW_FAIL(err, MW_TOO_LARGE,
                        "an init argument is at most 16 MiB: send more by a call");
     MW_TRY(mw_value_check(mw_binary_bytes(actors->init), err));
+    mw_stored_module *module = NULL;
     if (*actors->module)
-        return mw_module_find(mesh->tenant, actors->module, module, err);
-    if (strcmp(class, "probe") != 0 && strcmp(class, "engine") != 0)
+        MW_TRY(mw_module_find(mesh->tenant, actors->module, &module, err));
+    mesh->module = mw_module_hold(module);
+    if (!module && strcmp(class, "probe") != 0 && strcmp(class, "engine") != 0)
         return MW_FAIL(
             err, MW_NOT_FOUND,
             "unknown class \"%s\": the built-in ones are probe and engine, and any other "
@@ -143,112 +134,108 @@ static mw_status plan_actors(mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
 }
 
 static mw_status plan(mw_mesh_entry *mesh, const mw_caller *caller, const Pb__SpawnRequest *spawn,
-                      mw_stored_module **module, mw_error *err) {
+                      mw_error *err) {
     static const Pb__ProcSpec one_proc = PB__PROC_SPEC__INIT;
     mesh->owner = caller->link && !spawn->detached ? caller->link->id : 0;
     if (!mesh->owner && !*spawn->name)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "a detached mesh needs a name to be found by");
     if (*spawn->name)
         MW_TRY(mw_name_check("mesh", spawn->name, err));
-    snprintf(mesh->name, sizeof mesh->name, "%s", spawn->name);
+    snprintf(mesh->route.name, sizeof mesh->route.name, "%s", spawn->name);
     if (spawn->actors)
-        MW_TRY(plan_actors(mesh, spawn->actors, module, err));
+        MW_TRY(plan_actors(mesh, spawn->actors, err));
     if (spawn->where_case == PB__SPAWN_REQUEST__WHERE_TARGET)
         MW_TRY(plan_guests(mesh, caller, spawn, err));
     else
         MW_TRY(plan_procs(mesh, spawn->where_case ? spawn->procs : &one_proc, err));
-    return *mesh->name ? mw_names_add(mesh, err) : MW_OK;
+    return *mesh->route.name ? mw_names_add(mesh, err) : MW_OK;
 }
 
 /* Takes the host's resources for new procs, and returns how many GPUs it wrote to `gpus`. */
 static size_t occupy(const mw_mesh_entry *mesh, const mw_site *site, uint32_t *gpus) {
-    mw_host *host = site->host;
+    mw_host *host = mw_host_of(site->hop);
     size_t taken = 0;
     host->procs += site->count;
     for (uint32_t gpu = 0; mesh->device == MW_CUDA && gpu < host->gpus && taken < site->count;
          gpu++) {
         if (host->gpu_owners[gpu])
             continue;
-        host->gpu_owners[gpu] = mesh->id;
+        host->gpu_owners[gpu] = mesh->route.id;
         gpus[taken++] = gpu;
     }
     return taken;
 }
 
 static void send_orders(const mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
-                        mw_stored_module *module, Pb__Placement **placements) {
+                        Pb__Placement **placements) {
     uint32_t gpus[MW_HOST_PROCS_MAX];
     mw_pb_shape shape;
     Pb__Region proc_ranks = mw_region_to_pb(&mesh->proc_ranks);
     Pb__StartMesh start = PB__START_MESH__INIT;
-    start.mesh = mesh->id;
-    start.incarnation = mesh->incarnation;
-    start.shape = mw_shape_to_pb(&mesh->shape, &shape);
-    start.n_shape = mw_shape_dims(&mesh->shape);
+    start.mesh = mesh->route.id;
+    start.incarnation = mesh->route.incarnation;
+    start.shape = mw_shape_to_pb(&mesh->route.shape, &shape);
+    start.n_shape = mw_shape_dims(&mesh->route.shape);
     start.placements = placements;
-    start.n_placements = mesh->site_count;
-    start.procs = mesh->landlord ? mesh->landlord->id : mesh->id;
+    start.n_placements = mesh->route.site_count;
+    start.procs = mesh->landlord ? mesh->landlord->route.id : mesh->route.id;
     start.proc_ranks = &proc_ranks;
     start.device = mw_device_to_pb(mesh->device);
     start.gpus = gpus;
-    start.class_name = (char *)mesh->class.name;
+    start.class_name = (char *)mesh->route.class.name;
     if (actors)
         start.init = actors->init;
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_START;
     order.start = &start;
-    for (; start.here < mesh->site_count; start.here++) {
-        const mw_site *site = &mesh->sites[start.here];
+    for (; start.here < mesh->route.site_count; start.here++) {
+        const mw_site *site = &mesh->route.sites[start.here];
         start.n_gpus = mesh->landlord ? 0 : occupy(mesh, site, gpus);
-        start.module = module ? mw_module_send(module, site->host) : 0;
-        mw_host_order(site->host, &order, (mw_bytes){0});
+        start.module = mesh->module ? mw_module_send(mesh->module, mw_host_of(site->hop)) : 0;
+        mw_hop_order(site->hop, &order, (mw_bytes){0});
     }
 }
 
-static mw_status start(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, mw_stored_module *module,
-                       mw_error *err) {
+static mw_status start(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, mw_error *err) {
     Pb__Placement **placements =
-        calloc(mesh->site_count + 1, sizeof(Pb__Placement *) + sizeof(Pb__Placement));
+        calloc(mesh->route.site_count + 1, sizeof(Pb__Placement *) + sizeof(Pb__Placement));
     if (!placements)
         return MW_FAIL_MEMORY(err);
-    for (uint32_t i = 0; i < mesh->site_count; i++) {
-        mw_site *site = &mesh->sites[i];
-        Pb__Placement *placement = (Pb__Placement *)(placements + mesh->site_count) + i;
+    for (uint32_t i = 0; i < mesh->route.site_count; i++) {
+        mw_site *site = &mesh->route.sites[i];
+        Pb__Placement *placement = (Pb__Placement *)(placements + mesh->route.site_count) + i;
         pb__placement__init(placements[i] = placement);
         placement->host = site->host_name;
-        placement->peer_host = site->host->peer.host;
-        placement->peer_port = site->host->peer.port;
+        placement->peer_host = mw_host_of(site->hop)->peer.host;
+        placement->peer_port = mw_host_of(site->hop)->peer.port;
         placement->first = site->first;
         placement->count = site->count;
     }
-    send_orders(mesh, actors, module, placements);
+    send_orders(mesh, actors, placements);
     free(placements);
     char title[MW_TITLE_MAX];
     char shape[MW_SHAPE_TEXT_MAX];
     mw_log(MW_LOG_INFO, "tenant %s spawns %s [%s] %s", mesh->tenant->name,
-           mw_mesh_title(mesh, title), mw_shape_format(&mesh->shape, shape), mesh->class.name);
+           mw_route_title(&mesh->route, title), mw_shape_format(&mesh->route.shape, shape),
+           mesh->route.class.name);
     return MW_OK;
 }
 
 static mw_status create(const mw_caller *caller, mw_mesh_entry **out, mw_error *err) {
-    mw_service *service = caller->service;
     uint64_t id;
     do
-        MW_TRY(mw_service_new_id(&id, err));
-    while (mw_mesh_find(service, id));
+        MW_TRY(mw_random_id(&id, err));
+    while (mw_route_find(caller->router, id));
     mw_mesh_entry *mesh = malloc(sizeof *mesh);
     if (!mesh)
         return MW_FAIL_MEMORY(err);
-    *mesh = (mw_mesh_entry){.id = id,
-                            .service = service,
-                            .tenant = caller->tenant,
-                            .incarnation = 1,
-                            .state = PB__MESH_STATE__MESH_STATE_STARTING,
-                            .settle = {.run = mw_mesh_settle, .context = mesh}};
-    MW_TABLE_ADD(service->meshes, id, mesh);
-    if (!MW_TABLE_ADDED(mesh)) {
+    *mesh =
+        (mw_mesh_entry){.route = {.incarnation = 1, .state = PB__MESH_STATE__MESH_STATE_STARTING},
+                        .tenant = mw_tenant_of(caller),
+                        .settle = {.run = mw_mesh_settle, .context = mesh}};
+    if (mw_route_add(&mesh->route, caller->router, id, mesh->tenant->name, err) != MW_OK) {
         free(mesh);
-        return MW_FAIL_MEMORY(err);
+        return MW_NO_MEMORY;
     }
     *out = mesh;
     return MW_OK;
@@ -257,13 +244,12 @@ static mw_status create(const mw_caller *caller, mw_mesh_entry **out, mw_error *
 mw_status mw_handle_spawn(mw_request *request, void *message, mw_error *err) {
     const Pb__SpawnRequest *spawn = message;
     mw_mesh_entry *mesh;
-    mw_stored_module *module = NULL;
     MW_TRY(create(request->caller, &mesh, err));
-    mw_status status = plan(mesh, request->caller, spawn, &module, err);
+    mw_status status = plan(mesh, request->caller, spawn, err);
     if (status == MW_OK)
         status = mw_request_wait(request, &mesh->spawner, err);
     if (status == MW_OK)
-        status = start(mesh, spawn->actors, module, err);
+        status = start(mesh, spawn->actors, err);
     if (status != MW_OK) {
         mw_request_leave(request);
         mw_mesh_destroy(mesh);

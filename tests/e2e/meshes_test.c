@@ -234,7 +234,7 @@ static void a_module_that_is_not_one_is_refused_with_the_cause(void **state) {
     } cases[] = {
         {"/nonexistent.so", 0, "tester", MW_IO_ERROR, "No such file"},
         {"/dev/null", 0, "tester", MW_BAD_MODULE, "empty"},
-        {__FILE__, 0, "tester", MW_BAD_MODULE, "not an ELF shared object"},
+        {MW_BUILD_DIR "/CMakeCache.txt", 0, "tester", MW_BAD_MODULE, "not an ELF shared object"},
         {MW_TEST_ACTORS, 5000, "tester", MW_BAD_MODULE, "cut short"},
         {MW_TEST_NO_ACTORS, 0, "tester", MW_BAD_MODULE, "no MW_MODULE"},
         {MW_TEST_UNRESOLVED, 0, "tester", MW_BAD_MODULE, "undefined symbol: missing_function"},

@@ -1,8 +1,8 @@
-/* The hosts' replies on their way to the client. */
+/* The hosts' replies on their way to the caller. */
 #include "api/convert.h"
 #include "api/status.h"
 #include "api/value_codec.h"
-#include "server/service/state.h"
+#include "server/routing/router.h"
 
 /* Sends some of a fetched tensor. With `starts`, the bytes begin with the value's head. */
 static mw_status send_shard(mw_request *request, mw_bytes bytes, bool starts, bool last,
@@ -23,7 +23,7 @@ static mw_status send_shard(mw_request *request, mw_bytes bytes, bool starts, bo
 static void finish_fetch(mw_request *request, const Pb__Reply *reply) {
     mw_error err;
     if (reply->error)
-        mw_mesh_blame(request->mesh, request->region.offset, reply->error, &err);
+        mw_route_blame(request->mesh, request->region.offset, reply->error, &err);
     if (reply->error ||
         send_shard(request, mw_binary_bytes(reply->value), true, true, &err) != MW_OK)
         mw_request_fail(request, &err);
@@ -60,7 +60,7 @@ mw_status mw_replies_take_part(mw_request *request, Pb__Part *part, mw_bytes dat
         response.sequence = request->sequence;
         response.kind_case = PB__RESPONSE__KIND_PART;
         response.part = part;
-        mw_link_send(request->caller, &response, data);
+        mw_caller_send(request->caller, &response, data);
     } else if (send_shard(request, data, part->offset == 0, false, err) != MW_OK) {
         mw_request_fail(request, err);
         mw_request_close(request);
@@ -73,8 +73,8 @@ mw_status mw_replies_take_part(mw_request *request, Pb__Part *part, mw_bytes dat
     return MW_OK;
 }
 
-void mw_replies_lose_site(mw_request *request, const mw_site *site) {
-    Pb__Error error = mw_error_to_pb(MW_HOST_LOST, "the host was lost", site->host_name);
+void mw_replies_fail_site(mw_request *request, const mw_site *site, const mw_error *cause) {
+    Pb__Error error = mw_error_to_pb(cause->code, cause->message, site->host_name);
     uint32_t index;
     for (uint32_t rank = site->first;
          mw_region_next(&request->region, rank, &rank, &index) && rank - site->first < site->count;

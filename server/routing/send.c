@@ -5,14 +5,14 @@
 #include "api/status.h"
 #include "api/value_codec.h"
 #include "api/wire.h"
-#include "server/service/state.h"
+#include "server/routing/router.h"
 
 typedef struct outgoing {
     const Pb__Target *target;
     const char *endpoint; /* NULL for a chunk */
     mw_bytes payload;
     Pb__Deliver envelope;
-    mw_mesh_entry *mesh;
+    mw_route *mesh;
 } outgoing;
 
 static bool overlaps(const mw_region *region, uint32_t first, uint32_t count) {
@@ -21,15 +21,15 @@ static bool overlaps(const mw_region *region, uint32_t first, uint32_t count) {
     return mw_region_next(region, first, &rank, &index) && rank - first < count;
 }
 
-void mw_route_credit(mw_sender *sender, Pb__Credit *credit) {
+void mw_send_credit(mw_sender *sender, Pb__Credit *credit) {
     if (sender->link) {
         Pb__Response response = PB__RESPONSE__INIT;
         response.kind_case = PB__RESPONSE__KIND_CREDIT;
         response.credit = credit;
-        mw_link_send(sender->link, &response, (mw_bytes){0});
+        mw_caller_send(sender->link, &response, (mw_bytes){0});
         return;
     }
-    mw_mesh_entry *mesh = mw_mesh_find(sender->service, credit->mesh);
+    mw_route *mesh = mw_route_find(sender->router, credit->mesh);
     mw_region region;
     if (mesh && mesh->plain_sender == sender->id &&
         mw_region_from_pb(credit->region, mesh->plain_window.ranks, &region, NULL) == MW_OK)
@@ -43,12 +43,12 @@ static void refund(mw_request *request, uint64_t mesh, const mw_region *region, 
     credit.mesh = mesh;
     credit.region = region ? &pb : NULL;
     credit.bytes = cost;
-    mw_route_credit(request->sender, &credit);
+    mw_send_credit(request->sender, &credit);
 }
 
 /* A link keeps its own account. The service keeps that of the plain RPCs. */
 static mw_status charge_plain(const mw_request *request, const outgoing *out, mw_error *err) {
-    mw_mesh_entry *mesh = out->mesh;
+    mw_route *mesh = out->mesh;
     uint32_t full;
     if (mesh->plain_sender != request->sender->id) {
         mw_window_clear(&mesh->plain_window);
@@ -60,7 +60,7 @@ static mw_status charge_plain(const mw_request *request, const outgoing *out, mw
         Pb__Error cause = mw_error_to_pb(
             MW_MAILBOX_FULL, "8 MiB of messages are waiting, so this one was not sent: try again",
             NULL);
-        mw_mesh_blame(mesh, full, &cause, err);
+        mw_route_blame(mesh, full, &cause, err);
         return MW_MAILBOX_FULL;
     }
     mw_window_charge(&mesh->plain_window, &request->region, out->envelope.cost);
@@ -79,7 +79,7 @@ static mw_status check_argument(const mw_request *request, const outgoing *out, 
                        out->payload.size);
     if (!out->endpoint)
         return MW_OK;
-    /* A link's client has the declarations, and spares the service the decoding. */
+    /* A link's client has the declarations, and spares the router the decoding. */
     const char *format = out->mesh->class.endpoints[out->envelope.endpoint]->argument;
     if (request->caller->link || !*format)
         return mw_value_check(out->payload, err);
@@ -90,8 +90,7 @@ static mw_status check_argument(const mw_request *request, const outgoing *out, 
     return status;
 }
 
-static mw_status check_survivors(const mw_mesh_entry *mesh, const mw_region *region,
-                                 mw_error *err) {
+static mw_status check_survivors(const mw_route *mesh, const mw_region *region, mw_error *err) {
     for (const mw_failed_members *failed = mesh->failures; failed; failed = failed->next)
         if (overlaps(region, failed->first, failed->count))
             return MW_FAIL(err, failed->error.code, "the cast was not sent: %s",
@@ -116,7 +115,7 @@ static mw_status await_replies(mw_request *request, const outgoing *out, mw_erro
 
 /* Everything that can fail. */
 static mw_status admit(mw_request *request, outgoing *out, mw_error *err) {
-    mw_mesh_entry *mesh = out->mesh;
+    mw_route *mesh = out->mesh;
     Pb__DeliverKind kind = out->envelope.kind;
     MW_TRY(mw_target_check_running(mesh, out->target, err));
     if (request->fetch && strcmp(mesh->class.name, "engine") != 0)
@@ -147,11 +146,11 @@ static void skip_lost_site(mw_request *request, const outgoing *out, const mw_si
          one.offset++)
         refund(request, out->mesh->id, &one, out->envelope.cost);
     if (request->mesh)
-        mw_replies_lose_site(request, site);
+        mw_replies_fail_site(request, site, &(mw_error){MW_HOST_LOST, "the host was lost"});
 }
 
 static void fan_out(mw_request *request, outgoing *out) {
-    const mw_mesh_entry *mesh = out->mesh;
+    const mw_route *mesh = out->mesh;
     Pb__Region region = mw_region_to_pb(&request->region);
     Pb__Deliver envelope = out->envelope;
     envelope.sender = request->sender->id;
@@ -167,13 +166,13 @@ static void fan_out(mw_request *request, outgoing *out) {
     for (const mw_site *site = mesh->sites; site < mesh->sites + mesh->site_count; site++) {
         if (!overlaps(&request->region, site->first, site->count))
             continue;
-        if (!site->host) {
+        if (!site->hop) {
             skip_lost_site(request, out, site);
             continue;
         }
-        mw_sender_sent(request->sender, site->host, request->sequence, !request->mesh,
+        mw_sender_sent(request->sender, site->hop, request->sequence, !request->mesh,
                        request->cast);
-        mw_host_order(site->host, &order, out->payload);
+        mw_hop_order(site->hop, &order, out->payload);
     }
     if (request->mesh && !request->gather.missing)
         mw_request_leave(request);
@@ -249,8 +248,8 @@ mw_status mw_handle_fetch(mw_request *request, void *message, mw_error *err) {
     return route(request, &out, err);
 }
 
-void mw_route_withdraw(const mw_request *call) {
-    const mw_mesh_entry *mesh = call->mesh;
+void mw_send_withdrawal(const mw_request *call) {
+    const mw_route *mesh = call->mesh;
     Pb__Withdraw withdraw = PB__WITHDRAW__INIT;
     withdraw.mesh = mesh->id;
     withdraw.sender = call->sender->id;
@@ -259,8 +258,8 @@ void mw_route_withdraw(const mw_request *call) {
     order.kind_case = PB__ORDER__KIND_WITHDRAW;
     order.withdraw = &withdraw;
     for (const mw_site *site = mesh->sites; site < mesh->sites + mesh->site_count; site++)
-        if (site->host && overlaps(&call->region, site->first, site->count))
-            mw_host_order(site->host, &order, (mw_bytes){0});
+        if (site->hop && overlaps(&call->region, site->first, site->count))
+            mw_hop_order(site->hop, &order, (mw_bytes){0});
 }
 
 mw_status mw_handle_cancel(mw_request *request, void *message, mw_error *err) {
@@ -268,7 +267,7 @@ mw_status mw_handle_cancel(mw_request *request, void *message, mw_error *err) {
     mw_request *call = mw_request_find(request->sender, ((const Pb__Cancel *)message)->request);
     if (!call || !call->mesh)
         return MW_OK;
-    mw_route_withdraw(call);
+    mw_send_withdrawal(call);
     mw_request_fail(call, &(mw_error){MW_CANCELLED, "the call was cancelled"});
     mw_request_close(call);
     return MW_OK;

@@ -1,13 +1,14 @@
-/* Senders, and the acknowledgement of their casts. The service holds no message: it only combines
+/* Senders, and the acknowledgement of their casts. A router holds no message: it only combines
  * what the hosts say that they have. */
 #include "api/status.h"
-#include "server/service/state.h"
+#include "server/routing/router.h"
 
 #include <stdlib.h>
+#include <sys/random.h>
 
-static mw_mark *mark_of(const mw_sender *sender, const mw_host *host) {
-    bool there = host->slot < sender->marks.size / sizeof(mw_mark);
-    return there ? (mw_mark *)sender->marks.data + host->slot : NULL;
+static mw_mark *mark_of(const mw_sender *sender, const mw_hop *hop) {
+    bool there = hop->slot < sender->marks.size / sizeof(mw_mark);
+    return there ? (mw_mark *)sender->marks.data + hop->slot : NULL;
 }
 
 static uint64_t accepted_everywhere(const mw_sender *sender) {
@@ -32,36 +33,45 @@ static void acknowledge(void *context) {
     if (through > sender->acknowledged) {
         Pb__Response response = PB__RESPONSE__INIT;
         response.acknowledged = sender->acknowledged = through;
-        mw_link_send(sender->link, &response, (mw_bytes){0});
+        mw_caller_send(sender->link, &response, (mw_bytes){0});
     }
     mw_link_settle(sender->link);
 }
 
-mw_status mw_sender_create(const mw_caller *caller, mw_sender **out, mw_error *err) {
-    mw_service *service = caller->service;
-    uint64_t id;
-    do
-        MW_TRY(mw_service_new_id(&id, err));
-    while (mw_sender_find(service, id));
+mw_status mw_random_id(uint64_t *id, mw_error *err) {
+    if (getrandom(id, sizeof *id, 0) != sizeof *id)
+        return MW_FAIL_ERRNO(err, "cannot get random bytes");
+    *id = *id >> 15 | 1;
+    return MW_OK;
+}
+
+mw_status mw_sender_create(const mw_caller *caller, uint64_t id, mw_sender **holder,
+                           mw_error *err) {
+    mw_router *router = caller->router;
+    if (id && mw_sender_find(router, id))
+        return MW_FAIL(err, MW_ALREADY_EXISTS, "another link has the same id");
+    while (!id || mw_sender_find(router, id))
+        MW_TRY(mw_random_id(&id, err));
     mw_sender *sender = malloc(sizeof *sender);
     if (!sender)
         return MW_FAIL_MEMORY(err);
     *sender = (mw_sender){.id = id,
-                          .service = service,
-                          .tenant = caller->tenant,
+                          .router = router,
+                          .holder = holder,
                           .acknowledge = {.run = acknowledge, .context = sender}};
-    MW_TABLE_ADD(service->senders, id, sender);
+    memcpy(sender->tenant, caller->identity.tenant, sizeof sender->tenant);
+    MW_TABLE_ADD(router->senders, id, sender);
     if (!MW_TABLE_ADDED(sender)) {
         free(sender);
         return MW_FAIL_MEMORY(err);
     }
-    *out = sender;
+    *holder = sender;
     return MW_OK;
 }
 
-mw_sender *mw_sender_find(const mw_service *service, uint64_t id) {
+mw_sender *mw_sender_find(const mw_router *router, uint64_t id) {
     mw_sender *sender;
-    MW_TABLE_FIND(service->senders, id, sender);
+    MW_TABLE_FIND(router->senders, id, sender);
     return sender;
 }
 
@@ -73,12 +83,13 @@ void mw_sender_destroy(mw_sender *sender) {
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_SENDER_GONE;
     order.sender_gone = sender->id;
-    for (const mw_host *host = sender->service->hosts; host; host = host->next)
-        if (mark_of(sender, host) && mark_of(sender, host)->used)
-            mw_host_order(host, &order, (mw_bytes){0});
+    for (const mw_hop *hop = sender->router->hops; hop; hop = hop->next)
+        if (mark_of(sender, hop) && mark_of(sender, hop)->used)
+            mw_hop_order(hop, &order, (mw_bytes){0});
     mw_task_cancel(&sender->acknowledge);
     mw_vector_clear(&sender->marks);
-    HASH_DEL(sender->service->senders, sender);
+    HASH_DEL(sender->router->senders, sender);
+    *sender->holder = NULL;
     free(sender);
 }
 
@@ -89,14 +100,13 @@ void mw_sender_abort(mw_sender *sender, const mw_error *cause) {
     }
     while (sender->requests)
         mw_caller_close(sender->requests->caller, cause);
-    sender->tenant->plain = NULL;
     mw_sender_destroy(sender);
 }
 
-mw_status mw_sender_prepare(mw_sender *sender, const mw_mesh_entry *mesh, mw_error *err) {
+mw_status mw_sender_prepare(mw_sender *sender, const mw_route *mesh, mw_error *err) {
     for (uint32_t i = 0; i < mesh->site_count; i++) {
-        const mw_host *host = mesh->sites[i].host;
-        while (host && !mark_of(sender, host) && !sender->marks.failed)
+        const mw_hop *hop = mesh->sites[i].hop;
+        while (hop && !mark_of(sender, hop) && !sender->marks.failed)
             mw_vector_append(&sender->marks, &(mw_mark){0}, sizeof(mw_mark));
     }
     bool failed = sender->marks.failed;
@@ -104,9 +114,9 @@ mw_status mw_sender_prepare(mw_sender *sender, const mw_mesh_entry *mesh, mw_err
     return failed ? MW_FAIL_MEMORY(err) : MW_OK;
 }
 
-void mw_sender_sent(mw_sender *sender, const mw_host *host, uint64_t sequence, bool awaits_ack,
+void mw_sender_sent(mw_sender *sender, const mw_hop *hop, uint64_t sequence, bool awaits_ack,
                     bool cast) {
-    mw_mark *mark = mark_of(sender, host);
+    mw_mark *mark = mark_of(sender, hop);
     mark->used = true;
     if (!awaits_ack || sequence <= mark->sent)
         return;
@@ -120,23 +130,23 @@ void mw_sender_expect_ack(mw_sender *sender, uint64_t sequence) {
     if (sequence > sender->last_cast)
         sender->last_cast = sequence;
     /* No host will answer for one that is refused. */
-    mw_loop_defer(sender->service->loop, &sender->acknowledge);
+    mw_loop_defer(sender->router->loop, &sender->acknowledge);
 }
 
-void mw_sender_accepted(mw_sender *sender, const mw_host *host, uint64_t sequence) {
-    mw_mark *mark = mark_of(sender, host);
+void mw_sender_accepted(mw_sender *sender, const mw_hop *hop, uint64_t sequence) {
+    mw_mark *mark = mark_of(sender, hop);
     if (mark && sequence > mark->accepted && sequence <= mark->sent)
         mark->accepted = sequence;
-    mw_loop_defer(sender->service->loop, &sender->acknowledge);
+    mw_loop_defer(sender->router->loop, &sender->acknowledge);
 }
 
-void mw_sender_lose_host(mw_sender *sender, const mw_host *host) {
-    mw_mark *mark = mark_of(sender, host);
+void mw_sender_lose_hop(mw_sender *sender, const mw_hop *hop, const mw_error *cause) {
+    mw_mark *mark = mark_of(sender, hop);
     if (!mark)
         return;
     mw_error error;
-    mw_error_set(&error, MW_HOST_LOST, "host %s was lost, and a cast may not have reached it",
-                 host->name);
+    mw_error_set(&error, cause->code, "a cast may not have reached host %s: %s", hop->name,
+                 cause->message);
     if (sender->link && mark->accepted < mark->last_cast)
         mw_request_fail(
             &(mw_request){.sequence = mark->last_cast, .cast = true, .caller = sender->link},
@@ -147,5 +157,5 @@ void mw_sender_lose_host(mw_sender *sender, const mw_host *host) {
             mw_caller_close(cast->caller, &error);
     }
     *mark = (mw_mark){0};
-    mw_loop_defer(sender->service->loop, &sender->acknowledge);
+    mw_loop_defer(sender->router->loop, &sender->acknowledge);
 }

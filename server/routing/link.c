@@ -1,14 +1,9 @@
-/* The driver for Link. */
+/* A link's numbered requests, from its welcome to its end. */
 #include "api/limits.h"
 #include "api/status.h"
-#include "server/service/state.h"
+#include "server/routing/router.h"
 
-void mw_link_send(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
-    if (caller->stream)
-        mw_stream_send_frame(caller->stream, &response->base, data);
-}
-
-static mw_status on_request(void *context, void *frame, mw_bytes data, mw_error *err) {
+mw_status mw_link_take(void *context, void *frame, mw_bytes data, mw_error *err) {
     mw_caller *caller = context;
     mw_sender *sender = caller->link;
     const Pb__Request *request = frame;
@@ -26,14 +21,8 @@ static mw_status on_request(void *context, void *frame, mw_bytes data, mw_error 
         sender->sequence++;
     if (message)
         mw_sender_expect_ack(sender, request->sequence);
-    mw_method_run(caller, sender, request, data);
+    mw_request_run(caller, sender, request, data);
     return MW_OK;
-}
-
-static void on_batch(void *context, mw_bytes batch) {
-    mw_error err;
-    if (mw_batch_read(&pb__request__descriptor, batch, on_request, context, &err) != MW_OK)
-        mw_caller_close(context, &err);
 }
 
 void mw_link_settle(mw_caller *caller) {
@@ -42,8 +31,7 @@ void mw_link_settle(mw_caller *caller) {
         mw_caller_close(caller, NULL);
 }
 
-static void on_end_of_input(void *context) {
-    mw_caller *caller = context;
+void mw_link_end_input(mw_caller *caller) {
     caller->input_over = true;
     if (caller->link->chunk_bytes_due)
         mw_caller_close(caller, &(mw_error){MW_PROTOCOL_ERROR,
@@ -52,13 +40,8 @@ static void on_end_of_input(void *context) {
         mw_link_settle(caller);
 }
 
-mw_status mw_link_open(mw_caller *caller, mw_error *err) {
-    static const mw_stream_handler handler = {.message = on_batch,
-                                              .end_of_input = on_end_of_input,
-                                              .written = mw_caller_on_written,
-                                              .closed = mw_caller_on_closed,
-                                              .throttled = true};
-    MW_TRY(mw_sender_create(caller, &caller->link, err));
+mw_status mw_link_open(mw_caller *caller, uint64_t id, mw_error *err) {
+    MW_TRY(mw_sender_create(caller, id, &caller->link, err));
     caller->link->link = caller;
     Pb__Welcome welcome = PB__WELCOME__INIT;
     welcome.tenant = caller->identity.tenant;
@@ -67,7 +50,6 @@ mw_status mw_link_open(mw_caller *caller, mw_error *err) {
     Pb__Response response = PB__RESPONSE__INIT;
     response.kind_case = PB__RESPONSE__KIND_WELCOME;
     response.welcome = &welcome;
-    mw_stream_start(caller->stream, &handler, caller);
-    mw_link_send(caller, &response, (mw_bytes){0});
+    mw_caller_send(caller, &response, (mw_bytes){0});
     return MW_OK;
 }

@@ -1,11 +1,11 @@
-/* A request, from its arrival to its last response, on either driver. */
+/* A request, from its arrival to its last response. */
 #include "api/convert.h"
 #include "api/status.h"
-#include "server/service/state.h"
+#include "server/routing/router.h"
 
 #include <stdlib.h>
 
-mw_request *mw_request_create(mw_caller *caller, mw_sender *sender, uint64_t sequence) {
+static mw_request *create(mw_caller *caller, mw_sender *sender, uint64_t sequence) {
     mw_request *request = malloc(sizeof *request);
     if (!request)
         return NULL;
@@ -13,6 +13,29 @@ mw_request *mw_request_create(mw_caller *caller, mw_sender *sender, uint64_t seq
     if (!caller->link)
         caller->request = request;
     return request;
+}
+
+void mw_request_run(mw_caller *caller, mw_sender *sender, const Pb__Request *frame, mw_bytes data) {
+    mw_error err;
+    bool cast = frame->kind_case == PB__REQUEST__KIND_CAST ||
+                (frame->kind_case == PB__REQUEST__KIND_CHUNK && frame->chunk->cast);
+    mw_request *request = create(caller, sender, frame->sequence);
+    if (!request) {
+        mw_error_set(&err, MW_NO_MEMORY, "the daemon is out of memory");
+        mw_request_fail(&(mw_request){.sequence = frame->sequence, .caller = caller, .cast = cast},
+                        &err);
+        if (!caller->link)
+            mw_caller_close(caller, &err);
+        return;
+    }
+    request->argument_size = frame->argument_size;
+    request->data = data;
+    request->cast = cast;
+    mw_status status = caller->router->policy->dispatch(request, (void *)frame, &err);
+    if (status != MW_OK)
+        mw_request_fail(request, &err);
+    if (status != MW_OK || !request->list)
+        mw_request_close(request);
 }
 
 mw_status mw_request_wait(mw_request *request, mw_request **list, mw_error *err) {
@@ -41,11 +64,6 @@ mw_request *mw_request_find(const mw_sender *sender, uint64_t sequence) {
 
 void mw_request_respond(mw_request *request, Pb__Response__KindCase kind, void *message,
                         bool last) {
-    if (!request->caller->link) {
-        if (message)
-            mw_stream_send_message(request->caller->stream, message);
-        return;
-    }
     Pb__Response response = PB__RESPONSE__INIT;
     response.sequence = request->sequence;
     response.last = last;
@@ -53,16 +71,12 @@ void mw_request_respond(mw_request *request, Pb__Response__KindCase kind, void *
     response.kind_case = message ? kind : PB__RESPONSE__KIND__NOT_SET;
     /* Every kind is a pointer in one union. */
     response.call = message;
-    mw_link_send(request->caller, &response, (mw_bytes){0});
+    mw_caller_send(request->caller, &response, (mw_bytes){0});
 }
 
 void mw_request_fail(mw_request *request, const mw_error *error) {
-    mw_caller *caller = request->caller;
     Pb__Error pb = mw_error_to_pb(error->code, error->message, NULL);
-    if (caller->link)
-        mw_request_respond(request, PB__RESPONSE__KIND_ERROR, &pb, true);
-    else
-        caller->failure = *error;
+    mw_request_respond(request, PB__RESPONSE__KIND_ERROR, &pb, true);
 }
 
 void mw_request_destroy(mw_request *request) {
@@ -76,10 +90,17 @@ void mw_request_destroy(mw_request *request) {
 void mw_request_close(mw_request *request) {
     mw_caller *caller = request->caller;
     if (!caller->link) {
-        mw_caller_close(caller, caller->failure.code ? &caller->failure : NULL);
+        mw_caller_close(caller, NULL);
         return;
     }
     mw_request_destroy(request);
     if (caller->input_over)
-        mw_loop_defer(caller->service->loop, &caller->link->acknowledge);
+        mw_loop_defer(caller->router->loop, &caller->link->acknowledge);
+}
+
+void mw_requests_fail(mw_request **list, const mw_error *error) {
+    while (*list) {
+        mw_request_fail(*list, error);
+        mw_request_close(*list);
+    }
 }

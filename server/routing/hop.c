@@ -1,0 +1,96 @@
+/* The hosts as a router sees them: what they report about its senders, and their loss. */
+#include "api/convert.h"
+#include "server/routing/router.h"
+
+#include <stdio.h>
+
+void mw_hop_add(mw_hop *hop, mw_router *router, const char *name, uint64_t number,
+                mw_outlet orders) {
+    *hop = (mw_hop){.router = router, .number = number, .orders = orders};
+    snprintf(hop->name, sizeof hop->name, "%s", name);
+    /* The list is in the order of the slots, and the hop goes into the first gap. */
+    mw_hop *later = router->hops;
+    for (; later && later->slot == hop->slot; later = later->next)
+        hop->slot++;
+    DL_PREPEND_ELEM(router->hops, later, hop);
+}
+
+mw_hop *mw_hop_find(const mw_router *router, uint64_t number) {
+    mw_hop *hop = router->hops;
+    while (hop && hop->number != number)
+        hop = hop->next;
+    return hop;
+}
+
+void mw_hop_order(const mw_hop *hop, const Pb__Order *order, mw_bytes data) {
+    if (hop->orders.send)
+        hop->orders.send(hop->orders.context, &order->base, data);
+}
+
+mw_status mw_hop_take(mw_hop *hop, const Pb__Report *report, mw_bytes data, mw_error *err) {
+    mw_sender *sender = mw_sender_find(hop->router, report->sender);
+    mw_request *request = mw_request_find(sender, report->sequence);
+    if (request && !request->mesh)
+        request = NULL;
+    if (report->kind_case == PB__REPORT__KIND_REPLIES)
+        return request ? mw_replies_take(request, report->replies, err) : MW_OK;
+    if (report->actor)
+        mw_caller_pace(request  ? request->caller
+                       : sender ? sender->link
+                                : NULL,
+                       hop, report->actor);
+    if (report->kind_case == PB__REPORT__KIND_PART)
+        return request ? mw_replies_take_part(request, report->part, data, err) : MW_OK;
+    if (sender && report->kind_case == PB__REPORT__KIND_CREDIT) {
+        mw_send_credit(sender, report->credit);
+    } else if (sender && report->kind_case == PB__REPORT__KIND_ACCEPTED) {
+        mw_sender_accepted(sender, hop, report->sequence);
+    } else if (sender && report->kind_case == PB__REPORT__KIND_DROPPED) {
+        mw_error_from_pb(report->dropped, err);
+        mw_sender_abort(sender, err);
+    }
+    return MW_OK;
+}
+
+/* The agent will give no credit back. */
+static void forgive_debts(const mw_route *mesh, const mw_site *site) {
+    mw_region ranks = {.offset = site->first, .dims = 1, .sizes = {site->count}, .strides = {1}};
+    Pb__Region region = mw_region_to_pb(&ranks);
+    Pb__Credit credit = PB__CREDIT__INIT;
+    credit.mesh = mesh->id;
+    credit.region = &region;
+    credit.bytes = UINT32_MAX;
+    for (mw_sender *sender = mesh->router->senders; sender; sender = sender->hh.next)
+        if (strcmp(sender->tenant, mesh->tenant) == 0)
+            mw_send_credit(sender, &credit);
+}
+
+static void cut_site(const mw_route *mesh, const mw_site *site, const mw_error *cause) {
+    forgive_debts(mesh, site);
+    for (mw_request *call = mesh->calls, *next; call; call = next) {
+        next = call->next;
+        mw_replies_fail_site(call, site, cause);
+        if (!call->gather.missing)
+            mw_request_close(call);
+    }
+}
+
+void mw_hop_cut(mw_hop *hop, const mw_error *cause) {
+    mw_router *router = hop->router;
+    for (const mw_route *mesh = router->routes; mesh; mesh = mesh->hh.next) {
+        const mw_site *site = mw_route_site_on(mesh, hop);
+        if (site)
+            cut_site(mesh, site, cause);
+    }
+    for (mw_sender *sender = router->senders; sender; sender = sender->hh.next)
+        mw_sender_lose_hop(sender, hop, cause);
+}
+
+void mw_hop_remove(mw_hop *hop) {
+    for (const mw_route *mesh = hop->router->routes; mesh; mesh = mesh->hh.next) {
+        mw_site *site = mw_route_site_on(mesh, hop);
+        if (site)
+            site->hop = NULL;
+    }
+    DL_DELETE(hop->router->hops, hop);
+}
