@@ -3,6 +3,7 @@ add_library(mw_sdk_core OBJECT
   sdk/accounts.c sdk/accumulator.c sdk/adverbs.c sdk/call.c sdk/compose.c sdk/deadlines.c
   sdk/fetch.c sdk/future.c sdk/jobs.c sdk/listing.c sdk/mesh.c sdk/message.c sdk/options.c
   sdk/requests.c sdk/session.c sdk/spawn.c sdk/upload.c sdk/value_mesh.c)
+target_sources(mw_sdk_core PRIVATE sdk/selection.c)
 mw_layer(mw_sdk_core)
 mw_public_headers(mw_sdk_core)
 target_link_libraries(mw_sdk_core PUBLIC mw_auth)

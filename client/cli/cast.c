@@ -1,12 +1,14 @@
 #include "client/cli/connection.h"
+#include "client/cli/members.h"
 #include "client/cli/message.h"
 
 static mw_status cast(mw_client *client, const void *request, mw_error *err) {
     const cli_message *message = request;
-    mw_mesh *mesh;
-    MW_TRY(cli_find(client, message->mesh, message->on, &mesh, err));
-    mw_status status = mw_cast(mesh, message->endpoint, err, "v", message->argument);
-    mw_mesh_destroy(mesh);
+    cli_members members;
+    mw_status status = cli_members_find(client, message->mesh, message->on, &members, err);
+    for (size_t i = 0; status == MW_OK && i < members.count; i++)
+        status = mw_cast(members.slices[i], message->endpoint, err, "v", message->argument);
+    cli_members_clear(&members);
     return status == MW_OK ? mw_client_flush(client, MW_FOREVER, err) : status;
 }
 

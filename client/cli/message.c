@@ -45,7 +45,7 @@ enum {
     { NULL, key, "REST", OPTION_ARG_OPTIONAL | OPTION_HIDDEN, NULL, 0 }
 
 static const struct argp_option options[] = {
-    {"on", OPTION_ON, "SLICE", 0, "Only these members, as in host=0,gpu=1:3", 0},
+    {"on", OPTION_ON, "SLICES", 0, "Only these members, as in host=0,gpu=1:3 or 'host=0|gpu=1'", 0},
     DIGIT('0'),
     DIGIT('1'),
     DIGIT('2'),

@@ -10,6 +10,7 @@
 
 #include <milkweed/client.h>
 #include <milkweed/device.h>
+#include <milkweed/selection.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -71,6 +72,14 @@ MW_API MW_CHECK mw_status mw_mesh_describe(const mw_mesh *mesh, mw_value **endpo
 
 /* The rank, in the whole mesh, of the member that has `rank` in this slice. */
 MW_API uint32_t mw_mesh_base_rank(const mw_mesh *mesh, uint32_t rank);
+
+/* The handle's members, as a selection of the whole mesh. */
+MW_API MW_CHECK mw_status mw_mesh_selection(const mw_mesh *mesh, mw_selection **selection,
+                                            mw_error *err);
+
+/* The same as text, which the caller frees. If the handle was made by slicing alone, mw_mesh_slice
+ * of the whole mesh gives it back from the text, order and dimensions included. */
+MW_API MW_CHECK mw_status mw_mesh_format(const mw_mesh *mesh, char **text, mw_error *err);
 
 /* Another handle, for the caller to destroy. It cannot fail. */
 MW_API mw_mesh *mw_mesh_copy(const mw_mesh *mesh);
