@@ -3,6 +3,7 @@
 #define MW_API_LIMITS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define MW_KIB ((size_t)1 << 10)
 #define MW_MIB ((size_t)1 << 20)
@@ -24,6 +25,12 @@
 /* A sender's credit at one actor, and what a message costs beside its argument. */
 #define MW_WINDOW (8 * MW_MIB)
 #define MW_MESSAGE_COST 128
+
+/* Credit goes back in steps, so that small messages cause no traffic of their own. */
+#define MW_CREDIT_STEP (MW_WINDOW / 8)
+
+/* In place of an endpoint's index. */
+#define MW_BARRIER UINT32_MAX
 
 #define MW_MODULE_MAX (256 * MW_MIB)
 #define MW_ENDPOINTS_MAX 1024

@@ -62,6 +62,8 @@ static const struct {
     [MW_TENSOR_DROPPED] = {"tensor_dropped", NOT_FOUND},
     [MW_COLLECTIVE_FAILED] = {"collective_failed", ABORTED},
     [MW_STALE] = {"stale", FAILED_PRECONDITION},
+    [MW_DEADLOCK] = {"deadlock", FAILED_PRECONDITION},
+    [MW_UNANSWERED] = {"unanswered", ABORTED},
 };
 
 enum {

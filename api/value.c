@@ -12,8 +12,9 @@ _Static_assert(sizeof(mw_value) % 8 == 0 && sizeof(mw_array) % 8 == 0,
                "a tensor's elements follow these, and must be aligned");
 
 const char *mw_kind_name(mw_kind kind) {
-    static const char *const names[] = {"null",  "a boolean", "an integer", "a double", "a string",
-                                        "bytes", "a list",    "a map",      "a tensor"};
+    static const char *const names[] = {"null",     "a boolean", "an integer", "a double",
+                                        "a string", "bytes",     "a list",     "a map",
+                                        "a tensor", "a mesh",    "a port",     "a buffer"};
     return names[kind];
 }
 
@@ -21,10 +22,10 @@ const char *mw_kind_name(mw_kind kind) {
 static mw_status allocate(mw_value **value, mw_kind kind, size_t encoded_size, size_t extra,
                           mw_error *err) {
     if (encoded_size > MW_VALUE_MAX)
-        return MW_FAIL(
-            err, MW_TOO_LARGE,
-            "a value of %zu bytes is over the limit of 4 GiB: send it in several messages",
-            encoded_size);
+        return MW_FAIL(err, MW_TOO_LARGE,
+                       "a value of %zu bytes is over the limit of 4 GiB: export it as a buffer, or "
+                       "send it in several messages",
+                       encoded_size);
     *value = malloc(sizeof **value + extra);
     if (!*value)
         return MW_FAIL_MEMORY(err);
@@ -142,19 +143,22 @@ static mw_status create_container(mw_value **value, mw_kind kind, mw_value *cons
     size_t step = kind == MW_MAP ? 2 : 1;
     size_t body_size = 0;
     size_t inner = 0;
-    uint32_t depth = 1;
+    int depth = 1;
+    bool reply_port = false;
     for (size_t at = 0; at + step <= slot_count; at += step) {
         const mw_value *item = slots[at + step - 1];
         if (kind == MW_MAP && memchr(slots[at]->data, 0, slots[at]->count))
             return MW_FAIL(err, MW_INVALID_ARGUMENT, "a map's key holds a NUL");
         body_size +=
             mw_field_size(kind == MW_MAP ? mw_entry_length(slots[at], item) : item->encoded_size);
+        reply_port |= item->holds_reply_port;
         inner += 1 + item->inner;
         depth = item->depth < depth ? depth : item->depth + 1;
     }
-    MW_TRY(mw_value_check_limits(depth, inner, err));
+    MW_TRY(mw_value_check_limits((size_t)depth, inner, err));
     MW_TRY(allocate_body(value, kind, body_size, slot_count * sizeof(mw_value *), err));
-    (*value)->depth = depth;
+    (*value)->depth = (uint16_t)depth;
+    (*value)->holds_reply_port = reply_port;
     (*value)->inner = inner;
     (*value)->count = slot_count / step;
     (*value)->items = (mw_value **)(*value + 1);

@@ -12,13 +12,15 @@
 struct mw_value {
     atomic_size_t references;
     mw_kind kind;
-    uint32_t depth;      /* of lists and maps, this one included */
+    uint16_t depth; /* of lists and maps, this one included */
+    bool holds_reply_port;
     size_t inner;        /* how many values it holds, at every depth */
     size_t body_size;    /* the encoded length of a string, bytes, list, map or tensor */
     size_t encoded_size; /* as a Value message */
     size_t count;        /* bytes of `data`, or items */
-    const uint8_t *data; /* of a string, which also ends in NUL, of bytes, or of a tensor */
-    mw_blob *blob;       /* keeps `data` alive, where the value has no copy of its own */
+    const uint8_t
+        *data;     /* of a string, which also ends in NUL, of bytes, a tensor or a reference */
+    mw_blob *blob; /* keeps `data` alive, where the value has no copy of its own */
     union {
         bool boolean;
         int64_t integer;

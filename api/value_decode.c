@@ -1,6 +1,7 @@
 /* Each function here takes a NULL `value` to mean that it should only check. Recursion is bounded,
  * because a list's or map's depth is checked before its items are read. */
 #include "api/name.h"
+#include "api/reference.h"
 #include "api/value_codec.h"
 #include "api/wire.h"
 
@@ -158,7 +159,7 @@ static mw_status read_value(reader *in, mw_bytes input, mw_value **value) {
     mw_field field;
     if (!mw_wire_read_field(&input, &field) || input.size)
         return malformed(in->err);
-    if (field.number > MW_TENSOR)
+    if (field.number > MW_BUFFER)
         return MW_FAIL(in->err, MW_UNSUPPORTED, "a value is of kind %u, which this version lacks",
                        field.number);
     mw_wire_type type = field.number <= MW_INT      ? MW_WIRE_VARINT
@@ -170,6 +171,8 @@ static mw_status read_value(reader *in, mw_bytes input, mw_value **value) {
         return read_container(in, (mw_kind)field.number, field.bytes, value);
     if (field.number == MW_TENSOR)
         return read_tensor(in, field.bytes, value);
+    if (field.number >= MW_MESH)
+        return mw_reference_decode(value, (mw_kind)field.number, field.bytes, in->err);
     if (field.number == MW_STRING)
         return read_string(in, field.bytes, value);
     return value ? create_leaf(in, field, value) : MW_OK;

@@ -92,6 +92,9 @@ static void put_value(writer *out, const mw_value *value) {
         break;
     case MW_STRING:
     case MW_BYTES:
+    case MW_MESH:
+    case MW_PORT:
+    case MW_BUFFER:
         put_data(out, value->kind, value);
         break;
     case MW_LIST:

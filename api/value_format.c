@@ -1,6 +1,6 @@
 /* Building and reading values by a format. */
 #include "api/limits.h"
-#include "api/value.h"
+#include "api/reference.h"
 
 #include <limits.h>
 #include <string.h>
@@ -113,6 +113,14 @@ static mw_status build(cursor *in, mw_value **value) {
     case 'v':
         *value = mw_value_copy(va_arg(in->arguments, const mw_value *));
         return *value ? MW_OK : mw_value_create_null(value, in->err);
+    case 'M':
+    case 'P':
+    case 'B':
+        return mw_reference_from_handle(value,
+                                        letter == 'M'   ? MW_MESH
+                                        : letter == 'P' ? MW_PORT
+                                                        : MW_BUFFER,
+                                        va_arg(in->arguments, const void *), in->err);
     case '[':
         return build_container(in, MW_LIST, value);
     case '{':
@@ -237,6 +245,9 @@ static void store(char letter, const mw_value *value, void *out) {
         *(mw_array *)out = *value->array;
         break;
     case 'v':
+    case 'M':
+    case 'P':
+    case 'B':
         *(const mw_value **)out = value;
         break;
     case 'b':
@@ -248,9 +259,10 @@ static void store(char letter, const mw_value *value, void *out) {
 }
 
 static mw_status read_leaf(cursor *in, const mw_value *value) {
-    static const char letters[] = "ntiIfsSbTv";
+    static const char letters[] = "ntiIfsSbTvMPB";
     static const mw_kind kinds[] = {MW_NULL,   MW_BOOL,   MW_INT,   MW_INT,    MW_DOUBLE,
-                                    MW_STRING, MW_STRING, MW_BYTES, MW_TENSOR, MW_NULL};
+                                    MW_STRING, MW_STRING, MW_BYTES, MW_TENSOR, MW_NULL,
+                                    MW_MESH,   MW_PORT,   MW_BUFFER};
     char letter = peek(in);
     const char *known = letter ? strchr(letters, letter) : NULL;
     if (!known)

@@ -1,8 +1,12 @@
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET GLOBAL openssl>=3)
 pkg_check_modules(CYAML REQUIRED IMPORTED_TARGET GLOBAL libcyaml)
 
+# Apart, because procs do not link OpenSSL.
+add_library(mw_files STATIC file.c)
+mw_layer(mw_files)
+target_link_libraries(mw_files PUBLIC mw_api)
+
 add_library(mw_auth STATIC
-  address.c certificate.c client_config.c credentials.c diagnose.c digest.c file.c identity.c pem.c
+  address.c certificate.c client_config.c credentials.c diagnose.c digest.c identity.c pem.c
   permission.c tls_version.c)
-mw_layer(mw_auth)
-target_link_libraries(mw_auth PUBLIC mw_api PkgConfig::OPENSSL PRIVATE PkgConfig::CYAML)
+target_link_libraries(mw_auth PUBLIC mw_files PkgConfig::OPENSSL PRIVATE PkgConfig::CYAML)

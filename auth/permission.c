@@ -25,6 +25,7 @@ static const mw_permission table[] = {
     {"/milkweed.v1.Mesh/Link", MEMBER | ADMIN},
     {"/milkweed.v1.Agent/Join", AGENT},
     {"/milkweed.v1.Peer/Relay", AGENT},
+    {"/milkweed.v1.Peer/Reach", AGENT},
     {"/grpc.health.v1.Health/Check", MEMBER | ADMIN | AGENT},
     {"/grpc.health.v1.Health/Watch", MEMBER | ADMIN | AGENT},
     {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", MEMBER | ADMIN | AGENT},

@@ -1,23 +1,36 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 
 # What agents and procs share.
-add_library(mw_channel STATIC channel/lane.c channel/control.c)
+add_library(mw_channel STATIC channel/batches.c channel/lane.c channel/control.c)
 mw_layer(mw_channel)
 target_link_libraries(mw_channel PUBLIC mw_api)
 
-# The proc exports the actor API to the modules that it loads, so it takes all of mw_api.
+# The proc exports the actor API and the SDK to the modules that it loads, so it takes all of
+# mw_api.
 add_library(mw_mailbox STATIC proc/mailbox.c)
 target_link_libraries(mw_mailbox PUBLIC mw_channel)
-add_executable(milkweed-proc
-  proc/actor.c proc/gpus.c proc/launcher.c proc/main.c proc/message.c proc/module.c proc/peers.c
-  proc/proc.c proc/pump.c $<TARGET_OBJECTS:mw_api>)
-target_link_libraries(milkweed-proc PRIVATE mw_mailbox ${CMAKE_DL_LIBS})
+file(GLOB proc_sources CONFIGURE_DEPENDS proc/*.c)
+list(FILTER proc_sources EXCLUDE REGEX "/mailbox\\.c$")
+add_executable(milkweed-proc ${proc_sources} $<TARGET_OBJECTS:mw_api>)
+target_link_libraries(milkweed-proc PRIVATE mw_mailbox mw_sdk_core mw_tensors mw_tensor_remote ${CMAKE_DL_LIBS})
 set_target_properties(milkweed-proc PROPERTIES
   ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR})
 
 mw_actor_module(mw_probe probe ${MW_PRIVATE_DIR} modules/probe.c)
 target_link_libraries(mw_probe PRIVATE mw_api)
 add_subdirectory(modules/engine)
+
+# What procs load only when they need it.
+mw_actor_module(mw_digest_plugin digest ${MW_PRIVATE_DIR} modules/digest.c)
+target_link_libraries(mw_digest_plugin PRIVATE mw_channel mw_auth)
+add_dependencies(milkweed-proc mw_digest_plugin)
+if(TARGET mw_backend_cuda)
+  find_package(CUDAToolkit REQUIRED)
+  mw_actor_module(mw_memory_cuda memory-cuda ${MW_PRIVATE_DIR} modules/cuda_memory.c)
+  target_link_libraries(mw_memory_cuda PRIVATE mw_api CUDA::cudart ${CMAKE_DL_LIBS})
+  target_link_options(mw_memory_cuda PRIVATE LINKER:--enable-new-dtags)
+  add_dependencies(milkweed-proc mw_memory_cuda)
+endif()
 
 # gRPC's health and reflection protocols, and the descriptors that reflection serves.
 find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)

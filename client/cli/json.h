@@ -3,6 +3,7 @@
  *     {"$double":"nan"}, "inf" or "-inf"
  *     {"$bytes":"aGk="}                                  base64
  *     {"$tensor":{"dtype":"int32","sizes":[2,1],"data":[7,8]}}
+ *     {"$mesh":"..."}, "$port" or "$buffer"              a reference, in base64
  *     {"$map":{"$bytes":1}}                              a map that would look like one of these
  *
  * A number with a point or an exponent is a double. What is printed reads back as the same value.
@@ -16,6 +17,9 @@
 #define CLI_TAG_DOUBLE "$double"
 #define CLI_TAG_BYTES "$bytes"
 #define CLI_TAG_TENSOR "$tensor"
+#define CLI_TAG_MESH "$mesh"
+#define CLI_TAG_PORT "$port"
+#define CLI_TAG_BUFFER "$buffer"
 #define CLI_TAG_MAP "$map"
 
 bool cli_json_is_tag(const char *key);

@@ -29,7 +29,8 @@ static mw_status convert_special(json_t *name, mw_value **value, mw_error *err) 
     return mw_value_create(value, err, "f", real);
 }
 
-static mw_status convert_bytes(json_t *json, mw_value **value, mw_error *err) {
+static mw_status convert_base64(json_t *json, const char *tag, mw_kind kind, mw_value **value,
+                                mw_error *err) {
     const char *text = json_string_value(json);
     size_t length = json_string_length(json);
     size_t digits = text ? strcspn(text, "= \t\r\n") : 0;
@@ -41,10 +42,12 @@ static mw_status convert_bytes(json_t *json, mw_value **value, mw_error *err) {
     if (text && length % 4 == 0 && length <= INT32_MAX && padding <= 2 &&
         strspn(text + digits, "=") == padding)
         size = EVP_DecodeBlock(data, (const uint8_t *)text, (int)length);
+    size_t bytes = (size_t)size - padding;
     mw_status status =
-        size == (int)(length / 4 * 3)
-            ? mw_value_create(value, err, "b", data, (size_t)size - padding)
-            : MW_FAIL(err, MW_INVALID_ARGUMENT, CLI_TAG_BYTES " takes a string of padded base64");
+        size != (int)(length / 4 * 3)
+            ? MW_FAIL(err, MW_INVALID_ARGUMENT, "%s takes a string of padded base64", tag)
+        : kind == MW_BYTES ? mw_value_create(value, err, "b", data, bytes)
+                           : mw_value_create_reference(value, kind, data, bytes, err);
     free(data);
     return status;
 }
@@ -168,11 +171,12 @@ static mw_status convert_map(json_t *json, mw_value **value, mw_error *err) {
 static const struct tag {
     const char *key;
     mw_status (*convert)(json_t *json, mw_value **value, mw_error *err);
+    mw_kind encoded; /* with no `convert`: what its base64 is */
 } tags[] = {
-    {CLI_TAG_DOUBLE, convert_special},
-    {CLI_TAG_BYTES, convert_bytes},
-    {CLI_TAG_TENSOR, convert_tensor},
-    {CLI_TAG_MAP, convert_map},
+    {CLI_TAG_DOUBLE, convert_special, 0}, {CLI_TAG_TENSOR, convert_tensor, 0},
+    {CLI_TAG_MAP, convert_map, 0},        {CLI_TAG_BYTES, NULL, MW_BYTES},
+    {CLI_TAG_MESH, NULL, MW_MESH},        {CLI_TAG_PORT, NULL, MW_PORT},
+    {CLI_TAG_BUFFER, NULL, MW_BUFFER},
 };
 
 static const struct tag *find_tag(const char *key) {
@@ -189,6 +193,8 @@ bool cli_json_is_tag(const char *key) {
 static mw_status convert_object(json_t *json, mw_value **value, mw_error *err) {
     void *only = json_object_size(json) == 1 ? json_object_iter(json) : NULL;
     const struct tag *tag = only ? find_tag(json_object_iter_key(only)) : NULL;
+    if (tag && !tag->convert)
+        return convert_base64(json_object_iter_value(only), tag->key, tag->encoded, value, err);
     return tag ? tag->convert(json_object_iter_value(only), value, err)
                : convert_items(json, value, err);
 }

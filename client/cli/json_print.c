@@ -33,11 +33,11 @@ static void print_real(FILE *out, double real, bool single) {
         fputs(".0", out);
 }
 
-static void print_bytes(FILE *out, const uint8_t *data, size_t size) {
+static void print_base64(FILE *out, const char *tag, const uint8_t *data, size_t size) {
     enum {
         GROUPS = 1024
     };
-    fputs("{\"" CLI_TAG_BYTES "\":\"", out);
+    fprintf(out, "{\"%s\":\"", tag);
     for (size_t at = 0; at < size; at += 3 * GROUPS) {
         uint8_t text[4 * GROUPS + 1];
         int count = size - at < 3 * GROUPS ? (int)(size - at) : 3 * GROUPS;
@@ -155,7 +155,13 @@ void cli_json_print(FILE *out, const mw_value *value) {
     else if (kind == MW_STRING && mw_value_read(value, NULL, "S", &text, &size) == MW_OK)
         cli_text_quote(out, text, size);
     else if (kind == MW_BYTES && mw_value_read(value, NULL, "b", &data, &size) == MW_OK)
-        print_bytes(out, data, size);
+        print_base64(out, CLI_TAG_BYTES, data, size);
+    else if (mw_value_get_reference(value, &data, &size, NULL) == MW_OK)
+        print_base64(out,
+                     kind == MW_MESH   ? CLI_TAG_MESH
+                     : kind == MW_PORT ? CLI_TAG_PORT
+                                       : CLI_TAG_BUFFER,
+                     data, size);
     else if (kind == MW_TENSOR && mw_value_read(value, NULL, "T", &array) == MW_OK)
         print_tensor(out, &array);
     else

@@ -58,9 +58,17 @@ static bool has_credit(const mw_client *client, const void *context) {
 mw_status mw_accounts_charge(mw_client *client, uint64_t mesh, uint32_t ranks,
                              const mw_region *region, uint64_t cost, const mw_future *future,
                              mw_error *err) {
-    if (!mw_session_wait(client, has_credit, &(destination){mesh, region, future},
-                         future ? future->deadline : MW_NEVER))
-        return mw_call_time_out(future, err);
+    destination to = {mesh, region, future};
+    if (!has_credit(client, &to)) {
+        int64_t limit = mw_deadline(client->patience);
+        bool timed = future && future->deadline < limit;
+        if (!mw_session_wait(client, has_credit, &to, timed ? future->deadline : limit))
+            return timed ? mw_call_time_out(future, err)
+                         : MW_FAIL(err, MW_MAILBOX_FULL,
+                                   "the message was not sent: an actor has had 8 MiB of this "
+                                   "sender's messages waiting for %g seconds",
+                                   client->patience);
+    }
     if (client->closed.code)
         return MW_FAIL(err, client->closed.code, "%s", client->closed.message);
     if (future && atomic_load(&future->done))
@@ -91,6 +99,10 @@ uint32_t mw_accounts_choose(mw_client *client, uint64_t mesh, uint32_t ranks,
     uint32_t step = count > 1 ? 1 + (uint32_t)nrand48(client->random) % (count - 1) : 0;
     uint32_t rank = mw_region_rank(region, first);
     uint32_t other = mw_region_rank(region, (first + step) % count);
+    /* An actor could not wait for itself. */
+    const mw_home *home = client->home;
+    if (home && home->mesh == mesh && (rank == home->rank || other == home->rank))
+        rank = other = rank == home->rank ? other : rank;
     mw_account *account = client->closed.code ? NULL : open_account(client, mesh, ranks);
     if (!account || (!account->loads && !(account->loads = calloc(ranks, sizeof(uint32_t)))))
         return rank;

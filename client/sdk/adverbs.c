@@ -1,6 +1,7 @@
 /* The ways to call: every member, the only one, or any one. */
 #include "api/status.h"
 #include "client/sdk/call.h"
+#include "client/sdk/message.h"
 #include "client/sdk/options.h"
 #include "client/sdk/session.h"
 
@@ -81,6 +82,10 @@ mw_future *mw_call_with(const mw_mesh *actors, const char *endpoint, const mw_ca
     mw_future *future = mw_vcall(actors, endpoint, options, format, arguments);
     va_end(arguments);
     return future;
+}
+
+mw_future *mw_barrier(const mw_mesh *actors) {
+    return mw_call_with(actors, mw_no_endpoint, NULL, NULL);
 }
 
 #define ADVERB(function, option)                                                                   \

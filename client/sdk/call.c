@@ -7,6 +7,7 @@
 #include "api/status.h"
 #include "api/value_codec.h"
 #include "client/sdk/message.h"
+#include "client/sdk/session.h"
 #include "client/sdk/value_mesh.h"
 
 #include <stdlib.h>
@@ -110,12 +111,21 @@ static mw_status prepare(mw_future *future, const mw_mesh *actors, mw_reducer re
     return self->values ? MW_OK : MW_FAIL_MEMORY(err);
 }
 
+static bool includes_own_actor(const mw_mesh *actors) {
+    const mw_home *home = actors->whole->client->home;
+    uint32_t rank;
+    uint32_t index;
+    return home && home->mesh == actors->whole->id &&
+           mw_region_next(&actors->shape.region, home->rank, &rank, &index) && rank == home->rank;
+}
+
 mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
                          const mw_call_options *options, const char *format, va_list arguments) {
     mw_future *future = mw_future_create(actors->whole->client, read_response);
     mw_error err;
     if (!future)
         return NULL;
+    future->needs_own_actor = includes_own_actor(actors);
     future->timeout = options->timeout;
     future->deadline = options->timeout > 0 ? mw_deadline(options->timeout) : MW_NEVER;
     if (prepare(future, actors, options->reducer, &err) != MW_OK ||

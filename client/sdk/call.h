@@ -10,12 +10,16 @@
 mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_options *given,
                     const char *format, va_list arguments);
 
-/* The same, to every member, with options that have been read. */
+/* The same, to every member, with options that have been read. The endpoint may be mw_no_endpoint.
+ */
 mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
                          const mw_call_options *options, const char *format, va_list arguments);
 
 /* Fills `err` with the error of a call whose deadline has passed, and returns its code. */
 mw_status mw_call_time_out(const mw_future *call, mw_error *err);
+
+/* Under the lock: ends a pending call now, and tells the cluster. */
+void mw_call_give_up(mw_future *call, mw_error cause);
 
 /* Fails the members that have not answered with `cause`, which becomes the call's error. */
 mw_status mw_call_cut_short(mw_future *call, mw_error *cause);

@@ -36,7 +36,7 @@ static mw_status open_session(const mw_client_config *config, double timeout, mw
     mw_client *client;
     mw_error cause;
     MW_TRY(mw_grpc_transport_create(config, &transport, err));
-    MW_TRY(mw_session_create(transport, &client, err));
+    MW_TRY(mw_session_create(transport, NULL, &client, err));
     if (await_welcome(client, config, timeout, &cause) == MW_OK) {
         *out = client;
         return MW_OK;
@@ -62,6 +62,9 @@ mw_status mw_connect(const mw_connect_options *given, mw_client **client, mw_err
 void mw_client_destroy(mw_client *client) {
     if (!client)
         return;
+    mw_session_lock(client);
+    mw_pipes_close_all(client, &(mw_error){MW_STOPPED, "its client has closed"});
+    mw_session_unlock(client);
     /* The service takes requests in order, so once it has answered this one it has them all. */
     mw_future *last = mw_list_hosts(client);
     mw_error cause;
@@ -72,35 +75,4 @@ void mw_client_destroy(mw_client *client) {
     mw_future_destroy(last);
     mw_session_end(client, &cause);
     mw_session_release(client);
-}
-
-static bool is_acknowledged(const mw_client *client, const void *sequence) {
-    return client->acknowledged >= *(const uint64_t *)sequence || client->closed.code;
-}
-
-static mw_status flush(mw_client *client, double timeout, mw_error *err) {
-    uint64_t last = client->last_cast;
-    if (!mw_session_wait(client, is_acknowledged, &last, mw_deadline(timeout)))
-        return MW_FAIL(err, MW_TIMEOUT, "the hosts do not have every cast after %g seconds",
-                       timeout);
-    mw_status refused = client->refused_cast.code;
-    client->refused_cast.code = MW_OK;
-    if (refused != MW_OK)
-        return MW_FAIL(err, refused, "%s", client->refused_cast.message);
-    if (client->acknowledged < last)
-        return MW_FAIL(err, client->closed.code, "%s", client->closed.message);
-    return MW_OK;
-}
-
-mw_status mw_client_flush(mw_client *client, double timeout, mw_error *err) {
-    if (!client)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the client is NULL");
-    mw_session_lock(client);
-    mw_status status = flush(client, timeout, err);
-    mw_session_unlock(client);
-    return status;
-}
-
-const char *mw_client_get_tenant(const mw_client *client) {
-    return client->tenant;
 }

@@ -63,6 +63,7 @@ mw_future *mw_future_then(mw_future *future, mw_continuation *continuation, void
         free(self);
         return NULL;
     }
+    result->needs_own_actor = future->needs_own_actor && !atomic_load(&future->done);
     *self = (sequel){.watcher.on_done = queue_sequel,
                      .job.run = run_sequel,
                      .first = mw_future_retain(future),
@@ -158,6 +159,7 @@ static mw_future *combine(mw_future *const *futures, size_t count, bool any) {
         return NULL;
     }
     *self = (group){.result = mw_future_retain(result), .any = any, .count = count};
+    size_t own = 0;
     lock(client);
     for (size_t i = 0; i < count; i++) {
         self->members[i] =
@@ -166,7 +168,9 @@ static mw_future *combine(mw_future *const *futures, size_t count, bool any) {
             continue;
         DL_APPEND(futures[i]->watchers, &self->members[i].watcher);
         self->unfinished++;
+        own += futures[i]->needs_own_actor;
     }
+    result->needs_own_actor = any ? own == count : own > 0;
     finish_if_due(self);
     unlock(client); /* NOLINT(clang-analyzer-unix.Malloc): an unfinished member's watcher has it */
     return result;

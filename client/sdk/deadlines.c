@@ -4,14 +4,14 @@
 #include "client/sdk/call.h"
 #include "client/sdk/session.h"
 
-static void give_up(mw_future *call, mw_error *cause) {
+void mw_call_give_up(mw_future *call, mw_error cause) {
     mw_client *client = call->client;
     Pb__Cancel cancel = PB__CANCEL__INIT;
     cancel.request = call->sequence;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_CANCEL;
     request.cancel = &cancel;
-    mw_session_settle(client, call, mw_call_cut_short(call, cause), cause);
+    mw_session_settle(client, call, mw_call_cut_short(call, &cause), &cause);
     /* If this fails the link has closed, which tells the cluster more. */
     if (mw_session_send(client, &request, (mw_bytes){0}, NULL, NULL) == MW_OK)
         mw_session_notify(client);
@@ -23,7 +23,7 @@ bool mw_future_cancel(mw_future *call) {
     mw_session_lock(call->client);
     bool running = !atomic_load(&call->done) && call->values;
     if (running)
-        give_up(call, &(mw_error){MW_CANCELLED, "the call was cancelled"});
+        mw_call_give_up(call, (mw_error){MW_CANCELLED, "the call was cancelled"});
     mw_session_unlock(call->client);
     return running;
 }
@@ -49,6 +49,6 @@ void mw_deadlines_expire(mw_client *client) {
          client->expiring && client->expiring->deadline <= now;) {
         mw_error cause;
         mw_call_time_out(client->expiring, &cause);
-        give_up(client->expiring, &cause);
+        mw_call_give_up(client->expiring, cause);
     }
 }

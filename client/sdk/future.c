@@ -84,9 +84,22 @@ static bool wait_until(mw_future *future, int64_t deadline) {
     return done;
 }
 
+static bool would_deadlock(const mw_future *future, double timeout) {
+    return future->needs_own_actor && timeout != 0 &&
+           pthread_equal(pthread_self(), future->client->home->thread);
+}
+
+static mw_status refuse_deadlock(mw_error *err) {
+    return MW_FAIL(err, MW_DEADLOCK,
+                   "an actor cannot wait for a call to itself, or for its own end: cast instead, "
+                   "or leave itself out of the slice");
+}
+
 mw_status mw_future_wait(mw_future *future, double timeout, mw_error *err) {
     if (!future)
         return MW_FAIL_MEMORY(err);
+    if (would_deadlock(future, timeout) && !is_done(NULL, future))
+        return refuse_deadlock(err);
     if (!wait_until(future, mw_deadline(timeout)))
         return MW_FAIL(err, MW_TIMEOUT, "the future has not ended after %g seconds", timeout);
     if (future->status == MW_OK)
@@ -119,6 +132,13 @@ static bool has_next(const mw_client *client, const void *context) {
            mw_value_mesh_arrival(call->values, call->replies_taken) != MW_NO_RANK;
 }
 
+/* The reply that is missing last is the actor's own. */
+static bool has_next_or_last(const mw_client *client, const void *context) {
+    const mw_future *call = context;
+    return has_next(client, call) ||
+           call->replies_taken + 1 == mw_shape_count(mw_value_mesh_get_shape(call->values));
+}
+
 mw_status mw_future_next(mw_future *call, double timeout, uint32_t *rank, const mw_value **reply,
                          mw_error *err) {
     *rank = MW_NO_RANK;
@@ -128,12 +148,17 @@ mw_status mw_future_next(mw_future *call, double timeout, uint32_t *rank, const 
     if (!call || !call->values)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the future is not a call's");
     mw_session_lock(call->client);
-    bool in_time = mw_session_wait(call->client, has_next, call, mw_deadline(timeout));
+    bool in_time =
+        mw_session_wait(call->client, would_deadlock(call, timeout) ? has_next_or_last : has_next,
+                        call, mw_deadline(timeout));
+    bool stuck = in_time && !has_next(call->client, call);
     *rank = mw_value_mesh_arrival(call->values, call->replies_taken);
     call->replies_taken += *rank != MW_NO_RANK;
     mw_session_unlock(call->client);
     if (*rank != MW_NO_RANK)
         return mw_value_mesh_get(call->values, *rank, reply, err);
+    if (stuck)
+        return refuse_deadlock(err);
     if (!in_time)
         return MW_FAIL(err, MW_TIMEOUT, "no reply has come in %g seconds", timeout);
     if (!mw_value_mesh_full(call->values))

@@ -30,6 +30,7 @@ struct mw_future {
     mw_value_mesh *values;
     mw_mesh *mesh;
 
+    bool needs_own_actor; /* it cannot end while the client's actor waits for it */
     mw_watcher *watchers;
     int fd;
 

@@ -28,11 +28,12 @@ static void start(grpc_transport *self, const grpc_op *ops, size_t count, void *
                                      NULL);
 }
 
-static void write_batch(mw_transport *transport, mw_parcel *batch) {
+static bool write_batch(mw_transport *transport, mw_parcel *batch) {
     grpc_transport *self = (grpc_transport *)transport;
     self->sending = mw_grpc_wrap(batch);
     grpc_op op = {.op = GRPC_OP_SEND_MESSAGE, .data.send_message.send_message = self->sending};
     start(self, &op, 1, &self->sending);
+    return false;
 }
 
 static grpc_op read_op(grpc_transport *self) {

@@ -15,12 +15,12 @@ mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **
     MW_TRY(mw_shape_from_pb(info->shape, info->n_shape, &shape, err));
     mw_class_info class = {0};
     MW_TRY(mw_class_info_set_endpoints(&class, info->endpoints, info->n_endpoints, err));
-    mw_mesh *mesh = malloc(sizeof *mesh);
+    mw_mesh *mesh = malloc(sizeof *mesh + info->n_hosts * sizeof *mesh->hosts);
     if (!mesh) {
         free(class.endpoints);
         return MW_FAIL_MEMORY(err);
     }
-    *mesh = (mw_mesh){.references = 1,
+    *mesh = (mw_mesh){.referent = MW_REFERENT(MW_MESH, mw_mesh_refer),
                       .shape = shape,
                       .whole = mesh,
                       .client = mw_session_retain(client),
@@ -28,6 +28,12 @@ mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **
                       .incarnation = info->incarnation,
                       .device = mw_device_from_pb(info->device),
                       .class = class};
+    for (uint32_t first = 0; mesh->host_count < info->n_hosts; mesh->host_count++) {
+        size_t index = mesh->host_count;
+        snprintf(mesh->hosts[index].name, sizeof mesh->hosts->name, "%s", info->hosts[index]);
+        mesh->hosts[index].first = first;
+        first += index < info->n_host_sizes ? info->host_sizes[index] : 1;
+    }
     mw_title_mesh(info->name, info->id, mesh->title);
     snprintf(mesh->class.name, sizeof mesh->class.name, "%s", info->class_name);
     *out = mesh;
@@ -37,12 +43,12 @@ mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **
 mw_mesh *mw_mesh_copy(const mw_mesh *mesh) {
     mw_mesh *shared = (mw_mesh *)mesh;
     if (shared)
-        atomic_fetch_add_explicit(&shared->references, 1, memory_order_relaxed);
+        atomic_fetch_add_explicit(&shared->referent.references, 1, memory_order_relaxed);
     return shared;
 }
 
 void mw_mesh_destroy(mw_mesh *mesh) {
-    if (!mesh || atomic_fetch_sub_explicit(&mesh->references, 1, memory_order_acq_rel) > 1)
+    if (!mesh || atomic_fetch_sub_explicit(&mesh->referent.references, 1, memory_order_acq_rel) > 1)
         return;
     if (mesh->whole != mesh)
         mw_mesh_destroy(mesh->whole);
@@ -60,7 +66,9 @@ mw_status mw_mesh_create_view(const mw_mesh *mesh, const mw_shape *shape, mw_mes
                               mw_error *err) {
     if (!(*view = malloc(sizeof **view)))
         return MW_FAIL_MEMORY(err);
-    **view = (mw_mesh){.references = 1, .shape = *shape, .whole = mw_mesh_copy(mesh->whole)};
+    **view = (mw_mesh){.referent = MW_REFERENT(MW_MESH, mw_mesh_refer),
+                       .shape = *shape,
+                       .whole = mw_mesh_copy(mesh->whole)};
     return MW_OK;
 }
 

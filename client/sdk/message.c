@@ -3,9 +3,13 @@
 #include "api/limits.h"
 #include "api/status.h"
 #include "api/value_codec.h"
+#include "client/sdk/call.h"
+#include "client/sdk/handover.h"
 #include "client/sdk/session.h"
 
 #include <stdlib.h>
+
+const char mw_no_endpoint[] = "";
 
 typedef struct sending {
     const mw_mesh *actors;
@@ -40,6 +44,7 @@ static mw_status send_head(sending *out, mw_bytes argument, uint64_t argument_si
     call.target = cast.target = mw_mesh_to_target(out->actors, &out->target);
     call.endpoint = cast.endpoint = (char *)out->endpoint;
     call.argument = cast.argument = mw_binary(argument);
+    call.barrier = out->endpoint == mw_no_endpoint;
     call.reducer = (Pb__Reducer)out->options->reducer;
     /* Replies that a host was holding for the others would be lost to a deadline. */
     call.eager = out->options->eager || out->options->timeout > 0;
@@ -70,40 +75,82 @@ static mw_status send_whole(sending *out, const mw_value *argument, mw_error *er
 /* The head waits for the first chunk, so that a failure to begin leaves no unfinished message. */
 typedef struct chunked {
     sending *out;
-    uint64_t size;
+    uint64_t size, sent;
 } chunked;
 
-static mw_status send_chunk(void *context, mw_bytes data, mw_error *err) {
-    const chunked *self = context;
-    sending *out = self->out;
-    if (!out->sequence)
-        MW_TRY(send_head(out, (mw_bytes){0}, self->size, err));
-    Pb__Chunk chunk = PB__CHUNK__INIT;
-    chunk.target = &out->target.target;
-    chunk.request = out->sequence;
-    chunk.cast = !out->future;
+static Pb__Request begin_chunk(sending *out, Pb__Chunk *chunk) {
+    pb__chunk__init(chunk);
+    chunk->target = &out->target.target;
+    chunk->request = out->sequence;
+    chunk->cast = !out->future;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_CHUNK;
-    request.chunk = &chunk;
-    return send_request(out, &request, data.size, data, err);
+    request.chunk = chunk;
+    return request;
+}
+
+static mw_status send_chunk(void *context, mw_bytes data, mw_error *err) {
+    chunked *self = context;
+    Pb__Chunk chunk;
+    if (!self->out->sequence)
+        MW_TRY(send_head(self->out, (mw_bytes){0}, self->size, err));
+    Pb__Request request = begin_chunk(self->out, &chunk);
+    MW_TRY(send_request(self->out, &request, data.size, data, err));
+    self->sent += data.size;
+    return MW_OK;
+}
+
+/* An unfinished message would hold up its mailboxes. */
+static void abandon(const chunked *self, const mw_error *cause) {
+    mw_client *client = self->out->actors->whole->client;
+    mw_future *call = self->out->future;
+    Pb__Chunk chunk;
+    Pb__Request request = begin_chunk(self->out, &chunk);
+    chunk.abandoned = self->size - self->sent;
+    mw_session_lock(client);
+    if (mw_session_send(client, &request, (mw_bytes){0}, NULL, NULL) == MW_OK && call &&
+        !atomic_load(&call->done))
+        mw_call_give_up(call, *cause);
+    mw_session_unlock(client);
+}
+
+static mw_status send_chunks(sending *out, const mw_value *argument, mw_error *err) {
+    chunked self = {out, argument->encoded_size, 0};
+    mw_error cause;
+    if (mw_value_encode_chunks(argument, send_chunk, &self, &cause) == MW_OK)
+        return MW_OK;
+    if (out->sequence)
+        abandon(&self, &cause);
+    return MW_FAIL(err, cause.code, "%s", cause.message);
+}
+
+static mw_status send_argument(sending *out, const mw_value *argument, mw_error *err) {
+    mw_handover *handover;
+    MW_TRY(mw_handover_begin(out->actors->whole->client, argument, &handover, err));
+    mw_status status =
+        (argument->encoded_size <= MW_INLINE_MAX ? send_whole : send_chunks)(out, argument, err);
+    mw_handover_end(handover, status == MW_OK ? out->actors : NULL);
+    return status;
 }
 
 mw_status mw_message_send(const mw_mesh *actors, const char *endpoint,
                           const mw_call_options *options, mw_future *future, mw_error *err,
                           const char *format, va_list arguments) {
-    const mw_mesh *whole = actors->whole;
+    const mw_class_info *class = &actors->whole->class;
     sending out = {.actors = actors, .endpoint = endpoint, .options = options, .future = future};
+    bool barrier = endpoint == mw_no_endpoint && *class->name;
     mw_value *argument;
     uint32_t index;
-    MW_TRY(mw_class_info_find(&whole->class, endpoint, &index, err));
+    if (!actors->whole->id)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a host mesh has no actors: spawn some beside it");
+    if (!barrier)
+        MW_TRY(mw_class_info_find(class, endpoint, &index, err));
     MW_TRY(mw_value_vcreate(&argument, (mw_backing){.borrowed = true}, err, format, arguments));
     mw_status status =
-        mw_argument_check(endpoint, whole->class.endpoints[index]->argument, argument, err);
+        barrier ? MW_OK
+                : mw_argument_check(endpoint, class->endpoints[index]->argument, argument, err);
     if (status == MW_OK)
-        status = argument->encoded_size <= MW_INLINE_MAX
-                     ? send_whole(&out, argument, err)
-                     : mw_value_encode_chunks(argument, send_chunk,
-                                              &(chunked){&out, argument->encoded_size}, err);
+        status = send_argument(&out, argument, err);
     mw_value_destroy(argument);
     /* Once a call has left, its future tells how it went. */
     return future && out.sequence ? MW_OK : status;

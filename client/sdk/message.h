@@ -6,6 +6,9 @@
 
 #include <stdarg.h>
 
+/* The endpoint of a barrier, which is known by its address. */
+extern const char mw_no_endpoint[];
+
 /* Sends a call whose responses go to `future`, or if that is NULL a cast. If it fails, nothing was
  * sent for `future`. */
 MW_CHECK mw_status mw_message_send(const mw_mesh *actors, const char *endpoint,

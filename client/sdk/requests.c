@@ -16,9 +16,10 @@ mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_bytes data
         future->sequence = request->sequence;
         MW_TABLE_ADD(client->pending, sequence, future);
     }
-    /* A number has been used, so the link could not go on in order. */
+    /* A number has been used, so the link could not go on in order. Its driver closes it. */
     if (client->outbox.failed || (future && !MW_TABLE_ADDED(future))) {
-        mw_session_close(client, &(mw_error){MW_NO_MEMORY, "out of memory"});
+        client->outbox.failed = true;
+        client->transport->cancel(client->transport);
         return MW_FAIL_MEMORY(err);
     }
     mw_future_retain(future);
@@ -85,9 +86,12 @@ static mw_status on_response(void *context, void *frame, mw_bytes data, mw_error
         answer(client, response, data);
     } else if (response->kind_case == PB__RESPONSE__KIND_CREDIT) {
         mw_accounts_credit(client, response->credit);
+    } else if (response->kind_case == PB__RESPONSE__KIND_PIPE) {
+        mw_pipes_receive(client, response->pipe, data);
     } else if (response->kind_case == PB__RESPONSE__KIND_WELCOME && !client->window) {
         snprintf(client->tenant, sizeof client->tenant, "%s", response->welcome->tenant);
         client->window = response->welcome->window;
+        client->link = response->welcome->link;
     }
     return MW_OK;
 }
@@ -101,12 +105,16 @@ void mw_session_receive(mw_client *client, mw_bytes batch) {
 void mw_session_close(mw_client *client, const mw_error *cause) {
     if (client->closed.code)
         return;
+    static const mw_error no_memory = {MW_NO_MEMORY, "out of memory"};
+    cause = client->outbox.failed ? &no_memory : cause;
     bool lost = client->window && cause->code == MW_UNAVAILABLE;
     mw_error_set(&client->closed, cause->code, "%s%s",
                  lost ? "the connection to the service was lost: " : "", cause->message);
     client->transport->cancel(client->transport);
     mw_outbox_clear(&client->outbox);
     mw_accounts_clear(client);
+    mw_meshes_forget(client);
+    mw_pipes_close_all(client, &client->closed);
     while (client->pending)
         mw_session_settle(client, client->pending, cause->code, &client->closed);
     mw_session_notify(client);

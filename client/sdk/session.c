@@ -22,15 +22,21 @@ void mw_session_lock(mw_client *client) {
 }
 
 static bool can_write(const mw_client *client) {
-    return client->outbox.first && !client->writing && !client->closed.code;
+    return client->outbox.first && !client->writing && !client->closed.code &&
+           !client->outbox.failed;
 }
 
 void mw_session_unlock(mw_client *client) {
-    mw_parcel *batch = can_write(client) ? mw_outbox_take(&client->outbox) : NULL;
-    client->writing |= batch != NULL;
-    pthread_mutex_unlock(&client->lock);
-    if (batch)
-        client->transport->write(client->transport, batch);
+    for (;;) {
+        mw_parcel *batch = can_write(client) ? mw_outbox_take(&client->outbox) : NULL;
+        client->writing |= batch != NULL;
+        pthread_mutex_unlock(&client->lock);
+        if (!batch || !client->transport->write(client->transport, batch))
+            return;
+        mw_session_lock(client);
+        client->writing = false;
+        mw_session_notify(client);
+    }
 }
 
 static void wake(mw_client *client, mw_waiter *waiter) {
@@ -159,7 +165,8 @@ static int start_threads(mw_client *client) {
     return failure;
 }
 
-mw_status mw_session_create(mw_transport *transport, mw_client **out, mw_error *err) {
+mw_status mw_session_create(mw_transport *transport, const mw_home *home, mw_client **out,
+                            mw_error *err) {
     mw_client *client = malloc(sizeof *client);
     if (!client) {
         transport->destroy(transport);
@@ -168,9 +175,13 @@ mw_status mw_session_create(mw_transport *transport, mw_client **out, mw_error *
     *client = (mw_client){.references = 1,
                           .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                           .transport = transport,
+                          .home = home,
+                          .patience = MW_FOREVER,
                           .thread_wanted = PTHREAD_COND_INITIALIZER};
     int64_t seed = mw_now();
     memcpy(client->random, &seed, sizeof client->random);
+    /* So that the addresses of an earlier client at the same place lead nowhere. */
+    client->last_inlet = (uint64_t)seed;
     int failure = start_threads(client);
     if (failure) {
         mw_session_release(client);

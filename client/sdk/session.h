@@ -13,11 +13,14 @@
 #include "api/name.h"
 #include "api/region.h"
 #include "client/sdk/future.h"
+#include "client/sdk/home.h"
 #include "client/sdk/jobs.h"
 #include "client/sdk/transport.h"
 
 #include <milkweed/client.h>
 #include <pthread.h>
+
+#define MW_OPENED_MAX 64
 
 struct mw_client {
     atomic_size_t references;
@@ -26,6 +29,14 @@ struct mw_client {
     mw_error closed; /* its code is MW_OK while the link is up */
     char tenant[MW_NAME_MAX + 1];
     uint64_t window; /* 0 until the service's welcome */
+    uint64_t link;
+    const mw_home *home; /* NULL unless the client is an actor's */
+    double patience;
+    mw_mesh
+        *opened[MW_OPENED_MAX]; /* whole meshes that have come as values, by a hash of their ids */
+    struct mw_pipe *pipes;
+    struct mw_inlet *inlets;
+    uint64_t last_inlet;
 
     uint64_t sequence;
     mw_outbox outbox;
@@ -40,7 +51,7 @@ struct mw_client {
     struct mw_waiter *waiters;
     struct mw_waiter *driver; /* the one that is inside the transport */
     uint64_t waits;           /* how many there have been */
-    size_t watched;           /* continuations, descriptors and deadlines */
+    size_t watched;           /* continuations, descriptors, deadlines, transfers and exports */
 
     pthread_t thread;
     pthread_cond_t thread_wanted;
@@ -50,7 +61,8 @@ struct mw_client {
 
 /* Without the lock. Creation takes the transport, also when it fails. mw_session_end fails what is
  * pending and stops the threads. The memory goes with the last reference. */
-MW_CHECK mw_status mw_session_create(mw_transport *transport, mw_client **client, mw_error *err);
+MW_CHECK mw_status mw_session_create(mw_transport *transport, const mw_home *home,
+                                     mw_client **client, mw_error *err);
 void mw_session_end(mw_client *client, const mw_error *cause);
 mw_client *mw_session_retain(mw_client *client);
 void mw_session_release(mw_client *client);
@@ -91,6 +103,15 @@ void mw_session_receive(mw_client *client, mw_bytes batch);
 /* Fails everything that is pending, and all that is sent later. */
 void mw_session_close(mw_client *client, const mw_error *cause);
 
+/* pipe.c */
+
+void mw_pipes_receive(mw_client *client, const Pb__Pipe *frame, mw_bytes data);
+void mw_pipes_close_all(mw_client *client, const mw_error *cause);
+
+/* mesh_reference.c */
+
+void mw_meshes_forget(mw_client *client);
+
 /* deadlines.c */
 
 void mw_deadlines_add(mw_client *client, mw_future *call);
@@ -100,7 +121,8 @@ void mw_deadlines_expire(mw_client *client);
 /* accounts.c */
 
 /* Waits until the link has credit at every member of the region, and takes `cost` of it. It
- * gives up when `future`, which may be NULL, ends or passes its deadline. */
+ * gives up when `future`, which may be NULL, ends or passes its deadline, and at the end of the
+ * client's patience. */
 MW_CHECK mw_status mw_accounts_charge(mw_client *client, uint64_t mesh, uint32_t ranks,
                                       const mw_region *region, uint64_t cost,
                                       const mw_future *future, mw_error *err);

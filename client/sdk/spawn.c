@@ -22,12 +22,14 @@ typedef struct order {
     Pb__ActorSpec actors;
     char digest[MW_DIGEST_LENGTH + 1];
     mw_vector init;
+    mw_beside beside;
 } order;
 
 static mw_status describe_actors(mw_client *client, order *self, const char *class_name,
                                  const mw_spawn_options *options, mw_error *err) {
     const mw_value *init = options->init;
     MW_TRY(mw_name_check("class", class_name, err));
+    MW_TRY(mw_value_refuse_reply_ports(init, "an init argument", err));
     if (init && init->encoded_size > MW_WHOLE_MAX)
         return MW_FAIL(err, MW_TOO_LARGE,
                        "an init argument is at most 16 MiB: send more by a call");
@@ -53,6 +55,10 @@ static mw_status describe(mw_client *client, order *self, const char *class_name
         MW_TRY(mw_name_check("mesh", options.name, err));
         self->request.name = (char *)options.name;
     }
+    if (options.beside && self->request.where_case != PB__SPAWN_REQUEST__WHERE_PROCS)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "only new procs can be put beside a mesh");
+    if (options.beside)
+        MW_TRY(mw_beside_fill(&self->beside, options.beside, &self->procs, err));
     self->request.detached = options.detached;
     self->procs.device = mw_device_to_pb(options.device);
     return self->request.actors ? describe_actors(client, self, class_name, &options, err) : MW_OK;
@@ -66,11 +72,13 @@ static mw_future *send_order(mw_client *client, order *self, const char *class_n
             ? mw_session_request(client, PB__REQUEST__KIND_SPAWN, &self->request, read_spawned)
             : mw_future_create_failed(client, &err);
     mw_vector_clear(&self->init);
+    mw_beside_clear(&self->beside);
     return future;
 }
 
 static void begin_order(order *self, const char *shape, bool with_actors) {
-    *self = (order){PB__SPAWN_REQUEST__INIT, PB__PROC_SPEC__INIT, PB__ACTOR_SPEC__INIT, "", {0}};
+    *self =
+        (order){PB__SPAWN_REQUEST__INIT, PB__PROC_SPEC__INIT, PB__ACTOR_SPEC__INIT, "", {0}, {0}};
     self->procs.shape = (char *)(shape ? shape : "");
     self->request.where_case = PB__SPAWN_REQUEST__WHERE_PROCS;
     self->request.procs = &self->procs;
@@ -94,6 +102,10 @@ mw_future *mw_spawn_actors(const mw_mesh *procs, const char *class_name,
                            const mw_spawn_options *options) {
     if (!procs)
         return mw_mesh_missing();
+    if (!procs->whole->id)
+        return mw_future_create_failed(
+            procs->whole->client,
+            &(mw_error){MW_INVALID_ARGUMENT, "a host mesh has no procs: spawn some beside it"});
     order self;
     mw_pb_target target;
     char *labels[MW_DIMS_MAX];
@@ -134,13 +146,20 @@ static mw_future *send_stop(mw_client *client, Pb__Target *target, double grace)
     stop.target = target;
     stop.grace_ms = grace < UINT32_MAX / 1000 ? (uint32_t)(grace * 1000) : UINT32_MAX;
     stop.grace_ms += grace > 0 && !stop.grace_ms;
-    return mw_session_request(client, PB__REQUEST__KIND_STOP, &stop, NULL);
+    mw_future *future = mw_session_request(client, PB__REQUEST__KIND_STOP, &stop, NULL);
+    const mw_home *home = future && client ? client->home : NULL;
+    if (home && target->mesh_case == PB__TARGET__MESH_ID)
+        future->needs_own_actor = target->id == home->mesh || target->id == home->procs;
+    return future;
 }
 
 mw_future *mw_stop(const mw_mesh *mesh, double grace) {
     mw_pb_target target;
     if (!mesh)
         return mw_mesh_missing();
+    if (!mesh->whole->id)
+        return mw_future_create_failed(
+            mesh->whole->client, &(mw_error){MW_INVALID_ARGUMENT, "a host mesh cannot be stopped"});
     return send_stop(mesh->whole->client, mw_mesh_to_target(mesh->whole, &target), grace);
 }
 

@@ -15,8 +15,9 @@ typedef struct mw_transport mw_transport;
 
 /* One thread at a time calls `next`. Any thread may call the others meanwhile, `destroy` aside. */
 struct mw_transport {
-    /* Takes a batch and starts to write it. There is no other write until MW_TRANSPORT_WRITTEN. */
-    void (*write)(mw_transport *transport, mw_parcel *batch);
+    /* Takes a batch and starts to write it. Unless it gives true, for done, there is no
+     * other write until MW_TRANSPORT_WRITTEN. */
+    bool (*write)(mw_transport *transport, mw_parcel *batch);
     /* Waits for news. `batch` lasts until the next call, and `cause` says why it closed. */
     mw_transport_news (*next)(mw_transport *transport, int64_t deadline, mw_bytes *batch,
                               mw_error *cause);

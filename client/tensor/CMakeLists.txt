@@ -4,5 +4,6 @@ mw_layer(mw_tensors)
 target_include_directories(mw_tensors PUBLIC ../include)
 target_link_libraries(mw_tensors PUBLIC mw_ops)
 
-target_sources(milkweed PRIVATE remote.c)
-target_link_libraries(milkweed PRIVATE mw_tensors)
+add_library(mw_tensor_remote OBJECT remote.c)
+target_link_libraries(mw_tensor_remote PUBLIC mw_tensors)
+target_link_libraries(milkweed PRIVATE mw_tensors mw_tensor_remote)

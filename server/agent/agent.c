@@ -5,11 +5,6 @@
 #include <sched.h>
 #include <stdlib.h>
 
-void mw_agent_report(mw_agent *agent, const Pb__Report *report, mw_bytes data) {
-    if (agent->service.send)
-        agent->service.send(agent->service.context, &report->base, data);
-}
-
 void mw_fault_set(mw_fault *fault, const mw_error *error) {
     *fault = (mw_fault){error->code, strdup(error->message)};
 }
@@ -19,12 +14,24 @@ Pb__Error mw_fault_to_pb(const mw_fault *fault, const mw_agent *agent) {
                           agent->name);
 }
 
+static mw_status accept_peer(void *agent, mw_stream *stream, const char *method, const mw_identity *identity, mw_error *err) {
+    if (strcmp(method, "/milkweed.v1.Peer/Reach") == 0)
+        return mw_origins_accept(agent, stream, identity, err);
+    if (strcmp(method, "/milkweed.v1.Peer/Relay") == 0)
+        return mw_posts_accept(agent, stream, identity, err);
+    return MW_UNSUPPORTED;
+}
+
 mw_status mw_agent_create(mw_agent **out, mw_loop *loop, const mw_agent_options *options,
                           mw_error *err) {
     mw_agent *agent = calloc(1, sizeof *agent);
     if (!agent)
         return MW_FAIL_MEMORY(err);
+    agent->router = (mw_router){.loop = loop, .policy = &mw_agent_policy};
     agent->loop = loop;
+    agent->sweep = (mw_task){.run = mw_routes_sweep, .context = agent};
+    mw_origin_open(&agent->service, agent, (mw_outlet){0});
+    mw_origin_open(&agent->own, agent, (mw_outlet){0});
     agent->options = *options;
     agent->name = options->credentials->identity.name;
     agent->acknowledge = (mw_task){.run = mw_deliver_acknowledge, .context = agent};
@@ -33,7 +40,7 @@ mw_status mw_agent_create(mw_agent **out, mw_loop *loop, const mw_agent_options 
         status = mw_program_list_gpus(agent, err);
     if (status == MW_OK)
         status = mw_listener_create(&agent->listener, loop, &agent->options.peer_listen,
-                                    options->credentials, mw_posts_accept, agent, err);
+                                    options->credentials, accept_peer, agent, err);
     if (status == MW_OK)
         *out = agent;
     else
@@ -55,21 +62,13 @@ void mw_agent_attach(mw_agent *agent, mw_outlet service) {
     Pb__Report report = PB__REPORT__INIT;
     report.kind_case = PB__REPORT__KIND_HELLO;
     report.hello = &hello;
-    agent->service = service;
+    agent->service.reports = service;
     mw_agent_report(agent, &report, (mw_bytes){0});
 }
 
 static void obey_about_share(mw_agent *agent, const Pb__Order *order) {
     mw_share *share;
-    if (order->kind_case == PB__ORDER__KIND_PROCEED) {
-        mw_hosted *actor =
-            mw_share_find_actor(mw_share_find(agent, order->proceed->mesh), order->proceed->rank);
-        if (actor)
-            mw_calls_proceed(actor);
-    } else if (order->kind_case == PB__ORDER__KIND_WITHDRAW) {
-        if ((share = mw_share_find(agent, order->withdraw->mesh)))
-            mw_calls_withdraw(share, order->withdraw->sender, order->withdraw->sequence);
-    } else if (order->kind_case == PB__ORDER__KIND_STOP) {
+    if (order->kind_case == PB__ORDER__KIND_STOP) {
         if ((share = mw_share_find(agent, order->stop->mesh)))
             mw_share_stop(share, order->stop->grace_ms);
     } else if ((share = mw_share_find(agent, order->failed->mesh)) && order->failed->error) {
@@ -78,20 +77,38 @@ static void obey_about_share(mw_agent *agent, const Pb__Order *order) {
     }
 }
 
+static void lose_host(mw_agent *agent, const Pb__Placement *host) {
+    mw_hop *hop = mw_hop_find(&agent->router, host->number);
+    mw_error cause;
+    mw_error_set(&cause, MW_HOST_LOST, "host %s was lost", host->host);
+    mw_origins_lose_host(agent, host->host, &cause);
+    if (hop && strcmp(hop->name, agent->name) != 0)
+        mw_neighbour_destroy(hop, &cause);
+}
+
+/* Its actors have ended by now. */
+static void leave_cluster(mw_agent *agent) {
+    mw_router *router = &agent->router;
+    mw_error cause;
+    mw_error_set(&cause, MW_HOST_LOST, "host %s has left the cluster", agent->name);
+    mw_origins_lose_host(agent, NULL, &cause);
+    while (router->hops)
+        mw_neighbour_destroy(router->hops, &cause);
+    while (router->callers)
+        mw_caller_close(router->callers, &cause);
+    mw_routes_clear(agent);
+    mw_posts_clear(agent);
+}
+
 mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err) {
     mw_agent *agent = context;
     const Pb__Order *order = frame;
-    if (!agent->service.send)
+    if (!agent->service.reports.send)
         return MW_OK;
     switch (order->kind_case) {
-    case PB__ORDER__KIND_DELIVER:
-        mw_deliver(agent, order->deliver, data);
-        return MW_OK;
     case PB__ORDER__KIND_START:
         mw_share_start(agent, order->start);
         return MW_OK;
-    case PB__ORDER__KIND_PROCEED:
-    case PB__ORDER__KIND_WITHDRAW:
     case PB__ORDER__KIND_STOP:
     case PB__ORDER__KIND_FAILED:
         obey_about_share(agent, order);
@@ -102,25 +119,30 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
     case PB__ORDER__KIND_DROP_MODULE:
         mw_modules_drop(agent, order->drop_module);
         return MW_OK;
-    case PB__ORDER__KIND_SENDER_GONE:
-        for (mw_share *share = agent->shares; share; share = share->hh.next)
-            mw_flows_forget(share, order->sender_gone);
+    case PB__ORDER__KIND_ROUTE:
+        mw_routes_take(agent, order->route);
+        return MW_OK;
+    case PB__ORDER__KIND_HOST_LOST:
+        lose_host(agent, order->host_lost);
+        return MW_OK;
+    case PB__ORDER__KIND_ANSWER:
+        mw_requests_answer(agent, order->answer, data);
         return MW_OK;
     case PB__ORDER__KIND_JOINED:
         agent->options.joined(agent->options.context);
         return MW_OK;
     default:
-        return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service sent an order of an unknown kind");
+        return mw_origin_obey(&agent->service, frame, data, err);
     }
 }
 
 void mw_agent_detach(mw_agent *agent, mw_task *idle) {
-    agent->service = (mw_outlet){0};
+    agent->service.reports = (mw_outlet){0};
     agent->idle = agent->shares ? idle : NULL;
     for (mw_share *share = agent->shares; share; share = share->hh.next)
         mw_share_abort(share);
     mw_modules_clear(agent);
-    mw_posts_clear(agent);
+    leave_cluster(agent);
     if (!agent->shares)
         mw_loop_defer(agent->loop, idle);
 }
@@ -129,7 +151,7 @@ void mw_agent_destroy(mw_agent *agent) {
     if (!agent)
         return;
     mw_task_cancel(&agent->acknowledge);
-    mw_posts_clear(agent);
+    leave_cluster(agent);
     mw_listener_close(agent->listener);
     free(agent->gpus);
     free(agent);

@@ -109,16 +109,12 @@ void mw_calls_fail_all(mw_hosted *actor) {
 
 void mw_calls_withdraw(mw_share *share, uint64_t sender, uint64_t sequence) {
     mw_call *call = find(share, sender, sequence);
-    mw_record record = {.kind = MW_RECORD_WITHDRAW, .sender = sender, .sequence = sequence};
     uint32_t index;
     if (!call)
         return;
-    for (mw_hosted *actor = share->actors; actor < share->actors + share->count; actor++) {
-        if (!awaits(call, actor, &index) || !actor->channel.memory)
-            continue;
-        mw_hosted_write(actor, &record, NULL);
-        mw_lane_add_urgent(&actor->channel);
-    }
+    for (mw_hosted *actor = share->actors; actor < share->actors + share->count; actor++)
+        if (awaits(call, actor, &index))
+            mw_hosted_withdraw(actor, sender, sequence);
     destroy(share, call);
 }
 
@@ -143,13 +139,6 @@ static void add_value(mw_call *call, uint32_t index, mw_bytes value) {
         add_error(call, index, &err);
 }
 
-void mw_calls_proceed(mw_hosted *actor) {
-    if (!actor->parts_in_flight)
-        return;
-    actor->parts_in_flight--;
-    mw_hosted_write(actor, &(mw_record){.kind = MW_RECORD_PROCEED}, NULL);
-}
-
 static void assemble_part(mw_call *call, uint32_t index, mw_hosted *actor, uint64_t total,
                           mw_bytes part) {
     mw_vector *whole = &actor->whole_reply;
@@ -171,7 +160,7 @@ static void assemble_part(mw_call *call, uint32_t index, mw_hosted *actor, uint6
     }
 }
 
-/* Sends a report to which the service answers with a `proceed` for the actor. */
+/* Sends a report to which the router answers with a `proceed` for the actor. */
 static void report_paced(Pb__Report *report, const mw_hosted *actor, mw_bytes data) {
     Pb__Member member = PB__MEMBER__INIT;
     member.mesh = actor->share->id;
@@ -197,7 +186,7 @@ static void forward_part(mw_call *call, uint32_t index, const mw_hosted *actor, 
 /* For replies that are not passed on as parts. */
 static void pace(const mw_call *call, mw_hosted *actor) {
     if (!call) {
-        mw_calls_proceed(actor);
+        mw_hosted_proceed(actor);
         return;
     }
     Pb__Report report = report_for(call, PB__REPORT__KIND_REPLIED);

@@ -5,10 +5,8 @@
 
 #include <stdlib.h>
 
-/* Credit goes back in steps, so that small messages cause no traffic of their own. */
-#define CREDIT_STEP (MW_WINDOW / 8)
-
-/* A sender's messages stay when it goes, so credit alone would not bound a run of short links. */
+/* A sender's messages stay when it goes, so credit alone would not bound a run of short links.
+ * This is how much may wait beyond what the present senders can account for. */
 #define NEWCOMER_BACKLOG_MAX (128 * MW_MIB)
 
 typedef struct account {
@@ -21,7 +19,7 @@ typedef struct mw_flow {
     uint64_t sender;
     UT_hash_handle hh;
     uint64_t sequence;
-    bool sent_chunks;
+    uint64_t abandonable; /* how many of its messages have come in chunks, and were not given up */
     bool barred; /* a message was dropped, so no later one may be delivered */
     account accounts[];
 } mw_flow;
@@ -87,7 +85,7 @@ void mw_flows_forget(mw_share *share, uint64_t sender) {
     mw_flow *flow = find_flow(share, sender);
     if (!flow)
         return;
-    for (uint32_t i = 0; flow->sent_chunks && i < share->count; i++)
+    for (uint32_t i = 0; flow->abandonable && i < share->count; i++)
         mw_hosted_write(&share->actors[i],
                         &(mw_record){.kind = MW_RECORD_ABANDON, .sender = sender}, NULL);
     mw_calls_forget(share, &sender);
@@ -116,12 +114,12 @@ void mw_deliver_acknowledge(void *context) {
 }
 
 /* One report covers a sender's run of messages. */
-static void accept_message(mw_agent *agent, const Pb__Deliver *deliver) {
-    if (agent->accepted_sequence && agent->accepted_sender != deliver->sender)
+void mw_deliver_accept(mw_agent *agent, uint64_t sender, uint64_t sequence) {
+    if (agent->accepted_sequence && agent->accepted_sender != sender)
         mw_deliver_acknowledge(agent);
-    agent->accepted_sender = deliver->sender;
-    if (deliver->sequence > agent->accepted_sequence)
-        agent->accepted_sequence = deliver->sequence;
+    agent->accepted_sender = sender;
+    if (sequence > agent->accepted_sequence)
+        agent->accepted_sequence = sequence;
     mw_loop_defer(agent->loop, &agent->acknowledge);
 }
 
@@ -139,7 +137,7 @@ static void hand_over(mw_flow *flow, mw_hosted *actor, mw_record record, mw_payl
     account *own = account_of(flow, actor);
     own->owed += cost;
     own->unmarked += cost;
-    if (own->unmarked >= CREDIT_STEP) {
+    if (own->unmarked >= MW_CREDIT_STEP) {
         record.credit = own->unmarked;
         own->unmarked = 0;
     }
@@ -157,12 +155,22 @@ static mw_status check_room(mw_flow *flow, const mw_hosted *actor, mw_error *err
         return MW_FAIL(err, MW_MAILBOX_FULL,
                        "the link sent to rank %u with no credit left there: wait for a Credit",
                        actor->rank);
-    if (!flow->sequence && actor->overflow.bytes > NEWCOMER_BACKLOG_MAX)
+    if (!flow->sequence && actor->overflow.bytes > NEWCOMER_BACKLOG_MAX + (HASH_COUNT(actor->share->flows) - 1) * MW_WINDOW)
         return MW_FAIL(
             err, MW_MAILBOX_FULL,
-            "rank %u has over 128 MiB of other senders' messages waiting: try again later",
+            "rank %u has over 128 MiB of departed senders' messages waiting: try again later",
             actor->rank);
     return MW_OK;
+}
+
+/* It takes no credit, so there is at most one for each message that did. */
+static void abandon(const mw_share *share, mw_flow *flow, const mw_region *region, uint64_t message) {
+    uint32_t index;
+    if (!flow->abandonable)
+        return;
+    flow->abandonable--;
+    for (mw_hosted *actor = NULL; (actor = next_member(share, region, actor, &index));)
+        mw_hosted_withdraw(actor, flow->sender, message);
 }
 
 static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deliver, mw_bytes data,
@@ -172,6 +180,10 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
     if (deliver->incarnation != share->incarnation)
         return MW_FAIL(err, MW_STALE, "the message is for incarnation %u, and the mesh is at %u",
                        deliver->incarnation, share->incarnation);
+    if (deliver->kind == PB__DELIVER_KIND__DELIVER_KIND_ABANDON) {
+        abandon(share, flow, &region, deliver->request);
+        return MW_OK;
+    }
     bool chunk = deliver->kind == PB__DELIVER_KIND__DELIVER_KIND_CHUNK;
     bool call = deliver->kind == PB__DELIVER_KIND__DELIVER_KIND_CALL;
     mw_record record = {.kind = chunk  ? MW_RECORD_CHUNK
@@ -189,7 +201,7 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
     int64_t poll_since = 0;
     if (call && members)
         MW_TRY(mw_calls_open(share, deliver, &region, members, &poll_since, err));
-    flow->sent_chunks |= deliver->argument_size > 0;
+    flow->abandonable += deliver->argument_size > 0;
     mw_payload payload = {.bytes = data, .for_several = members > 1};
     for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));) {
         hand_over(flow, actor, record, &payload, deliver->cost);
@@ -208,9 +220,23 @@ static void report_dropped(mw_agent *agent, uint64_t sender, const mw_error *err
     mw_agent_report(agent, &report, (mw_bytes){0});
 }
 
+static void report_absent(mw_agent *agent, const Pb__Deliver *deliver) {
+    Pb__Report report = PB__REPORT__INIT;
+    report.sender = deliver->sender;
+    report.sequence = deliver->sequence;
+    report.kind_case = PB__REPORT__KIND_ABSENT;
+    report.absent = deliver->mesh;
+    mw_agent_report(agent, &report, (mw_bytes){0});
+    mw_deliver_accept(agent, deliver->sender, deliver->sequence);
+}
+
 void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data) {
     mw_share *share = mw_share_find(agent, deliver->mesh);
-    mw_flow *flow = share && share->actors ? open_flow(share, deliver->sender) : NULL;
+    if (!share || !share->actors) {
+        report_absent(agent, deliver);
+        return;
+    }
+    mw_flow *flow = open_flow(share, deliver->sender);
     mw_error err;
     if (flow && flow->barred)
         return;
@@ -224,5 +250,5 @@ void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data) {
     if (status != MW_OK)
         report_dropped(agent, deliver->sender, &err);
     else if (deliver->kind != PB__DELIVER_KIND__DELIVER_KIND_CALL)
-        accept_message(agent, deliver);
+        mw_deliver_accept(agent, deliver->sender, deliver->sequence);
 }

@@ -4,6 +4,7 @@
 #include "server/agent/state.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -63,6 +64,22 @@ void mw_hosted_expect(mw_hosted *actor, int64_t since) {
     mw_lane_stay_awake(&actor->channel);
 }
 
+void mw_hosted_withdraw(mw_hosted *actor, uint64_t sender, uint64_t sequence) {
+    mw_record record = {.kind = MW_RECORD_WITHDRAW, .sender = sender, .sequence = sequence};
+    if (!actor->channel.memory)
+        return;
+    mw_hosted_write(actor, &record, NULL);
+    mw_lane_add_urgent(&actor->channel);
+}
+
+void mw_hosted_proceed(mw_hosted *actor) {
+    if (!actor->parts_in_flight || !actor->channel.memory)
+        return;
+    actor->parts_in_flight--;
+    mw_lane_add_proceed(&actor->channel);
+    mw_loop_defer(loop_of(actor), &actor->wake);
+}
+
 void mw_hosted_fail(mw_hosted *actor, const mw_error *cause) {
     if (actor->fault.code)
         return;
@@ -74,6 +91,7 @@ void mw_hosted_fail(mw_hosted *actor, const mw_error *cause) {
 
 static void let_go(mw_hosted *actor, const mw_error *cause) {
     mw_hosted_fail(actor, cause);
+    mw_links_end(actor);
     if (actor->channel.memory)
         mw_loop_unwatch(loop_of(actor), actor->channel.bell, &actor->drain);
     mw_task_cancel(&actor->wake);
@@ -89,15 +107,15 @@ static void let_go(mw_hosted *actor, const mw_error *cause) {
     mw_loop_defer(loop_of(actor), &actor->share->settle);
 }
 
-static mw_status on_ready(mw_hosted *actor, mw_bytes description, mw_error *err) {
+static mw_status on_description(mw_hosted *actor, mw_bytes description, bool ready, mw_error *err) {
     mw_arena arena;
     Pb__Started *described;
     mw_status status = mw_decode(&pb__started__descriptor, description, &arena, &described, err);
     for (size_t i = 0; status == MW_OK && i < described->n_endpoints; i++)
         status = mw_name_check("endpoint", described->endpoints[i]->name, err);
     if (status == MW_OK && !actor->ready)
-        mw_share_ready(actor->share, described);
-    actor->ready = true;
+        (ready ? mw_share_ready : mw_share_describe)(actor->share, described);
+    actor->ready |= ready;
     mw_arena_clear(&arena);
     return status;
 }
@@ -114,7 +132,10 @@ static mw_status on_record(mw_hosted *actor, const mw_record *record, const uint
     case MW_RECORD_POST:
         return mw_posts_send(actor, record, payload, err);
     case MW_RECORD_READY:
-        return on_ready(actor, (mw_bytes){payload, record->size}, err);
+        return on_description(actor, (mw_bytes){payload, record->size}, true, err);
+    case MW_RECORD_LINK:
+        MW_TRY(on_description(actor, (mw_bytes){payload, record->size}, false, err));
+        return mw_links_open(actor, err);
     case MW_RECORD_FAILED:
         mw_error_set(err, mw_status_from_wire(record->code), "%s", (const char *)payload);
         mw_hosted_fail(actor, err);
@@ -165,6 +186,7 @@ static void drain(void *context) {
     mw_hosted *actor = context;
     mw_error err;
     bool empty;
+    mw_links_poke(actor);
     if (keep_polling(actor))
         return;
     mw_status status = actor->overflow.entries.failed
@@ -199,6 +221,11 @@ static int send_packet(const mw_hosted *actor) {
         return ENOMEM;
     packet->shape = share->shape;
     packet->rank = actor->rank;
+    const mw_share *procs = actor->proc->share;
+    packet->mesh = share->id;
+    packet->procs = procs->id;
+    packet->proc_rank = procs->first + (uint32_t)(actor->proc - procs->procs);
+    snprintf(packet->host, sizeof packet->host, "%s", share->agent->name);
     packet->device = share->device;
     memcpy(packet->class_name, share->class_name, sizeof packet->class_name);
     for (; packet->hosts < share->placement_count; packet->hosts++)

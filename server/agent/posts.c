@@ -103,9 +103,7 @@ static mw_peer *add_peer(mw_agent *agent, const char *host) {
 
 static mw_peer *dial(mw_agent *agent, const mw_placement *placement) {
     static const mw_stream_handler handler = {.closed = on_closed};
-    const mw_credentials *own = agent->options.credentials;
     char address[MW_ADDRESS_MAX];
-    char name[sizeof placement->host + sizeof MW_AGENT_DOMAIN];
     mw_address_format(&placement->address, address);
     mw_peer *peer = agent->peers;
     while (peer &&
@@ -114,9 +112,7 @@ static mw_peer *dial(mw_agent *agent, const mw_placement *placement) {
     if (peer || !(peer = add_peer(agent, placement->host)))
         return peer;
     memcpy(peer->address, address, sizeof address);
-    snprintf(name, sizeof name, "%s" MW_AGENT_DOMAIN, placement->host);
-    peer->channel = mw_grpc_channel_create(
-        &(mw_grpc_dialing){address, name, own->ca, own->certificate, own->key, false});
+    peer->channel = mw_agent_create_channel(agent, placement->host, &placement->address);
     peer->stream = mw_stream_dial(agent->loop, peer->channel, "/milkweed.v1.Peer/Relay");
     if (!peer->stream) {
         on_closed(peer, NULL);
@@ -151,7 +147,7 @@ mw_status mw_posts_send(mw_hosted *source, const mw_record *record, const uint8_
     mw_placement *placement = placement_of(share, record->rank);
     if (!placement)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "it posted to rank %u", record->rank);
-    if (placement->unreachable || !share->agent->service.send)
+    if (placement->unreachable || !share->agent->service.reports.send)
         return MW_OK;
     if (!placement->peer && !(placement->peer = dial(share->agent, placement)))
         return MW_FAIL_MEMORY(err);
@@ -194,13 +190,11 @@ static void on_end_of_input(void *context) {
     hang_up(context, NULL);
 }
 
-mw_status mw_posts_accept(void *context, mw_stream *stream, const char *method,
+mw_status mw_posts_accept(mw_agent *agent, mw_stream *stream,
                           const mw_identity *identity, mw_error *err) {
     static const mw_stream_handler handler = {
         .message = on_batch, .end_of_input = on_end_of_input, .closed = on_closed};
-    if (strcmp(method, "/milkweed.v1.Peer/Relay") != 0)
-        return MW_UNSUPPORTED;
-    mw_peer *peer = add_peer(context, identity->name);
+    mw_peer *peer = add_peer(agent, identity->name);
     if (!peer)
         return MW_FAIL_MEMORY(err);
     peer->stream = stream;

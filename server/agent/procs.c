@@ -62,8 +62,10 @@ static void on_started(mw_proc *proc, int socket) {
     proc->socket = socket;
     if (!proc->share->actors)
         mw_share_ready(proc->share, NULL);
-    else if (proc->actors)
-        mw_hosted_start(proc->actors);
+    for (mw_hosted *actor = proc->actors, *next; actor; actor = next) {
+        next = actor->next_on_proc;
+        mw_hosted_start(actor);
+    }
 }
 
 /* The launcher is the tenant's process, so nothing that it says is trusted. */

@@ -57,6 +57,17 @@ void mw_share_ready(mw_share *share, const Pb__Started *described) {
     report_started(share->agent, &started);
 }
 
+void mw_share_describe(mw_share *share, const Pb__Started *described) {
+    Pb__Started started = PB__STARTED__INIT;
+    started.mesh = share->id;
+    started.endpoints = described->endpoints;
+    started.n_endpoints = described->n_endpoints;
+    started.unfinished = true;
+    if (share->starting && !share->described)
+        report_started(share->agent, &started);
+    share->described = true;
+}
+
 void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault) {
     Pb__Error error = mw_fault_to_pb(fault, share->agent);
     if (share->stopping)
@@ -184,9 +195,7 @@ static mw_status read_placements(mw_share *share, const Pb__StartMesh *start, mw
         const Pb__Placement *given = start->placements[share->placement_count];
         mw_placement *own = &share->placements[share->placement_count];
         snprintf(own->host, sizeof own->host, "%s", given->host);
-        snprintf(own->address.host, sizeof own->address.host, "%s",
-                 *given->peer_host ? given->peer_host : share->agent->options.service.host);
-        own->address.port = (uint16_t)given->peer_port;
+        own->address = mw_agent_read_address(share->agent, given);
         own->first = given->first;
         own->count = given->count;
     }
@@ -238,6 +247,7 @@ static mw_status lodge_guests(mw_share *share, const Pb__StartMesh *start, mw_er
 }
 
 static mw_status populate(mw_share *share, const Pb__StartMesh *start, mw_error *err) {
+    snprintf(share->tenant, sizeof share->tenant, "%s", start->tenant);
     MW_TRY(mw_shape_from_pb(start->shape, start->n_shape, &share->shape, err));
     MW_TRY(read_placements(share, start, err));
     if (*start->class_name)

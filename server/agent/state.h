@@ -8,6 +8,7 @@
 #include "server/agent/overflow.h"
 #include "server/channel/control.h"
 #include "server/daemon/listener.h"
+#include "server/routing/router.h"
 
 #include <limits.h>
 
@@ -43,6 +44,8 @@ struct mw_hosted {
     mw_task introduce; /* gives the proc the channel, of which `memory_fd` is open until then */
     int memory_fd;
 
+    struct mw_actor_link *link; /* NULL until it acts as a client */
+
     uint32_t parts_in_flight;
     uint64_t reply_received; /* of the large reply that it is sending */
     mw_vector whole_reply;
@@ -61,6 +64,7 @@ struct mw_share {
     uint64_t id;
     UT_hash_handle hh;
     mw_agent *agent;
+    char tenant[MW_NAME_MAX + 1];
     uint32_t incarnation;
     mw_shape shape;
     mw_device device;
@@ -69,7 +73,7 @@ struct mw_share {
     uint32_t first, count; /* the ranks that are here */
 
     uint32_t starting; /* members that are not ready; 0 once the service has been told */
-    bool stopping;
+    bool described, stopping;
     mw_task settle, deadline;
 
     mw_proc *procs; /* NULL if the actors are guests on the procs of `landlord` */
@@ -94,7 +98,16 @@ typedef struct mw_gpu {
     char uuid[48];
 } mw_gpu;
 
+/* A router whose messages come to this host. */
+typedef struct mw_origin {
+    mw_agent *agent;
+    mw_outlet reports; /* zeroed while there is no such router */
+    mw_pipe_end pipes;
+    mw_vector paced; /* the actors that wait for a `proceed` from it, unless it is the service's */
+} mw_origin;
+
 struct mw_agent {
+    mw_router router; /* of its actors' messages; first, so that it stands for the agent */
     mw_loop *loop;
     mw_agent_options options;
     const char *name;
@@ -102,7 +115,10 @@ struct mw_agent {
     mw_gpu *gpus;
     uint32_t gpu_count;
 
-    mw_outlet service; /* zeroed while there is none */
+    mw_origin service, own;
+    struct mw_remote_origin *remote_origins;
+    struct mw_visitor *visitors;
+    mw_task sweep;
     mw_task *idle;
     mw_share *shares;
     struct mw_module_file *modules;
@@ -115,9 +131,41 @@ struct mw_agent {
 };
 
 /* agent.c */
-void mw_agent_report(mw_agent *agent, const Pb__Report *report, mw_bytes data);
 void mw_fault_set(mw_fault *fault, const mw_error *error);
 Pb__Error mw_fault_to_pb(const mw_fault *fault, const mw_agent *agent);
+
+/* origins.c */
+void mw_origin_open(mw_origin *origin, mw_agent *agent, mw_outlet reports);
+/* Takes an order that is about messages or pipes. The context is its origin. */
+mw_frame_handler mw_origin_obey;
+/* Goes to the origin of the report's sender, and with no sender to the service. */
+void mw_agent_report(mw_agent *agent, const Pb__Report *report, mw_bytes data);
+MW_CHECK mw_status mw_origins_accept(mw_agent *agent, mw_stream *stream, const mw_identity *identity, mw_error *err);
+/* Closes the origins on that host, or with NULL all. */
+void mw_origins_lose_host(mw_agent *agent, const char *host, const mw_error *cause);
+
+/* neighbours.c */
+/* NULL if memory has run out. */
+mw_hop *mw_neighbours_open(mw_agent *agent, const Pb__Placement *placement);
+void mw_neighbour_destroy(mw_hop *hop, const mw_error *cause);
+mw_address mw_agent_read_address(const mw_agent *agent, const Pb__Placement *placement);
+grpc_channel *mw_agent_create_channel(const mw_agent *agent, const char *host, const mw_address *address);
+
+/* routes.c */
+void mw_routes_take(mw_agent *agent, const Pb__Route *given);
+mw_callback mw_routes_sweep; /* on the agent */
+void mw_routes_clear(mw_agent *agent);
+
+/* link.c and requests.c: actors as clients */
+MW_CHECK mw_status mw_links_open(mw_hosted *actor, mw_error *err);
+/* The actor's bell has rung. */
+void mw_links_poke(const mw_hosted *actor);
+/* Takes what the actor has sent, before its lanes are closed. */
+void mw_links_end(mw_hosted *actor);
+/* There is news of that route. */
+void mw_links_resume(const mw_agent *agent, uint64_t route);
+void mw_requests_answer(const mw_agent *agent, const Pb__Forwarded *answer, mw_bytes data);
+extern const mw_router_policy mw_agent_policy;
 
 /* program.c: running milkweed-proc */
 MW_CHECK mw_status mw_program_locate(mw_agent *agent, mw_error *err);
@@ -140,6 +188,8 @@ void mw_share_stop(mw_share *share, uint32_t grace_ms);
 void mw_share_abort(mw_share *share);
 /* A member is ready, with its endpoints if it is an actor; or it has failed. */
 void mw_share_ready(mw_share *share, const Pb__Started *described);
+/* Tells the service the endpoints of a share that is not ready yet. */
+void mw_share_describe(mw_share *share, const Pb__Started *described);
 void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault);
 
 /* procs.c */
@@ -159,12 +209,17 @@ void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_payload *pay
 /* Polls for the actor's next record, for a short while from `since`. 0 ends that: when more
  * messages follow, their replies are better taken in batches. */
 void mw_hosted_expect(mw_hosted *actor, int64_t since);
+void mw_hosted_withdraw(mw_hosted *actor, uint64_t sender, uint64_t sequence);
+/* Lets the actor send one more part. */
+void mw_hosted_proceed(mw_hosted *actor);
 void mw_hosted_fail(mw_hosted *actor, const mw_error *cause);
 /* Takes what the actor has written, fails it with `cause` unless it has failed, and lets go. */
 void mw_hosted_end(mw_hosted *actor, const mw_error *cause);
 
 /* deliver.c: messages on their way in, and their credit */
 void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data);
+/* Tells the sender, soon, that the host has all of its messages up to that one. */
+void mw_deliver_accept(mw_agent *agent, uint64_t sender, uint64_t sequence);
 mw_callback mw_deliver_acknowledge; /* on the agent */
 void mw_flows_credit(mw_hosted *actor, uint64_t sender, uint64_t bytes);
 void mw_flows_refund(mw_hosted *actor);
@@ -179,7 +234,6 @@ MW_CHECK mw_status mw_calls_open(mw_share *share, const Pb__Deliver *deliver,
 /* Takes a reply or a part. Fails if the actor has broken the protocol. */
 MW_CHECK mw_status mw_calls_answer(mw_hosted *actor, const mw_record *record,
                                    const uint8_t *payload, mw_error *err);
-void mw_calls_proceed(mw_hosted *actor);
 /* Answers one call, or all that await the actor, with its fault. */
 void mw_calls_fail_one(mw_hosted *actor, uint64_t sender, uint64_t sequence);
 void mw_calls_fail_all(mw_hosted *actor);
@@ -188,7 +242,7 @@ void mw_calls_withdraw(mw_share *share, uint64_t sender, uint64_t sequence);
 void mw_calls_forget(mw_share *share, const uint64_t *sender);
 
 /* posts.c */
-mw_acceptor mw_posts_accept;
+MW_CHECK mw_status mw_posts_accept(mw_agent *agent, mw_stream *stream, const mw_identity *identity, mw_error *err);
 MW_CHECK mw_status mw_posts_send(mw_hosted *source, const mw_record *record, const uint8_t *payload,
                                  mw_error *err);
 void mw_posts_tell_failure(mw_share *share, uint32_t first, uint32_t count, const char *cause);

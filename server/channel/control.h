@@ -40,12 +40,17 @@ typedef struct mw_actor_packet {
     mw_shape shape;
     uint32_t rank;
     mw_device device;
+    uint64_t mesh, procs;
+    uint32_t proc_rank;
+    char host[MW_NAME_MAX + 1];
     char class_name[MW_NAME_MAX + 1];
     uint32_t hosts;
     uint32_t first_ranks[]; /* of each host */
 } mw_actor_packet;
 
 #define MW_ACTOR_PACKET_SIZE(hosts) (sizeof(mw_actor_packet) + (hosts) * sizeof(uint32_t))
+
+/* A packet that is an mw_pipe_key, either way, has a descriptor for the opener of that pipe. */
 
 /* These give what sendmsg and recvmsg do, and take their flags. Receiving sets the descriptors that
  * did not come to -1. There are at most MW_FD_COUNT. */

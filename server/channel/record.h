@@ -14,15 +14,16 @@ typedef enum mw_record_kind {
     MW_RECORD_CHUNK,       /* more of the argument of the message with this sender and sequence */
     MW_RECORD_ABANDON,     /* the sender's unfinished messages will stay so */
     MW_RECORD_WITHDRAW,    /* the call with this sender and sequence is not wanted */
-    MW_RECORD_PROCEED,     /* one more part's worth of replies may be sent */
     MW_RECORD_PEER_FAILED, /* `count` ranks from `rank`; the payload says why */
     MW_RECORD_STOP,
 
     /* Either way. `rank` is the other actor, and `total` the tag. */
     MW_RECORD_POST,
+    MW_RECORD_BATCH, /* on the second lane: the next bytes of a batch of `total` */
 
     /* To the agent. */
     MW_RECORD_READY,  /* the payload is a milkweed.v1.Started that has the endpoints */
+    MW_RECORD_LINK,   /* it is going to use its second lane; in its init, the same payload */
     MW_RECORD_REPLY,  /* a value, or with `code` an error's message */
     MW_RECORD_PART,   /* the next bytes of a reply of `total` */
     MW_RECORD_CREDIT, /* returns the sender's `credit` */
@@ -32,7 +33,7 @@ typedef enum mw_record_kind {
 
 #define MW_PAYLOAD_MAX MW_CHUNK_SIZE
 
-/* How many parts an actor may have sent without a MW_RECORD_PROCEED. A reply whose `credit` is set
+/* How many parts an actor may have sent beyond the lane's count of proceeds. A reply whose `credit` is set
  * counts as one, for a part's worth of small replies. */
 #define MW_PARTS_IN_FLIGHT 16
 

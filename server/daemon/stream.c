@@ -236,6 +236,14 @@ void mw_stream_send_message(mw_stream *stream, const ProtobufCMessage *message) 
     mw_loop_defer(stream->loop, &stream->advance);
 }
 
+static void send_frame(void *stream, const ProtobufCMessage *frame, mw_bytes data) {
+    mw_stream_send_frame(stream, frame, data);
+}
+
+mw_outlet mw_stream_outlet(mw_stream *stream) {
+    return (mw_outlet){send_frame, stream};
+}
+
 size_t mw_stream_backlog(const mw_stream *stream) {
     return stream->outbox.size;
 }

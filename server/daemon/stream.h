@@ -8,6 +8,7 @@
 
 #include "api/grpc_io.h"
 #include "server/daemon/loop.h"
+#include "server/routing/outlet.h"
 
 typedef struct mw_stream mw_stream;
 
@@ -30,6 +31,7 @@ void mw_stream_start(mw_stream *stream, const mw_stream_handler *handler, void *
 /* A stream sends either frames in batches, or whole messages. */
 void mw_stream_send_frame(mw_stream *stream, const ProtobufCMessage *frame, mw_bytes data);
 void mw_stream_send_message(mw_stream *stream, const ProtobufCMessage *message);
+mw_outlet mw_stream_outlet(mw_stream *stream);
 
 /* The bytes that wait behind the write in flight. */
 size_t mw_stream_backlog(const mw_stream *stream);

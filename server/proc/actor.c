@@ -18,10 +18,19 @@ static void free_notices(mw_notice *notice) {
     }
 }
 
-static void destroy(mw_actor *actor) {
+mw_actor *mw_actor_retain(mw_actor *actor) {
+    atomic_fetch_add(&actor->references, 1);
+    return actor;
+}
+
+void mw_actor_release(mw_actor *actor) {
+    if (atomic_fetch_sub(&actor->references, 1) > 1)
+        return;
+    pthread_mutex_destroy(&actor->writing);
+    pthread_mutex_destroy(&actor->large_reply);
+    free(actor->client);
     mw_lane_close(&actor->channel);
     mw_mailbox_clear(&actor->mailbox);
-    mw_vector_clear(&actor->scratch);
     free_notices(actor->posts);
     free_notices(actor->failed_peers);
     close(actor->shared_fd);
@@ -65,15 +74,26 @@ static mw_status initialise(mw_actor *actor, mw_error *err) {
     return status == MW_OK ? MW_OK : MW_FAIL(err, MW_ACTOR_FAILED, "init failed: %s", err->message);
 }
 
+static mw_status do_nothing(void *state, mw_message *message, mw_error *err) {
+    (void)state;
+    (void)message;
+    (void)err;
+    return MW_OK;
+}
+
 static mw_status serve(mw_actor *actor, mw_error *err) {
+    static const mw_endpoint barrier = {.name = "barrier", .handler = do_nothing};
     const mw_vector *description = &actor->loaded.description;
     mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_READY, .size = (uint32_t)description->size},
                   description->data);
+    actor->ready = true;
     for (mw_letter *letter; (letter = next_letter(actor));) {
         /* The service took the index from the names that were announced. */
         size_t index = letter->head.endpoint;
-        const mw_endpoint *endpoint =
-            index < actor->loaded.endpoint_count ? &actor->loaded.endpoints[index] : NULL;
+        const mw_endpoint *endpoint = index == MW_BARRIER ? &barrier
+                                      : index < actor->loaded.endpoint_count
+                                          ? &actor->loaded.endpoints[index]
+                                          : NULL;
         bool cast = letter->head.kind == MW_RECORD_CAST;
         mw_status status = endpoint ? mw_actor_handle(actor, endpoint, letter, err)
                                     : MW_FAIL(err, MW_NOT_FOUND, "its class has no such endpoint");
@@ -97,6 +117,7 @@ static void *live(void *argument) {
     mw_actor *actor = argument;
     mw_error err;
     char name[16];
+    actor->thread = pthread_self();
     snprintf(name, sizeof name, "%.15s", actor->setup->class_name);
     pthread_setname_np(pthread_self(), name);
     bool initialised = initialise(actor, &err) == MW_OK;
@@ -104,8 +125,9 @@ static void *live(void *argument) {
         report_failure(actor, &err);
     if (initialised && actor->loaded.class.cleanup)
         actor->loaded.class.cleanup(actor->state);
+    mw_actor_end_client(actor);
     mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_ENDED}, NULL);
-    destroy(actor);
+    mw_actor_release(actor);
     return NULL;
 }
 
@@ -123,6 +145,9 @@ mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUN
     mw_actor *actor = calloc(1, sizeof *actor);
     if (!actor)
         return MW_FAIL_MEMORY(err);
+    actor->references = 1;
+    pthread_mutex_init(&actor->writing, NULL);
+    pthread_mutex_init(&actor->large_reply, NULL);
     actor->mailbox = (mw_mailbox){.give_credit = mw_actor_give_credit, .context = actor};
     actor->module_fd = fds[MW_FD_MODULE];
     actor->shared_fd = fds[MW_FD_SHARED];
@@ -132,14 +157,14 @@ mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUN
                      : MW_FAIL_MEMORY(err);
     close(fds[MW_FD_CHANNEL]);
     if (status != MW_OK) {
-        destroy(actor);
+        mw_actor_release(actor);
         return status;
     }
     memcpy(actor->setup, packet, size);
     if (start_thread(actor, err) != MW_OK) {
         report_failure(actor, err);
         mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_ENDED}, NULL);
-        destroy(actor);
+        mw_actor_release(actor);
     }
     return MW_OK;
 }

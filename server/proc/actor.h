@@ -1,4 +1,4 @@
-/* An actor inside its proc. Its own thread owns all of it. */
+/* An actor inside its proc. Its own thread owns it, but for what it takes to send. */
 #ifndef MW_SERVER_PROC_ACTOR_H
 #define MW_SERVER_PROC_ACTOR_H
 
@@ -8,6 +8,8 @@
 #include "server/proc/mailbox.h"
 #include "server/proc/module.h"
 
+#include <pthread.h>
+
 /* A post, or the news that peers have failed. */
 typedef struct mw_notice {
     mw_record head;
@@ -16,16 +18,21 @@ typedef struct mw_notice {
 } mw_notice;
 
 struct mw_actor {
+    atomic_size_t references;
     mw_lane channel;
+    pthread_mutex_t writing, large_reply;
+    atomic_bool ended; /* nothing more is sent */
+    _Atomic uint32_t parts_sent;
+    atomic_size_t small_reply_bytes;
+
+    pthread_t thread;
+    struct mw_actor_client *client; /* NULL until it is asked for */
     mw_mailbox mailbox;
     mw_loaded_class loaded;
     void *state;
-    bool stopping;
+    bool ready, stopping;
     uint32_t withdrawals; /* how many it has read */
     mw_letter *current;   /* the message in a handler */
-    uint32_t parts_in_flight;
-    size_t unpaced_bytes; /* of small replies */
-    mw_vector scratch;
     mw_notice *posts;
     mw_notice *lent_post;
     mw_notice *failed_peers;
@@ -37,6 +44,15 @@ struct mw_actor {
 /* Starts an actor's thread, which frees the actor when it ends. Takes the descriptors. */
 MW_CHECK mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUNT],
                                   mw_error *err);
+
+/* Any thread may call the next five. A reference keeps the actor's memory, not its life. */
+mw_actor *mw_actor_retain(mw_actor *actor);
+void mw_actor_release(mw_actor *actor);
+
+/* These answer a call, and wait while its caller is megabytes behind. NULL is null. */
+MW_CHECK mw_status mw_actor_reply(mw_actor *actor, const mw_record *call, const mw_value *value,
+                                  mw_error *err);
+void mw_actor_reply_error(mw_actor *actor, const mw_record *call, const mw_error *failure);
 
 /* Writes a record to the agent, waiting for room. */
 void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload);
@@ -53,5 +69,8 @@ void mw_actor_give_credit(void *actor, uint64_t sender, uint64_t credit);
 /* Runs a handler on a message, and answers if it is a call. Fails if that ends the actor. */
 MW_CHECK mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_letter *letter,
                                    mw_error *err);
+
+/* Lets what its client has sent go out, and ends that. */
+void mw_actor_end_client(mw_actor *actor);
 
 #endif

@@ -1,10 +1,13 @@
 /* One message, from its handler's start to its reply. */
 #include "api/class_info.h"
-#include "api/clock.h"
+#include "api/reference.h"
 #include "api/status.h"
 #include "api/value_codec.h"
+#include "client/sdk/reply.h"
 #include "server/proc/actor.h"
 
+#include <milkweed/actor_client.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct mw_message {
@@ -12,64 +15,43 @@ struct mw_message {
     const mw_record *head;
     mw_value *argument;
     bool replied;
+    mw_reply *reply; /* held while the handler runs, if that has taken the port */
 };
 
-static mw_record answer(const mw_message *message, mw_record_kind kind, size_t size) {
-    return (mw_record){.kind = (uint16_t)kind,
-                       .size = (uint32_t)size,
-                       .sender = message->head->sender,
-                       .sequence = message->head->sequence};
+/* A call that is answered through its port. */
+typedef struct deferred_call {
+    mw_actor *actor;
+    mw_record head;
+} deferred_call;
+
+static void answer_later(void *context, const mw_value *value, const mw_error *failure) {
+    deferred_call *call = context;
+    mw_error err;
+    if (call->head.kind == MW_RECORD_CALL && !failure &&
+        mw_actor_reply(call->actor, &call->head, value, &err) != MW_OK)
+        failure = &err;
+    if (call->head.kind == MW_RECORD_CALL && failure)
+        mw_actor_reply_error(call->actor, &call->head, failure);
+    mw_actor_release(call->actor);
+    free(call);
 }
 
-static void await_reader(mw_actor *actor) {
-    while (actor->parts_in_flight >= MW_PARTS_IN_FLIGHT)
-        mw_actor_pump(actor, MW_NEVER);
-    actor->parts_in_flight++;
-}
-
-static void send_whole(const mw_message *message, mw_status code, const void *payload,
-                       size_t size) {
-    mw_actor *actor = message->actor;
-    mw_record record = answer(message, MW_RECORD_REPLY, size);
-    record.code = (uint16_t)code;
-    actor->unpaced_bytes += size;
-    if (actor->unpaced_bytes >= MW_CHUNK_SIZE) {
-        actor->unpaced_bytes = 0;
-        record.credit = 1;
-        await_reader(actor);
-    }
-    mw_actor_send(actor, &record, payload);
-}
-
-typedef struct large_reply {
-    mw_message *message;
-    uint64_t total;
-} large_reply;
-
-static mw_status send_part(void *context, mw_bytes part, mw_error *err) {
-    (void)err;
-    const large_reply *reply = context;
-    mw_actor *actor = reply->message->actor;
-    await_reader(actor);
-    mw_record record = answer(reply->message, MW_RECORD_PART, part.size);
-    record.total = reply->total;
-    mw_actor_send(actor, &record, part.data);
-    return MW_OK;
-}
-
-static mw_status send_value(mw_message *message, const mw_value *value, mw_error *err) {
-    if (value->encoded_size > MW_INLINE_MAX)
-        return mw_value_encode_chunks(value, send_part,
-                                      &(large_reply){message, value->encoded_size}, err);
-    mw_vector *scratch = &message->actor->scratch;
-    scratch->size = 0;
-    if (!mw_vector_extend(scratch, value->encoded_size)) {
-        mw_vector_clear(scratch);
+mw_status mw_message_take_port(mw_message *message, mw_port **port, mw_error *err) {
+    *port = NULL;
+    if (message->replied || message->reply)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "the handler has replied, or taken the port, already");
+    mw_client *client = mw_message_get_client(message);
+    deferred_call *call = client ? malloc(sizeof *call) : NULL;
+    if (!call)
         return MW_FAIL_MEMORY(err);
-    }
-    mw_value_encode(value, scratch->data);
-    send_whole(message, MW_OK, scratch->data, scratch->size);
-    return MW_OK;
+    *call = (deferred_call){message->actor, *message->head};
+    mw_status status = mw_reply_create(client, answer_later, call, &message->reply, port, err);
+    if (status == MW_OK)
+        mw_actor_retain(call->actor);
+    else
+        free(call);
+    return status;
 }
 
 mw_status mw_message_reply(mw_message *message, mw_error *err, const char *format, ...) {
@@ -84,7 +66,10 @@ mw_status mw_message_reply(mw_message *message, mw_error *err, const char *forma
         mw_value_vcreate(&value, (mw_backing){.borrowed = true}, err, format, arguments);
     va_end(arguments);
     if (status == MW_OK)
-        status = send_value(message, value, err);
+        status = mw_value_refuse_reply_ports(value, "a reply", err);
+    if (status == MW_OK)
+        status = message->reply ? mw_reply_answer(message->reply, value, NULL, err)
+                                : mw_actor_reply(message->actor, message->head, value, err);
     mw_value_destroy(value);
     message->replied = status == MW_OK;
     return status;
@@ -115,6 +100,20 @@ static mw_status run_handler(mw_handler *handler, mw_message *message, mw_error 
     return err->code = status;
 }
 
+/* Answers a call that its handler has left unanswered. Gives the error that nobody can be told. */
+static mw_status conclude(const mw_message *message, mw_status status, mw_error *err) {
+    if (message->head->kind != MW_RECORD_CALL || message->replied)
+        return status;
+    if (message->reply)
+        return status == MW_OK || mw_reply_answer(message->reply, NULL, err, NULL) == MW_OK
+                   ? MW_OK
+                   : status;
+    if (status == MW_OK)
+        return mw_actor_reply(message->actor, message->head, NULL, err);
+    mw_actor_reply_error(message->actor, message->head, err);
+    return MW_OK;
+}
+
 mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_letter *letter,
                           mw_error *err) {
     mw_message message = {.actor = actor, .head = &letter->head};
@@ -126,10 +125,14 @@ mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_lette
         status = run_handler(endpoint->handler, &message, err);
     actor->current = NULL;
     mw_value_destroy(message.argument);
-    if (letter->head.kind != MW_RECORD_CALL || message.replied)
-        return status;
-    send_whole(&message, status, err->message, status ? strlen(err->message) : 0);
-    return MW_OK;
+    status = conclude(&message, status, err);
+    if (message.reply)
+        mw_reply_release(message.reply);
+    return status;
+}
+
+mw_client *mw_message_get_client(const mw_message *message) {
+    return mw_actor_get_client(message->actor);
 }
 
 const mw_value *mw_message_get_argument(const mw_message *message) {

@@ -15,12 +15,18 @@ static _Noreturn void give_up(const char *cause) {
 
 void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload) {
     mw_lane *channel = &actor->channel;
-    while (!mw_lane_write(channel, record, payload)) {
-        mw_lane_doze(channel);
+    pthread_mutex_lock(&actor->writing);
+    while (!atomic_load(&actor->ended) && !mw_lane_write(channel, record, payload)) {
+        uint32_t ticket = mw_lane_doze(channel);
         if (mw_lane_write(channel, record, payload))
             break;
-        mw_lane_sleep(channel, MW_NEVER);
+        mw_lane_sleep(channel, ticket, MW_NEVER);
     }
+    if (record->kind == MW_RECORD_ENDED) {
+        atomic_store(&actor->ended, true);
+        mw_lane_interrupt(channel);
+    }
+    pthread_mutex_unlock(&actor->writing);
     mw_lane_wake_agent(channel);
 }
 
@@ -57,9 +63,6 @@ static uint8_t *file(mw_actor *actor, const mw_record *record) {
         return add_notice(&actor->posts, record);
     case MW_RECORD_PEER_FAILED:
         return add_notice(&actor->failed_peers, record);
-    case MW_RECORD_PROCEED:
-        actor->parts_in_flight--;
-        break;
     case MW_RECORD_ABANDON:
         mw_mailbox_abandon(&actor->mailbox, &record->sender);
         break;
@@ -84,9 +87,9 @@ bool mw_actor_pump(mw_actor *actor, int64_t deadline) {
     while (found == MW_PEEK_EMPTY) {
         if (deadline != MW_NEVER && (deadline == 0 || mw_now() >= deadline))
             return false;
-        mw_lane_doze(channel);
+        uint32_t ticket = mw_lane_doze(channel);
         if (mw_lane_peek(channel, &record) == MW_PEEK_EMPTY)
-            mw_lane_sleep(channel, deadline);
+            mw_lane_sleep(channel, ticket, deadline);
         found = mw_lane_peek(channel, &record);
     }
     if (found == MW_PEEK_CORRUPT)

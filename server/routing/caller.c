@@ -58,8 +58,11 @@ void mw_caller_close(mw_caller *caller, const mw_error *error) {
     caller->closing = true;
     release_receipts(caller);
     mw_request_destroy(caller->request);
-    if (caller->link)
+    if (caller->link) {
+        mw_pipes_close_end(caller->router, &caller->link->pipes,
+                           error ? error : &(mw_error){MW_STOPPED, "its client has closed"});
         caller->router->policy->link_ended(caller->link);
+    }
     mw_sender_destroy(caller->link);
     DL_DELETE(caller->router->callers, caller);
     caller->line->finish(caller, error);

@@ -4,9 +4,17 @@
 
 #include <stdio.h>
 
+static void send_pipe(void *hop, const Pb__Pipe *frame, mw_bytes data) {
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_PIPE;
+    order.pipe = (Pb__Pipe *)frame;
+    mw_hop_order(hop, &order, data);
+}
+
 void mw_hop_add(mw_hop *hop, mw_router *router, const char *name, uint64_t number,
                 mw_outlet orders) {
-    *hop = (mw_hop){.router = router, .number = number, .orders = orders};
+    *hop = (mw_hop){
+        .router = router, .number = number, .orders = orders, .pipes = {send_pipe, hop, 0}};
     snprintf(hop->name, sizeof hop->name, "%s", name);
     /* The list is in the order of the slots, and the hop goes into the first gap. */
     mw_hop *later = router->hops;
@@ -27,6 +35,18 @@ void mw_hop_order(const mw_hop *hop, const Pb__Order *order, mw_bytes data) {
         hop->orders.send(hop->orders.context, &order->base, data);
 }
 
+/* A message crossed its mesh's end. */
+static void on_absent(const mw_hop *hop, mw_sender *sender, mw_request *call, uint64_t mesh) {
+    Pb__Credit credit = PB__CREDIT__INIT;
+    credit.mesh = mesh;
+    mw_send_credit(sender, &credit);
+    const mw_site *site = call ? mw_route_site_on(call->mesh, hop) : NULL;
+    if (site)
+        mw_replies_fail_site(call, site, &(mw_error){MW_STOPPED, "the mesh was stopped"});
+    if (site && !call->gather.missing)
+        mw_request_close(call);
+}
+
 mw_status mw_hop_take(mw_hop *hop, const Pb__Report *report, mw_bytes data, mw_error *err) {
     mw_sender *sender = mw_sender_find(hop->router, report->sender);
     mw_request *request = mw_request_find(sender, report->sequence);
@@ -41,7 +61,11 @@ mw_status mw_hop_take(mw_hop *hop, const Pb__Report *report, mw_bytes data, mw_e
                        hop, report->actor);
     if (report->kind_case == PB__REPORT__KIND_PART)
         return request ? mw_replies_take_part(request, report->part, data, err) : MW_OK;
-    if (sender && report->kind_case == PB__REPORT__KIND_CREDIT) {
+    if (report->kind_case == PB__REPORT__KIND_PIPE) {
+        mw_pipes_take(hop->router, &hop->pipes, report->pipe, data);
+    } else if (sender && report->kind_case == PB__REPORT__KIND_ABSENT) {
+        on_absent(hop, sender, request, report->absent);
+    } else if (sender && report->kind_case == PB__REPORT__KIND_CREDIT) {
         mw_send_credit(sender, report->credit);
     } else if (sender && report->kind_case == PB__REPORT__KIND_ACCEPTED) {
         mw_sender_accepted(sender, hop, report->sequence);
@@ -84,6 +108,7 @@ void mw_hop_cut(mw_hop *hop, const mw_error *cause) {
     }
     for (mw_sender *sender = router->senders; sender; sender = sender->hh.next)
         mw_sender_lose_hop(sender, hop, cause);
+    mw_pipes_close_end(router, &hop->pipes, cause);
 }
 
 void mw_hop_remove(mw_hop *hop) {

@@ -47,6 +47,7 @@ mw_status mw_link_open(mw_caller *caller, uint64_t id, mw_error *err) {
     welcome.tenant = caller->identity.tenant;
     welcome.role = (char *)mw_role_name(caller->identity.role);
     welcome.window = MW_WINDOW;
+    welcome.link = caller->link->id;
     Pb__Response response = PB__RESPONSE__INIT;
     response.kind_case = PB__RESPONSE__KIND_WELCOME;
     response.welcome = &welcome;

@@ -61,12 +61,14 @@ mw_site *mw_route_site_on(const mw_route *mesh, const mw_hop *hop) {
     return NULL;
 }
 
-void mw_route_add_failure(mw_route *mesh, uint32_t first, uint32_t count, const mw_error *error) {
+const mw_failed_members *mw_route_add_failure(mw_route *mesh, uint32_t first, uint32_t count,
+                                              const mw_error *error) {
     mw_failed_members *members = malloc(sizeof *members);
     if (!members)
-        return;
+        return NULL;
     *members = (mw_failed_members){first, count, *error, NULL};
     LL_APPEND(mesh->failures, members);
+    return members;
 }
 
 char *mw_route_title(const mw_route *mesh, char text[MW_TITLE_MAX]) {

@@ -7,7 +7,7 @@
 #include "api/class_info.h"
 #include "api/decode.h"
 #include "api/describe.h"
-#include "api/table.h"
+#include "api/pipe.h"
 #include "api/window.h"
 #include "auth/identity.h"
 #include "server/daemon/loop.h"
@@ -21,6 +21,16 @@ typedef struct mw_request mw_request;
 typedef struct mw_sender mw_sender;
 typedef struct mw_caller mw_caller;
 
+/* The ids of actors' links have this bit, and no others do. */
+#define MW_ACTOR_LINK (UINT64_C(1) << 62)
+
+/* Where a pipe's frames go on from a router: to a link, or to another router. */
+typedef struct mw_pipe_end {
+    void (*send)(void *context, const Pb__Pipe *frame, mw_bytes data);
+    void *context;
+    size_t opened; /* how many of the pipes came from there */
+} mw_pipe_end;
+
 /* The way to a host's agent. */
 typedef struct mw_hop {
     mw_router *router;
@@ -28,6 +38,7 @@ typedef struct mw_hop {
     uint64_t number; /* the service's for the host, which is never reused */
     uint32_t slot;   /* small, and reused: an index into each sender's marks */
     mw_outlet orders;
+    mw_pipe_end pipes;
     struct mw_hop *prev, *next;
 } mw_hop;
 
@@ -69,6 +80,7 @@ typedef struct mw_route {
 typedef struct mw_mark {
     uint64_t sent, accepted;
     uint64_t last_cast; /* or chunk of one */
+    bool unconfirmed;   /* it has had one since mw_sender_confirm */
     bool used;          /* the host has had some message of the sender's */
 } mw_mark;
 
@@ -85,6 +97,7 @@ struct mw_sender {
     uint64_t chunk_bytes_due;
     mw_vector marks; /* by a hop's slot */
     mw_task acknowledge;
+    mw_pipe_end pipes;
     mw_request *requests; /* the unfinished ones, by sequence */
     mw_request *casts;    /* plain casts that await their acknowledgement */
 };
@@ -139,6 +152,7 @@ typedef struct mw_router_policy {
     mw_status (*find_named)(const mw_caller *caller, const char *name, mw_route **mesh,
                             mw_error *err);
     void (*link_ended)(const mw_sender *link);
+    mw_status (*locate)(mw_router *router, const Pb__Dial *dial, mw_pipe_end **end, mw_error *err);
 } mw_router_policy;
 
 /* It is the first field of its owner's own struct. */
@@ -149,6 +163,7 @@ struct mw_router {
     mw_route *routes; /* by id, oldest first */
     mw_sender *senders;
     mw_caller *callers;
+    struct mw_joint *joints;
 };
 
 /* link.c: the numbering of a link's requests */
@@ -203,6 +218,9 @@ void mw_sender_sent(mw_sender *sender, const mw_hop *hop, uint64_t sequence, boo
                     bool cast);
 void mw_sender_expect_ack(mw_sender *sender, uint64_t sequence);
 void mw_sender_accepted(mw_sender *sender, const mw_hop *hop, uint64_t sequence);
+/* Asks the hosts that have had its messages to say that they have them all. Its line gets an
+ * `acknowledged` of `sequence`, which must be later than any message, when they do. */
+void mw_sender_confirm(mw_sender *sender, uint64_t sequence);
 void mw_sender_lose_hop(mw_sender *sender, const mw_hop *hop, const mw_error *cause);
 
 /* hop.c */
@@ -228,8 +246,9 @@ MW_CHECK mw_status mw_route_add_site(mw_route *mesh, mw_hop *hop, const char *ho
                                      uint32_t count, mw_error *err);
 mw_site *mw_route_site_of(const mw_route *mesh, uint32_t rank);
 mw_site *mw_route_site_on(const mw_route *mesh, const mw_hop *hop);
-/* `error` already names the members. */
-void mw_route_add_failure(mw_route *mesh, uint32_t first, uint32_t count, const mw_error *error);
+/* `error` already names the members. NULL if memory has run out. */
+const mw_failed_members *mw_route_add_failure(mw_route *mesh, uint32_t first, uint32_t count,
+                                              const mw_error *error);
 char *mw_route_title(const mw_route *mesh, char text[MW_TITLE_MAX]);
 /* Fills `err` with a member's error, saying which mesh, point and host it is. */
 void mw_route_blame(const mw_route *mesh, uint32_t rank, const Pb__Error *cause, mw_error *err);
@@ -250,6 +269,20 @@ mw_request_handler mw_handle_call, mw_handle_cast, mw_handle_chunk, mw_handle_fe
 /* Tells the hosts that nobody wants the call's replies any more. */
 void mw_send_withdrawal(const mw_request *call);
 void mw_send_credit(mw_sender *sender, Pb__Credit *credit);
+
+/* pipes.c */
+mw_request_handler mw_handle_pipe;
+/* Takes a frame from another router. */
+void mw_pipes_take(mw_router *router, mw_pipe_end *from, const Pb__Pipe *frame, mw_bytes data);
+void mw_pipes_close_end(mw_router *router, const mw_pipe_end *end, const mw_error *cause);
+/* NULL if there is no such pipe. */
+mw_pipe_end *mw_pipes_get_end(const mw_router *router, mw_pipe_key key, bool acceptor);
+/* For a policy's `locate`: the end of a link, which may be NULL, or of the host that has an actor.
+ */
+MW_CHECK mw_status mw_pipes_locate_link(mw_sender *link, const char *tenant, mw_pipe_end **end,
+                                        mw_error *err);
+MW_CHECK mw_status mw_pipes_locate_host(const mw_router *router, const Pb__Dial *dial,
+                                        mw_pipe_end **end, mw_error *err);
 
 /* replies.c: and back */
 mw_gather_sink mw_replies_send;

@@ -9,7 +9,7 @@
 
 typedef struct outgoing {
     const Pb__Target *target;
-    const char *endpoint; /* NULL for a chunk */
+    const char *endpoint; /* NULL for a chunk or a barrier */
     mw_bytes payload;
     Pb__Deliver envelope;
     mw_route *mesh;
@@ -69,7 +69,9 @@ static mw_status charge_plain(const mw_request *request, const outgoing *out, mw
 
 static mw_status check_argument(const mw_request *request, const outgoing *out, mw_error *err) {
     if (request->argument_size > MW_VALUE_MAX)
-        return MW_FAIL(err, MW_TOO_LARGE, "a value is at most 4 GiB: send it in several messages");
+        return MW_FAIL(
+            err, MW_TOO_LARGE,
+            "a value is at most 4 GiB: export it as a buffer, or send it in several messages");
     if (request->argument_size && out->payload.size)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the request has both an argument and its size");
     if (out->payload.size > MW_WHOLE_MAX)
@@ -181,7 +183,8 @@ static void fan_out(mw_request *request, outgoing *out) {
 static mw_status route(mw_request *request, outgoing *out, mw_error *err) {
     bool link = request->caller->link;
     mw_shape slice;
-    out->envelope.cost = MW_MESSAGE_COST + (request->fetch ? 0 : (uint32_t)out->payload.size);
+    if (out->envelope.kind != PB__DELIVER_KIND__DELIVER_KIND_ABANDON)
+        out->envelope.cost = MW_MESSAGE_COST + (request->fetch ? 0 : (uint32_t)out->payload.size);
     mw_status status = mw_target_find(request->caller, out->target, &out->mesh, err);
     if (link && status == MW_NOT_FOUND && out->target->mesh_case == PB__TARGET__MESH_ID)
         refund(request, out->target->id, NULL, 0);
@@ -206,8 +209,9 @@ static outgoing address(Pb__DeliverKind kind, const Pb__Target *target, const ch
 
 mw_status mw_handle_call(mw_request *request, void *message, mw_error *err) {
     const Pb__CallRequest *call = message;
-    outgoing out = address(PB__DELIVER_KIND__DELIVER_KIND_CALL, call->target, call->endpoint,
-                           mw_binary_bytes(call->argument));
+    outgoing out = address(PB__DELIVER_KIND__DELIVER_KIND_CALL, call->target,
+                           call->barrier ? NULL : call->endpoint, mw_binary_bytes(call->argument));
+    out.envelope.endpoint = MW_BARRIER;
     out.envelope.reducer = call->reducer;
     out.envelope.eager = call->eager;
     out.envelope.whole = call->reducer || !request->caller->link;
@@ -224,10 +228,13 @@ mw_status mw_handle_cast(mw_request *request, void *message, mw_error *err) {
 mw_status mw_handle_chunk(mw_request *request, void *message, mw_error *err) {
     const Pb__Chunk *chunk = message;
     outgoing out =
-        address(PB__DELIVER_KIND__DELIVER_KIND_CHUNK, chunk->target, NULL, request->data);
+        chunk->abandoned
+            ? address(PB__DELIVER_KIND__DELIVER_KIND_ABANDON, chunk->target, NULL, (mw_bytes){0})
+            : address(PB__DELIVER_KIND__DELIVER_KIND_CHUNK, chunk->target, NULL, request->data);
     out.envelope.request = chunk->request;
     uint64_t *due = &request->sender->chunk_bytes_due;
-    *due -= *due < request->data.size ? *due : request->data.size;
+    uint64_t settled = chunk->abandoned ? chunk->abandoned : request->data.size;
+    *due -= *due < settled ? *due : settled;
     mw_status status = route(request, &out, err);
     bool mesh_gone = status == MW_STOPPED || status == MW_NOT_FOUND;
     return mesh_gone && !chunk->cast ? MW_OK : status;

@@ -38,6 +38,13 @@ static void acknowledge(void *context) {
     mw_link_settle(sender->link);
 }
 
+static void send_pipe(void *context, const Pb__Pipe *frame, mw_bytes data) {
+    Pb__Response response = PB__RESPONSE__INIT;
+    response.kind_case = PB__RESPONSE__KIND_PIPE;
+    response.pipe = (Pb__Pipe *)frame;
+    mw_caller_send(((mw_sender *)context)->link, &response, data);
+}
+
 mw_status mw_random_id(uint64_t *id, mw_error *err) {
     if (getrandom(id, sizeof *id, 0) != sizeof *id)
         return MW_FAIL_ERRNO(err, "cannot get random bytes");
@@ -58,6 +65,7 @@ mw_status mw_sender_create(const mw_caller *caller, uint64_t id, mw_sender **hol
     *sender = (mw_sender){.id = id,
                           .router = router,
                           .holder = holder,
+                          .pipes = {send_pipe, sender, 0},
                           .acknowledge = {.run = acknowledge, .context = sender}};
     memcpy(sender->tenant, caller->identity.tenant, sizeof sender->tenant);
     MW_TABLE_ADD(router->senders, id, sender);
@@ -117,7 +125,7 @@ mw_status mw_sender_prepare(mw_sender *sender, const mw_route *mesh, mw_error *e
 void mw_sender_sent(mw_sender *sender, const mw_hop *hop, uint64_t sequence, bool awaits_ack,
                     bool cast) {
     mw_mark *mark = mark_of(sender, hop);
-    mark->used = true;
+    mark->used = mark->unconfirmed = true;
     if (!awaits_ack || sequence <= mark->sent)
         return;
     if (mark->accepted == mark->sent)
@@ -138,6 +146,24 @@ void mw_sender_accepted(mw_sender *sender, const mw_hop *hop, uint64_t sequence)
     if (mark && sequence > mark->accepted && sequence <= mark->sent)
         mark->accepted = sequence;
     mw_loop_defer(sender->router->loop, &sender->acknowledge);
+}
+
+void mw_sender_confirm(mw_sender *sender, uint64_t sequence) {
+    Pb__Withdraw confirm = PB__WITHDRAW__INIT;
+    confirm.sender = sender->id;
+    confirm.sequence = sequence;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_CONFIRM;
+    order.confirm = &confirm;
+    for (const mw_hop *hop = sender->router->hops; hop; hop = hop->next) {
+        mw_mark *mark = mark_of(sender, hop);
+        if (!mark || !mark->unconfirmed)
+            continue;
+        mw_sender_sent(sender, hop, sequence, true, false);
+        mark->unconfirmed = false;
+        mw_hop_order(hop, &order, (mw_bytes){0});
+    }
+    mw_sender_expect_ack(sender, sequence);
 }
 
 void mw_sender_lose_hop(mw_sender *sender, const mw_hop *hop, const mw_error *cause) {

@@ -39,6 +39,9 @@ void mw_host_destroy(mw_host *host, const char *cause) {
     mw_stream_finish(host->stream, &error);
     host->hop.orders = (mw_outlet){0};
     mw_error_set(&error, MW_HOST_LOST, "the host was lost: %s", cause);
+    host->stream = NULL;
+    mw_publish_host_lost(host);
+    mw_proxies_lose_host(host);
     mw_hop_cut(&host->hop, &error);
     MW_EACH_MESH(host->hop.router, mesh) {
         mw_site *site = mw_route_site_on(&mesh->route, &host->hop);
@@ -120,6 +123,12 @@ static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *
     case PB__REPORT__KIND_CUT_OFF:
         on_mesh_report(host, report->failed->mesh, report);
         return MW_OK;
+    case PB__REPORT__KIND_WANT_ROUTE:
+        mw_publish_route(host, report->want_route);
+        return MW_OK;
+    case PB__REPORT__KIND_FORWARD:
+        mw_proxies_take(host, report->forward);
+        return MW_OK;
     default:
         return mw_hop_take(&host->hop, report, data, err);
     }
@@ -153,18 +162,16 @@ static void on_closed(void *context, const mw_error *cause) {
     lose(context, cause->message);
 }
 
-static void send_order(void *stream, const ProtobufCMessage *frame, mw_bytes data) {
-    mw_stream_send_frame(stream, frame, data);
-}
-
 mw_status mw_host_accept(void *context, mw_stream *stream, const char *method,
                          const mw_identity *identity, mw_error *err) {
-    static const mw_stream_handler handler = {
-        .message = on_batch, .end_of_input = on_end_of_input, .closed = on_closed};
+    static const mw_stream_handler handler = {.message = on_batch,
+                                              .end_of_input = on_end_of_input,
+                                              .written = mw_proxies_written,
+                                              .closed = on_closed};
     mw_host *host;
     if (strcmp(method, "/milkweed.v1.Agent/Join") != 0)
         return MW_UNSUPPORTED;
-    MW_TRY(mw_host_create(context, identity->name, (mw_outlet){send_order, stream}, &host, err));
+    MW_TRY(mw_host_create(context, identity->name, mw_stream_outlet(stream), &host, err));
     host->stream = stream;
     mw_stream_start(stream, &handler, host);
     return MW_OK;

@@ -25,6 +25,7 @@ void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms) {
         if (other->landlord == mesh)
             mw_mesh_stop(other, grace_ms);
     mesh->route.state = PB__MESH_STATE__MESH_STATE_STOPPING;
+    mw_mesh_publish(mesh, NULL);
     Pb__StopMesh stop = PB__STOP_MESH__INIT;
     stop.mesh = mesh->route.id;
     stop.grace_ms = grace_ms;
@@ -84,7 +85,7 @@ void mw_mesh_started(mw_mesh_entry *mesh, mw_site *site, const Pb__Started *star
         mw_class_info_set_endpoints(&mesh->route.class, started->endpoints, started->n_endpoints,
                                     NULL) != MW_OK)
         fail_spawn(mesh, site->first, &no_memory);
-    site->started = true;
+    site->started |= !started->unfinished;
     mw_loop_defer(mesh->route.router->loop, &mesh->settle);
 }
 
@@ -109,7 +110,7 @@ void mw_mesh_failed(mw_mesh_entry *mesh, Pb__Failed *failed) {
     mesh->failed += news;
     mw_error error;
     mw_route_blame(&mesh->route, failed->first, failed->error, &error);
-    mw_route_add_failure(&mesh->route, failed->first, failed->count, &error);
+    mw_mesh_publish(mesh, mw_route_add_failure(&mesh->route, failed->first, failed->count, &error));
     /* The other members may be waiting for these in a collective. */
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_FAILED;
@@ -133,6 +134,9 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
     char title[MW_TITLE_MAX];
     mw_error stopped;
     mw_error_set(&stopped, MW_STOPPED, "%s was stopped", mw_route_title(&mesh->route, title));
+    mesh->route.state = PB__MESH_STATE__MESH_STATE_UNSPECIFIED;
+    mw_mesh_publish(mesh, NULL);
+    mw_vector_clear(&mesh->subscribers);
     mw_route_remove(&mesh->route);
     mw_requests_fail(&mesh->spawner, mesh->spawn_error.code ? &mesh->spawn_error : &stopped);
     while (mesh->stoppers) {
@@ -159,6 +163,7 @@ void mw_mesh_settle(void *context) {
     }
     if (mesh->route.state == PB__MESH_STATE__MESH_STATE_STARTING && all_started) {
         mesh->route.state = PB__MESH_STATE__MESH_STATE_RUNNING;
+        mw_mesh_publish(mesh, NULL);
         if (mesh->spawner) {
             mw_mesh_answer_spawn(mesh, mesh->spawner);
             mw_request_close(mesh->spawner);

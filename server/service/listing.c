@@ -3,11 +3,12 @@
 #include "api/status.h"
 #include "server/service/state.h"
 
-static Pb__MeshInfo *describe_mesh(const mw_mesh_entry *mesh, mw_arena *arena) {
+Pb__MeshInfo *mw_mesh_describe_info(const mw_mesh_entry *mesh, mw_arena *arena) {
     Pb__MeshInfo *info = mw_arena_allocate(arena, sizeof *info);
     mw_pb_shape *shape = mw_arena_allocate(arena, sizeof *shape);
     char **hosts = mw_arena_allocate(arena, mesh->route.site_count * sizeof *hosts);
-    if (!info || !shape || !hosts)
+    uint32_t *sizes = mw_arena_allocate(arena, mesh->route.site_count * sizeof *sizes);
+    if (!info || !shape || !hosts || !sizes)
         return NULL;
     pb__mesh_info__init(info);
     info->id = mesh->route.id;
@@ -23,8 +24,13 @@ static Pb__MeshInfo *describe_mesh(const mw_mesh_entry *mesh, mw_arena *arena) {
     info->failed = mesh->failed;
     info->detached = !mesh->owner;
     info->incarnation = mesh->route.incarnation;
-    for (info->hosts = hosts; info->n_hosts < mesh->route.site_count; info->n_hosts++)
-        hosts[info->n_hosts] = mesh->route.sites[info->n_hosts].host_name;
+    info->hosts = hosts;
+    info->host_sizes = sizes;
+    info->n_hosts = info->n_host_sizes = mesh->route.site_count;
+    for (size_t i = 0; i < info->n_hosts; i++) {
+        hosts[i] = mesh->route.sites[i].host_name;
+        sizes[i] = mesh->route.sites[i].count;
+    }
     return info;
 }
 
@@ -32,7 +38,7 @@ void mw_mesh_answer_spawn(const mw_mesh_entry *mesh, mw_request *request) {
     mw_arena arena;
     mw_arena_init(&arena, SIZE_MAX);
     Pb__SpawnResponse response = PB__SPAWN_RESPONSE__INIT;
-    response.mesh = describe_mesh(mesh, &arena);
+    response.mesh = mw_mesh_describe_info(mesh, &arena);
     if (response.mesh)
         mw_request_respond(request, PB__RESPONSE__KIND_SPAWN, &response, true);
     else
@@ -51,7 +57,7 @@ static mw_status answer_meshes(mw_request *request, const mw_mesh_entry *only, m
     for (; mesh; mesh = only ? NULL : mesh->route.hh.next) {
         bool visible =
             mesh->tenant == mw_tenant_of(caller) || caller->identity.role == MW_ROLE_ADMIN;
-        if (visible && !(response.meshes[response.n_meshes++] = describe_mesh(mesh, arena)))
+        if (visible && !(response.meshes[response.n_meshes++] = mw_mesh_describe_info(mesh, arena)))
             return MW_FAIL_MEMORY(err);
     }
     mw_request_respond(request, PB__RESPONSE__KIND_LIST_MESHES, &response, true);
@@ -61,7 +67,12 @@ static mw_status answer_meshes(mw_request *request, const mw_mesh_entry *only, m
 mw_status mw_handle_list_meshes(mw_request *request, void *message, mw_error *err) {
     const Pb__ListMeshesRequest *list = message;
     mw_route *only = NULL;
-    if (*list->name)
+    Pb__Target by_id = PB__TARGET__INIT;
+    by_id.mesh_case = PB__TARGET__MESH_ID;
+    by_id.id = list->id;
+    if (list->id)
+        MW_TRY(mw_target_find(request->caller, &by_id, &only, err));
+    else if (*list->name)
         MW_TRY(mw_names_find(request->caller, list->name, &only, err));
     mw_arena arena;
     mw_arena_init(&arena, SIZE_MAX);

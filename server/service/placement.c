@@ -65,3 +65,37 @@ mw_status mw_placement_choose(mw_offer *offers, size_t count, const mw_shape *sh
     qsort(offers, hosts, sizeof *offers, compare_names);
     return MW_OK;
 }
+
+static mw_status check_fit(const mw_offer *offer, uint32_t procs, mw_device device, mw_error *err) {
+    if (device == MW_CUDA && !has_gpus(offer, offer->free_gpus, procs))
+        return MW_FAIL(err, MW_NO_CAPACITY, "the mesh needs %u GPU%s on host %s, which has %u free",
+                       procs, procs == 1 ? "" : "s", offer->name, offer->free_gpus);
+    if (offer->procs + procs > MW_HOST_PROCS_MAX)
+        return MW_FAIL(err, MW_NO_CAPACITY,
+                       "host %s has no room for %u more procs: a host runs at most %d", offer->name,
+                       procs, MW_HOST_PROCS_MAX);
+    return MW_OK;
+}
+
+mw_status mw_placement_pick(mw_offer *offers, size_t count, char *const *names, size_t hosts,
+                            const mw_shape *shape, mw_device device, mw_error *err) {
+    uint32_t procs = mw_shape_count(shape);
+    if (procs % hosts)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "%u procs cannot be divided evenly among %zu hosts", procs, hosts);
+    for (size_t picked = 0; picked < hosts; picked++) {
+        size_t at = 0;
+        while (at < count && strcmp(offers[at].name, names[picked]) != 0)
+            at++;
+        if (at == count)
+            return MW_FAIL(err, MW_NOT_FOUND, "the cluster has no host \"%.80s\"", names[picked]);
+        if (at < picked)
+            return MW_FAIL(err, MW_INVALID_ARGUMENT, "the host \"%s\" is given twice",
+                           names[picked]);
+        mw_offer offer = offers[at];
+        MW_TRY(check_fit(&offer, (uint32_t)(procs / hosts), device, err));
+        offers[at] = offers[picked];
+        offers[picked] = offer;
+    }
+    return MW_OK;
+}

@@ -5,7 +5,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const mw_router_policy policy = {mw_methods_dispatch, mw_names_find, mw_meshes_stop_owned};
+static mw_status locate(mw_router *router, const Pb__Dial *dial, mw_pipe_end **end, mw_error *err) {
+    uint64_t link = dial->address->link;
+    if (!link)
+        return mw_pipes_locate_host(router, dial, end, err);
+    return mw_pipes_locate_link(link & MW_ACTOR_LINK ? NULL : mw_sender_find(router, link),
+                                dial->tenant, end, err);
+}
+
+static const mw_router_policy policy = {mw_methods_dispatch, mw_names_find, mw_meshes_stop_owned,
+                                        locate};
 
 mw_status mw_service_create(mw_service **out, mw_loop *loop, mw_error *err) {
     mw_service *service = *out = calloc(1, sizeof *service);

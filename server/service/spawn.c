@@ -16,7 +16,7 @@ static mw_status add_site(mw_mesh_entry *mesh, mw_hop *hop, uint32_t first, uint
     return mw_route_add_site(&mesh->route, hop, hop->name, first, count, err);
 }
 
-static mw_status choose_hosts(mw_mesh_entry *mesh, mw_error *err) {
+static mw_status choose_hosts(mw_mesh_entry *mesh, const Pb__ProcSpec *spec, mw_error *err) {
     mw_vector list = {0};
     for (mw_hop *hop = mesh->route.router->hops; hop; hop = hop->next) {
         const mw_host *host = mw_host_of(hop);
@@ -26,10 +26,14 @@ static mw_status choose_hosts(mw_mesh_entry *mesh, mw_error *err) {
             mw_vector_append(&list, &offer, sizeof offer);
     }
     mw_offer *offers = (mw_offer *)list.data;
-    mw_status status = list.failed ? MW_FAIL_MEMORY(err)
-                                   : mw_placement_choose(offers, list.size / sizeof *offers,
-                                                         &mesh->route.shape, mesh->device, err);
-    uint32_t hosts = mw_placement_hosts(&mesh->route.shape);
+    size_t count = list.size / sizeof *offers;
+    const mw_shape *shape = &mesh->route.shape;
+    mw_status status =
+        list.failed ? MW_FAIL_MEMORY(err)
+        : spec->n_hosts
+            ? mw_placement_pick(offers, count, spec->hosts, spec->n_hosts, shape, mesh->device, err)
+            : mw_placement_choose(offers, count, shape, mesh->device, err);
+    uint32_t hosts = spec->n_hosts ? (uint32_t)spec->n_hosts : mw_placement_hosts(shape);
     uint32_t procs = mw_shape_count(&mesh->route.shape) / hosts;
     for (uint32_t i = 0; status == MW_OK && offers && i < hosts; i++)
         status = add_site(mesh, offers[i].host, i * procs, procs, err);
@@ -43,7 +47,7 @@ static mw_status plan_procs(mw_mesh_entry *mesh, const Pb__ProcSpec *procs, mw_e
     mesh->device = mw_device_from_pb(procs->device);
     MW_TRY(mw_shape_parse(&mesh->route.shape, procs->shape, err));
     mesh->proc_ranks = mesh->route.shape.region;
-    return choose_hosts(mesh, err);
+    return choose_hosts(mesh, procs, err);
 }
 
 /* The ranks of the procs under the `members` of a mesh whose own procs are `procs`. */
@@ -102,7 +106,9 @@ static mw_status plan_guests(mw_mesh_entry *mesh, const mw_caller *caller,
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "a spawn on existing procs needs actors");
     MW_TRY(mw_target_find(caller, spawn->target, &route, err));
     mw_mesh_entry *target = mw_mesh_of(route);
-    MW_TRY(mw_target_check_running(route, spawn->target, err));
+    /* An init may put actors beside its own. */
+    if (route->state != PB__MESH_STATE__MESH_STATE_STARTING || !mw_proxy_get_mesh(caller))
+        MW_TRY(mw_target_check_running(route, spawn->target, err));
     MW_TRY(mw_target_members(route, spawn->target, &slice, err));
     MW_TRY(label_slice(mesh, &slice, spawn, err));
     MW_TRY(compose(&target->proc_ranks, &slice.region, &mesh->proc_ranks, err));
@@ -112,7 +118,8 @@ static mw_status plan_guests(mw_mesh_entry *mesh, const mw_caller *caller,
     return follow_procs(mesh, mesh->landlord, err);
 }
 
-static mw_status plan_actors(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, mw_error *err) {
+static mw_status plan_actors(mw_mesh_entry *mesh, const mw_mesh_entry *parent,
+                             const Pb__ActorSpec *actors, mw_error *err) {
     const char *class = actors->class_name;
     MW_TRY(mw_name_check("class", class, err));
     snprintf(mesh->route.class.name, sizeof mesh->route.class.name, "%s", class);
@@ -120,11 +127,12 @@ static mw_status plan_actors(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, m
         return MW_FAIL(err, MW_TOO_LARGE,
                        "an init argument is at most 16 MiB: send more by a call");
     MW_TRY(mw_value_check(mw_binary_bytes(actors->init), err));
-    mw_stored_module *module = NULL;
+    bool built_in = strcmp(class, "probe") == 0 || strcmp(class, "engine") == 0;
+    mw_stored_module *module = parent && !built_in ? parent->module : NULL;
     if (*actors->module)
         MW_TRY(mw_module_find(mesh->tenant, actors->module, &module, err));
     mesh->module = mw_module_hold(module);
-    if (!module && strcmp(class, "probe") != 0 && strcmp(class, "engine") != 0)
+    if (!module && !built_in)
         return MW_FAIL(
             err, MW_NOT_FOUND,
             "unknown class \"%s\": the built-in ones are probe and engine, and any other "
@@ -143,7 +151,7 @@ static mw_status plan(mw_mesh_entry *mesh, const mw_caller *caller, const Pb__Sp
         MW_TRY(mw_name_check("mesh", spawn->name, err));
     snprintf(mesh->route.name, sizeof mesh->route.name, "%s", spawn->name);
     if (spawn->actors)
-        MW_TRY(plan_actors(mesh, spawn->actors, err));
+        MW_TRY(plan_actors(mesh, mw_proxy_get_mesh(caller), spawn->actors, err));
     if (spawn->where_case == PB__SPAWN_REQUEST__WHERE_TARGET)
         MW_TRY(plan_guests(mesh, caller, spawn, err));
     else
@@ -181,6 +189,7 @@ static void send_orders(const mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
     start.procs = mesh->landlord ? mesh->landlord->route.id : mesh->route.id;
     start.proc_ranks = &proc_ranks;
     start.device = mw_device_to_pb(mesh->device);
+    start.tenant = mesh->tenant->name;
     start.gpus = gpus;
     start.class_name = (char *)mesh->route.class.name;
     if (actors)
@@ -197,22 +206,14 @@ static void send_orders(const mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
 }
 
 static mw_status start(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, mw_error *err) {
-    Pb__Placement **placements =
-        calloc(mesh->route.site_count + 1, sizeof(Pb__Placement *) + sizeof(Pb__Placement));
+    mw_arena arena;
+    mw_arena_init(&arena, SIZE_MAX);
+    Pb__Placement **placements = mw_mesh_describe_sites(mesh, &arena);
+    if (placements)
+        send_orders(mesh, actors, placements);
+    mw_arena_clear(&arena);
     if (!placements)
         return MW_FAIL_MEMORY(err);
-    for (uint32_t i = 0; i < mesh->route.site_count; i++) {
-        mw_site *site = &mesh->route.sites[i];
-        Pb__Placement *placement = (Pb__Placement *)(placements + mesh->route.site_count) + i;
-        pb__placement__init(placements[i] = placement);
-        placement->host = site->host_name;
-        placement->peer_host = mw_host_of(site->hop)->peer.host;
-        placement->peer_port = mw_host_of(site->hop)->peer.port;
-        placement->first = site->first;
-        placement->count = site->count;
-    }
-    send_orders(mesh, actors, placements);
-    free(placements);
     char title[MW_TITLE_MAX];
     char shape[MW_SHAPE_TEXT_MAX];
     mw_log(MW_LOG_INFO, "tenant %s spawns %s [%s] %s", mesh->tenant->name,

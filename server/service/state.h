@@ -26,6 +26,7 @@ struct mw_host {
     mw_hop hop;        /* first, so that the service's hops are its hosts */
     mw_stream *stream; /* NULL for an agent in this process */
     bool joined;
+    bool backlog_seen; /* by one of its actors' links, which may be waiting for it to shrink */
     uint32_t cpus, gpus, procs;
     bool share_gpus;
     uint64_t *gpu_owners; /* a mesh's id, or 0 */
@@ -50,6 +51,7 @@ struct mw_mesh_entry {
     mw_error spawn_error;
     mw_request *stoppers;
     uint32_t failed;
+    mw_vector subscribers; /* the numbers of the hosts that have its route */
 };
 
 typedef struct mw_method {
@@ -60,7 +62,7 @@ typedef struct mw_method {
 } mw_method;
 
 enum {
-    MW_METHOD_COUNT = PB__REQUEST__KIND_CANCEL + 1
+    MW_METHOD_COUNT = PB__REQUEST__KIND_PIPE + 1
 };
 
 struct mw_service {
@@ -102,6 +104,21 @@ MW_CHECK mw_status mw_streams_accept(mw_service *service, mw_stream *stream,
 mw_acceptor mw_host_accept;
 uint32_t mw_host_free_gpus(const mw_host *host);
 
+/* proxies.c */
+void mw_proxies_take(mw_host *host, const Pb__Forwarded *forwarded);
+mw_callback mw_proxies_written; /* on the host */
+void mw_proxies_lose_host(const mw_host *host);
+/* The mesh of the actor that is calling, or NULL for a client. */
+mw_mesh_entry *mw_proxy_get_mesh(const mw_caller *caller);
+
+/* publish.c */
+void mw_publish_route(const mw_host *host, uint64_t id);
+void mw_publish_host_lost(const mw_host *host);
+/* Tells of the mesh's state, and of a new failure unless that is NULL. */
+void mw_mesh_publish(const mw_mesh_entry *mesh, const mw_failed_members *failure);
+/* NULL if memory has run out. */
+Pb__Placement **mw_mesh_describe_sites(const mw_mesh_entry *mesh, mw_arena *arena);
+
 /* names.c */
 MW_CHECK mw_status mw_names_add(mw_mesh_entry *mesh, mw_error *err);
 void mw_names_remove(mw_mesh_entry *mesh);
@@ -126,6 +143,8 @@ void mw_mesh_destroy(mw_mesh_entry *mesh);
 
 /* listing.c */
 mw_request_handler mw_handle_list_meshes, mw_handle_list_hosts;
+/* NULL if memory has run out. */
+Pb__MeshInfo *mw_mesh_describe_info(const mw_mesh_entry *mesh, mw_arena *arena);
 void mw_mesh_answer_spawn(const mw_mesh_entry *mesh, mw_request *request);
 
 /* modules.c */

@@ -221,6 +221,14 @@ size_t await_count(mw_future *future) {
     return count;
 }
 
+long read_number(const char *path) {
+    char text[32];
+    FILE *file = fopen(path, "re");
+    REQUIRE(file && fgets(text, sizeof text, file));
+    fclose(file);
+    return strtol(text, NULL, 10);
+}
+
 pid_t pid_of(const mw_mesh *probes, uint32_t rank) {
     mw_value_mesh *replies;
     const mw_value *reply;

@@ -54,6 +54,9 @@ int64_t await_int(mw_future *future);
 /* Awaits a future whose value is a list, and gives its length. */
 size_t await_count(mw_future *future);
 
+/* The number in a file that a tester's cleanup has written. */
+long read_number(const char *path);
+
 /* The process id of a mesh's member of the class probe. */
 pid_t pid_of(const mw_mesh *probes, uint32_t rank);
 

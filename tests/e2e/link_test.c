@@ -103,8 +103,9 @@ static void short_links_cannot_fill_a_mailbox_without_bound(void **state) {
         REQUIRE(status == MW_OK || status == MW_MAILBOX_FULL);
     }
     close(gate);
-    assert_int_equal(accepted, 9);
-    assert_int_equal(await_int(mw_call(second, "count", "")), 9);
+    /* 128 MiB, and the window of the client that holds the gate. */
+    assert_int_equal(accepted, 10);
+    assert_int_equal(await_int(mw_call(second, "count", "")), 10);
     mw_vector_clear(&out.argument);
 }
 

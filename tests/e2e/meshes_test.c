@@ -42,7 +42,6 @@ static void actors_on_a_slice_share_its_procs_and_number_from_zero(void **state)
 static void stop_drains_the_queue_and_cleans_up(void **state) {
     cluster *self = *state;
     char path[PATH_MAX];
-    char count[16] = "";
     mw_value *init;
     mw_mesh *tester;
     SUCCEEDS(mw_value_create(&init, &err, "s", cluster_path(self, "farewell", path)));
@@ -55,10 +54,7 @@ static void stop_drains_the_queue_and_cleans_up(void **state) {
     FAILS(MW_STOPPED, "being stopped", mw_await(mw_call(tester, "count", ""), &err));
     close(gate);
     SUCCEEDS(mw_await(stop, &err));
-    FILE *file = fopen(path, "re");
-    REQUIRE(file && fgets(count, sizeof count, file));
-    fclose(file);
-    assert_string_equal(count, "20000");
+    assert_int_equal(read_number(path), 20000);
     mw_value_destroy(init);
     dismiss(tester);
 }

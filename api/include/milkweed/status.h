@@ -43,6 +43,8 @@ typedef enum mw_status {
     MW_TENSOR_DROPPED = 29,
     MW_COLLECTIVE_FAILED = 30,
     MW_STALE = 31,
+    MW_DEADLOCK = 32,
+    MW_UNANSWERED = 33,
 } mw_status;
 
 /* The details of a failure. A function that takes one writes to it only when it fails, and accepts

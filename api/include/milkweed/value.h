@@ -14,11 +14,15 @@
  *     b         const void *, size_t           const void **, size_t *: bytes
  *     T         const mw_array *               mw_array *: a tensor
  *     v         const mw_value *               const mw_value **
+ *     M         const mw_mesh *                const mw_value **, for mw_mesh_open
+ *     P         const mw_port *                const mw_value **, for mw_port_open
+ *     B         const mw_buffer *              const mw_value **, for mw_buffer_open
  *     [i, f]    a list of those items          a list of exactly that many
  *     {k: i}    a map with the key k           a map that has k; other keys are ignored
  *     {k?: i}                                  the same, but k may be absent or null
  *
  * An empty or NULL format builds null and reads anything. What is read is lent by the value.
+ * M, P and B also build from the value that they read.
  *
  *     mw_value_create(&value, err, "{name: s, size: [i, i]}", "photo", 640, 480);
  *     mw_value_read(value, err, "{size: [i, i], scale?: f}", &width, &height, &scale);
@@ -47,6 +51,9 @@ typedef enum mw_kind {
     MW_LIST = 6,
     MW_MAP = 7,
     MW_TENSOR = 8,
+    MW_MESH = 9, /* these three are references */
+    MW_PORT = 10,
+    MW_BUFFER = 11,
 } mw_kind;
 
 typedef enum mw_dtype {
@@ -105,6 +112,13 @@ MW_API size_t mw_value_count(const mw_value *value);
 MW_API const mw_value *mw_value_get_item(const mw_value *value, size_t index);
 MW_API const char *mw_value_get_key(const mw_value *value, size_t index);
 MW_API const mw_value *mw_value_get(const mw_value *value, const char *key);
+
+/* A reference as bytes, to pass it by other means, and back. They are its message in
+ * reference.proto, lent by the value. */
+MW_API MW_CHECK mw_status mw_value_get_reference(const mw_value *value, const void **data,
+                                                 size_t *size, mw_error *err);
+MW_API MW_CHECK mw_status mw_value_create_reference(mw_value **value, mw_kind kind,
+                                                    const void *data, size_t size, mw_error *err);
 
 /* The built-in ways to fold values. Tensors, lists and maps are folded element by element. */
 typedef enum mw_reducer {

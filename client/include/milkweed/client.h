@@ -35,6 +35,11 @@ MW_API void mw_client_destroy(mw_client *client);
  * service has refused since the last flush. */
 MW_API MW_CHECK mw_status mw_client_flush(mw_client *client, double timeout, mw_error *err);
 
+/* How many seconds a send may wait for room in a mailbox or a channel before it fails with
+ * MW_MAILBOX_FULL, and the opening of a port or a buffer for its owner. It is MW_FOREVER at first,
+ * and in an actor 60, so that a cycle of full mailboxes ends. */
+MW_API void mw_client_set_patience(mw_client *client, double seconds);
+
 /* The tenant that the client's certificate names. */
 MW_API const char *mw_client_get_tenant(const mw_client *client);
 

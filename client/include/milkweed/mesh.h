@@ -23,6 +23,9 @@ typedef struct mw_spawn_options {
     mw_device device;     /* for new procs */
     const char *module;   /* the file that has the class; NULL for a built-in class */
     const mw_value *init; /* the argument of each actor's init */
+    /* Puts new procs on the hosts of this mesh or host mesh. The shape is then each host's, and the
+     * new mesh has the host mesh's dimensions before it. */
+    const mw_mesh *beside;
 } mw_spawn_options;
 
 /* Each of these gives a future for a mesh, which ends when every member is ready. A shape is text,
@@ -41,6 +44,19 @@ MW_API MW_CHECK mw_future *mw_spawn(mw_client *client, const char *shape, const 
 
 /* A future for the tenant's mesh of that name. */
 MW_API MW_CHECK mw_future *mw_find(mw_client *client, const char *name);
+
+/* A future for a mesh that has come as a value. */
+MW_API MW_CHECK mw_future *mw_mesh_open(mw_client *client, const mw_value *reference);
+
+/* Host meshes, which have no procs, and can be sliced, sent and spawned beside. The first has the
+ * hosts of a mesh's members, in their order, along the dimension "host"; for one host that a slice
+ * has picked by its index, it has no dimension. The second has the hosts of those names. */
+MW_API MW_CHECK mw_status mw_mesh_hosts(const mw_mesh *mesh, mw_mesh **hosts, mw_error *err);
+MW_API MW_CHECK mw_status mw_hosts_create(mw_client *client, const char *const *names, size_t count,
+                                          mw_mesh **hosts, mw_error *err);
+
+/* The host of a member, or NULL if there is no such rank. */
+MW_API const char *mw_mesh_get_host_name(const mw_mesh *mesh, uint32_t rank);
 
 /* Ends the whole mesh that the handle refers to, with the actors on its procs. Actors finish their
  * queues and clean up; after `grace` seconds (0 means 5) their procs are killed. The future ends
@@ -127,6 +143,10 @@ MW_API MW_CHECK mw_future *mw_call_with(const mw_mesh *actors, const char *endpo
 /* The same with no reply. What only the service can refuse is reported by mw_client_flush. */
 MW_API MW_CHECK mw_status mw_cast(const mw_mesh *actors, const char *endpoint, mw_error *err,
                                   const char *format, ...);
+
+/* A call that runs nothing: each member answers null when it has handled all that this client has
+ * sent it so far. */
+MW_API MW_CHECK mw_future *mw_barrier(const mw_mesh *actors);
 
 /* A future for a tensor value: the shard that the first member of `engines`, a mesh of the class
  * "engine", has of the tensor with that number. */

@@ -3,6 +3,8 @@
 #define MILKWEED_MILKWEED_H
 
 #include <milkweed/accumulator.h>
+#include <milkweed/buffer.h>
+#include <milkweed/channel.h>
 #include <milkweed/client.h>
 #include <milkweed/future.h>
 #include <milkweed/mesh.h>

@@ -1,0 +1,184 @@
+#include "server/agent/link.h"
+
+#include "api/convert.h"
+#include "api/status.h"
+#include "server/channel/batches.h"
+
+#include <stdlib.h>
+
+/* More than a ring holds, so one go takes all that an actor left. */
+#define READ_BYTES (640 * MW_KIB)
+#define THROTTLE_BACKLOG (32 * MW_MIB)
+
+static void send_response(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
+    mw_actor_link *link = (mw_actor_link *)caller;
+    if (response->acknowledged >= link->awaited_ack)
+        link->awaited_ack = 0;
+    if (link->actor)
+        mw_outbox_add_frame(&link->responses, &response->base, data);
+    mw_loop_defer(link->agent->loop, &link->pump);
+}
+
+static size_t backlog(const mw_caller *caller) {
+    return ((const mw_actor_link *)caller)->responses.size;
+}
+
+static void finish(mw_caller *caller, const mw_error *error) {
+    mw_actor_link *link = (mw_actor_link *)caller;
+    mw_hosted *actor = link->actor;
+    mw_error cause;
+    mw_error_set(&cause, error ? error->code : MW_INTERNAL,
+                 "the agent killed the proc, as an actor's link broke: %s",
+                 error ? error->message : "it ended");
+    mw_task_cancel(&link->pump);
+    mw_vector_clear(&link->batch);
+    mw_outbox_clear(&link->responses);
+    mw_outbox_clear(&link->held);
+    mw_parcel_destroy(link->writing);
+    free(link);
+    if (!actor)
+        return;
+    actor->link = NULL;
+    mw_proc_kill(actor->proc, &cause);
+}
+
+static mw_status read_batch(mw_actor_link *link, const mw_vector *batch, mw_error *err) {
+    return mw_batch_read(&pb__request__descriptor, (mw_bytes){batch->data, batch->size},
+                         mw_requests_take, link, err);
+}
+
+/* They may be held again. */
+static mw_status release_held(mw_actor_link *link, mw_error *err) {
+    mw_outbox held = link->held;
+    mw_status status = MW_OK;
+    link->held = (mw_outbox){0};
+    for (mw_parcel *batch; (batch = mw_outbox_take(&held));) {
+        if (status == MW_OK)
+            status = read_batch(link, &batch->buffer, err);
+        mw_parcel_destroy(batch);
+    }
+    return status;
+}
+
+static mw_status read_requests(mw_actor_link *link, bool last, mw_error *err) {
+    for (size_t taken = 0;
+         last || (!mw_link_is_paused(link) && link->responses.size < THROTTLE_BACKLOG);) {
+        if (taken >= READ_BYTES + (last ? MW_MESSAGE_MAX : 0)) {
+            mw_loop_schedule(link->agent->loop, &link->pump, 0);
+            break;
+        }
+        mw_peek found = mw_lane_read_batch(&link->lane, &link->batch);
+        if (found == MW_PEEK_EMPTY)
+            break;
+        if (found == MW_PEEK_CORRUPT)
+            return MW_FAIL(err, MW_PROTOCOL_ERROR, "its lane has been overwritten");
+        taken += link->batch.size;
+        MW_TRY(read_batch(link, &link->batch, err));
+        link->batch.size = 0;
+    }
+    return MW_OK;
+}
+
+static void write_responses(mw_actor_link *link) {
+    while ((link->writing || (link->writing = mw_outbox_take(&link->responses))) &&
+           mw_lane_write_batch(&link->lane, &link->writing->buffer, &link->written)) {
+        mw_parcel_destroy(link->writing);
+        link->writing = NULL;
+    }
+    mw_caller_written(&link->caller);
+}
+
+static mw_status advance(mw_actor_link *link, mw_error *err) {
+    if (link->held.failed || link->responses.failed)
+        return MW_FAIL_MEMORY(err);
+    if (!mw_link_is_paused(link))
+        MW_TRY(release_held(link, err));
+    if (!link->actor)
+        return MW_OK;
+    /* From here on the actor rings when it writes, or makes room. */
+    mw_lane_doze(&link->lane);
+    write_responses(link);
+    MW_TRY(read_requests(link, false, err));
+    void *futex = mw_lane_claim_wake(&link->lane);
+    if (futex)
+        mw_loop_after(link->agent->loop, mw_futex_wake, futex);
+    return MW_OK;
+}
+
+static void pump(void *context) {
+    mw_actor_link *link = context;
+    mw_sender *sender = link->caller.link;
+    mw_error err;
+    if (advance(link, &err) != MW_OK) {
+        mw_caller_close(&link->caller, &err);
+        return;
+    }
+    if (link->actor || mw_link_is_paused(link))
+        return;
+    /* The end of the link stops the actor's meshes, which must have its last messages by then. */
+    if (link->waited_for <= sender->sequence) {
+        link->waited_for = link->awaited_ack = sender->sequence + 1;
+        mw_sender_confirm(sender, link->awaited_ack);
+        return;
+    }
+    err = link->ending;
+    mw_caller_close(&link->caller, &err);
+}
+
+mw_status mw_links_open(mw_hosted *actor, mw_error *err) {
+    static const mw_line line = {send_response, backlog, finish};
+    mw_agent *agent = actor->share->agent;
+    mw_identity identity = {.name = "actor", .role = MW_ROLE_MEMBER};
+    uint64_t id;
+    if (actor->link)
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "it opened a second link");
+    MW_TRY(mw_random_id(&id, err));
+    mw_actor_link *link = malloc(sizeof *link);
+    if (!link)
+        return MW_FAIL_MEMORY(err);
+    *link = (mw_actor_link){.agent = agent,
+                            .actor = actor,
+                            .mesh = actor->share->id,
+                            .pump = {.run = pump, .context = link}};
+    mw_lane_open_second(&actor->channel, &link->lane);
+    memcpy(identity.tenant, actor->share->tenant, sizeof identity.tenant);
+    mw_caller_open(&link->caller, &agent->router, &line, &identity);
+    actor->link = link;
+    mw_status status = mw_link_open(&link->caller, id | MW_ACTOR_LINK, err);
+    if (status != MW_OK)
+        mw_caller_close(&link->caller, err);
+    return status;
+}
+
+void mw_links_poke(const mw_hosted *actor) {
+    if (actor->link)
+        mw_loop_defer(actor->link->agent->loop, &actor->link->pump);
+}
+
+void mw_links_end(mw_hosted *actor) {
+    mw_actor_link *link = actor->link;
+    mw_error err;
+    if (!link)
+        return;
+    mw_status status = read_requests(link, true, &err);
+    mw_links_poke(actor);
+    actor->link = NULL;
+    link->actor = NULL;
+    mw_outbox_clear(&link->responses);
+    Pb__Error cause = mw_fault_to_pb(&actor->fault, link->agent);
+    mw_error_from_pb(&cause, &link->ending);
+    if (status != MW_OK)
+        mw_caller_close(&link->caller, &err);
+    else
+        mw_caller_written(&link->caller);
+}
+
+void mw_links_resume(const mw_agent *agent, uint64_t route) {
+    for (mw_caller *caller = agent->router.callers; caller; caller = caller->next) {
+        mw_actor_link *link = (mw_actor_link *)caller;
+        if (link->awaited_route != route)
+            continue;
+        link->awaited_route = 0;
+        mw_loop_defer(agent->loop, &link->pump);
+    }
+}

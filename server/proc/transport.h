@@ -1,0 +1,12 @@
+/* The SDK's way out of a proc: an actor's second lane. */
+#ifndef MW_SERVER_PROC_TRANSPORT_H
+#define MW_SERVER_PROC_TRANSPORT_H
+
+#include "client/sdk/transport.h"
+
+#include <milkweed/actor.h>
+
+/* It keeps a reference to the actor. NULL if memory has run out. */
+mw_transport *mw_lane_transport_create(mw_actor *actor);
+
+#endif

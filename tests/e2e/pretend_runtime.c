@@ -1,0 +1,122 @@
+/* Stands in for the CUDA runtime, just far enough for buffers. Touching its device memory from the
+ * host crashes, as it would with a GPU, and its handles work only in another process. */
+#include <cuda_runtime_api.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct allocation {
+    char *_Atomic device; /* not accessible */
+    char *contents;
+    struct handle {
+        size_t size;
+        int process, fd;
+    } handle;
+} allocation;
+
+static allocation allocations[256];
+static atomic_size_t count;
+
+static allocation *find(const void *address) {
+    for (allocation *each = allocations; each < allocations + count; each++)
+        if (each->device && (uintptr_t)address - (uintptr_t)each->device < each->handle.size)
+            return each;
+    return NULL;
+}
+
+static char *reach(const void *address) {
+    const allocation *found = find(address);
+    return found ? found->contents + ((const char *)address - found->device) : (char *)address;
+}
+
+static cudaError_t add(void **memory, int fd, size_t size) {
+    allocation *made = &allocations[count++];
+    made->handle = (struct handle){size, getpid(), fd};
+    made->contents = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    made->device = *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return made->contents == MAP_FAILED ? cudaErrorMemoryAllocation : cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void **memory, size_t size) {
+    int fd = memfd_create("pretended", MFD_CLOEXEC);
+    return ftruncate(fd, (off_t)size) == 0 ? add(memory, fd, size) : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) {
+    memcpy(reach(to), reach(from), size);
+    return kind == cudaMemcpyDefault ? cudaSuccess : cudaErrorInvalidMemcpyDirection;
+}
+
+cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+    return stream ? cudaMemcpy(to, from, size, kind) : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
+                                     const void *address) {
+    attributes->type = find(address) ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered;
+    return cudaSuccess;
+}
+
+cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *address) {
+    const allocation *found = find(address);
+    if (!found || found->device != address)
+        return cudaErrorInvalidValue;
+    memset(handle, 0, sizeof *handle);
+    memcpy(handle, &found->handle, sizeof found->handle);
+    return cudaSuccess;
+}
+
+cudaError_t cudaIpcOpenMemHandle(void **memory, cudaIpcMemHandle_t handle, unsigned flags) {
+    struct handle given;
+    char path[64];
+    memcpy(&given, &handle, sizeof given);
+    if (given.process == getpid() || flags != cudaIpcMemLazyEnablePeerAccess)
+        return cudaErrorDeviceUninitialized;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", given.process, given.fd);
+    return add(memory, open(path, O_RDWR | O_CLOEXEC), given.size);
+}
+
+cudaError_t cudaIpcCloseMemHandle(void *address) {
+    allocation *found = find(address);
+    if (!found || found->device != address)
+        __builtin_trap();
+    found->device = NULL;
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+    *stream = (cudaStream_t)allocations;
+    return flags == cudaStreamNonBlocking ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    return stream ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaSetDevice(int device) {
+    return device ? cudaErrorInvalidDevice : cudaSuccess;
+}
+
+cudaError_t cudaGetLastError(void) {
+    return cudaSuccess;
+}
+
+const char *cudaGetErrorString(cudaError_t error) {
+    return error ? "a pretended error" : "no error";
+}
+
+/* The driver's. */
+int cuMemGetAddressRange_v2(uintptr_t *base, size_t *size, const void *address);
+int cuMemGetAddressRange_v2(uintptr_t *base, size_t *size, const void *address) {
+    const allocation *found = find(address);
+    if (found) {
+        *base = (uintptr_t)found->device;
+        *size = found->handle.size;
+    }
+    return !found;
+}
