@@ -53,7 +53,9 @@ void mw_port_destroy(mw_port *port) {
     if (!port)
         return;
     mw_session_lock(port->client);
-    mw_pipe_close(&port->pipe, &(mw_error){MW_STOPPED, "its handle was destroyed"});
+    const mw_error *failure = port->client->actor_failure;
+    mw_pipe_close(&port->pipe,
+                  failure ? failure : &(mw_error){MW_STOPPED, "its handle was destroyed"});
     mw_session_unlock(port->client);
     if (port->reply)
         mw_reply_release(port->reply);

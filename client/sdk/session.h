@@ -32,6 +32,8 @@ struct mw_client {
     uint64_t link;
     const mw_home *home; /* NULL unless the client is an actor's */
     double patience;
+    const mw_error
+        *actor_failure; /* why its actor is cleaning up, for the receivers of its ports */
     mw_mesh
         *opened[MW_OPENED_MAX]; /* whole meshes that have come as values, by a hash of their ids */
     struct mw_pipe *pipes;

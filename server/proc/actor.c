@@ -111,6 +111,7 @@ static void report_failure(mw_actor *actor, const mw_error *err) {
                         .code = (uint16_t)err->code,
                         .size = (uint32_t)strlen(err->message)};
     mw_actor_send(actor, &record, err->message);
+    mw_actor_fail_client(actor, err);
 }
 
 static void *live(void *argument) {

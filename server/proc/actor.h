@@ -70,6 +70,9 @@ void mw_actor_give_credit(void *actor, uint64_t sender, uint64_t credit);
 MW_CHECK mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_letter *letter,
                                    mw_error *err);
 
+/* From now on, the ports that it lets go of tell their receivers of its failure. */
+void mw_actor_fail_client(mw_actor *actor, const mw_error *failure);
+
 /* Lets what its client has sent go out, and ends that. */
 void mw_actor_end_client(mw_actor *actor);
 

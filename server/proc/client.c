@@ -20,6 +20,7 @@ enum {
 typedef struct mw_actor_client {
     mw_client *client;
     mw_home home;
+    mw_error failure;
     mw_mesh *mesh, *self, *proc, *host;
 } mw_actor_client;
 
@@ -108,6 +109,16 @@ const mw_mesh *mw_actor_get_host(mw_actor *actor) {
         mw_hosts_create_labelled(client, &name, 1, NULL, &actor->client->host, &err) != MW_OK)
         complain("a handle for its own host", &err);
     return client ? actor->client->host : NULL;
+}
+
+void mw_actor_fail_client(mw_actor *actor, const mw_error *failure) {
+    mw_actor_client *own = actor->client;
+    if (!own || !own->client)
+        return;
+    own->failure = *failure;
+    mw_session_lock(own->client);
+    own->client->actor_failure = &own->failure;
+    mw_session_unlock(own->client);
 }
 
 static bool has_written_all(const mw_client *client, const void *unused) {

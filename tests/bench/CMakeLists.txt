@@ -3,3 +3,13 @@ add_executable(bench_grpc_echo grpc_echo.c)
 target_link_libraries(bench_grpc_echo PRIVATE mw_auth PkgConfig::GRPC)
 set_target_properties(bench_grpc_echo PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+mw_actor_module(bench_subjects subjects ${PROJECT_BINARY_DIR}/tests subjects.c)
+target_include_directories(bench_subjects PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
+target_link_libraries(bench_subjects PRIVATE mw_api)
+foreach(name actors pressure)
+  add_executable(bench_${name} ${name}.c)
+  target_link_libraries(bench_${name} PRIVATE mw_test_cluster)
+  set_target_properties(bench_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(bench_${name} bench_subjects)
+endforeach()

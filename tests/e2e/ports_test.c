@@ -133,8 +133,9 @@ static void a_receiver_hears_of_a_senders_death(void **state) {
     uint32_t rank;
     SUCCEEDS(mw_await(
         mw_call(couriers.both, "pour", "{port: P, count: i, keep: t}", ends.port, 0, true), &err));
-    FAILS(MW_EXITED, "", mw_await(mw_call(couriers.first, "crash", ""), &err));
-    FAILS(MW_EXITED, "status 3", mw_receiver_take(ends.receiver, 60, &none, &rank, &err));
+    SUCCEEDS(mw_cast(couriers.first, "drain", &err, "s", "not a count"));
+    FAILS(MW_ACTOR_FAILED, "failed under a cast",
+          mw_receiver_take(ends.receiver, 60, &none, &rank, &err));
     assert_int_equal(rank, 0);
     cluster_signal(&self->agents[1], SIGKILL);
     FAILS(MW_HOST_LOST, "holder of the port",
