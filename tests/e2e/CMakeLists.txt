@@ -14,7 +14,7 @@ endforeach()
 
 add_library(mw_test_wire STATIC rpc.c subject.c)
 target_link_libraries(mw_test_wire PUBLIC mw_test_cluster mw_api_grpc)
-foreach(name bad_input link plain)
+foreach(name bad_input link pipes plain)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_wire)
 endforeach()
 

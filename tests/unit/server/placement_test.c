@@ -36,10 +36,26 @@ static void a_cuda_proc_needs_a_free_gpu_of_its_own(void **state) {
     FAILS(MW_NO_CAPACITY, "", place(offers, "host=3", MW_CUDA, &err));
 }
 
+static void named_hosts_keep_their_order_and_must_fit(void **state) {
+    (void)state;
+    mw_offer offers[3] = {hosts[0], hosts[1], hosts[2]};
+    char *names[] = {"host2", "host10", "host3"};
+    mw_shape shape;
+    SUCCEEDS(mw_shape_parse(&shape, "any=4", &err));
+    SUCCEEDS(mw_placement_pick(offers, 3, names, 2, &shape, MW_CPU, &err));
+    assert_string_equal(offers[0].name, "host2");
+    assert_string_equal(offers[1].name, "host10");
+    FAILS(MW_NO_CAPACITY, "2 GPUs on host host2, which has 1 free",
+          mw_placement_pick(offers, 3, names, 2, &shape, MW_CUDA, &err));
+    FAILS(MW_INVALID_ARGUMENT, "evenly among 3",
+          mw_placement_pick(offers, 3, names, 3, &shape, MW_CPU, &err));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_least_loaded_hosts_are_taken_in_the_order_of_their_names),
         cmocka_unit_test(a_cuda_proc_needs_a_free_gpu_of_its_own),
+        cmocka_unit_test(named_hosts_keep_their_order_and_must_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
