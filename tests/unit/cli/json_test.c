@@ -106,6 +106,9 @@ static void bytes_are_base64(void **state) {
     assert_refused("{\"$bytes\":\"aG!k\"}", "base64");
     assert_refused("{\"$bytes\":\"aGkh----\"}", "base64");
     assert_refused("{\"$bytes\":1}", "base64");
+    assert_stays("[{\"$mesh\":\"CAc=\"},{\"$port\":\"CgA=\"},{\"$buffer\":\"CgA=\"}]");
+    assert_refused("{\"$port\":\"\"}", "a port is malformed");
+    assert_refused("{\"$mesh\":\"/w==\"}", "a mesh is malformed");
 }
 
 #define TENSOR(dtype, sizes, data)                                                                 \
