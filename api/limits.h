@@ -32,6 +32,9 @@
 /* In place of an endpoint's index. */
 #define MW_BARRIER UINT32_MAX
 
+/* What a piece of a module or a file costs on its way to a host, beside its bytes. */
+#define MW_PIECE_COST 1024
+
 #define MW_MODULE_MAX (256 * MW_MIB)
 #define MW_ENDPOINTS_MAX 1024
 

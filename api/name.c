@@ -17,8 +17,7 @@ mw_status mw_name_check(const char *what, const char *name, mw_error *err) {
     return MW_OK;
 }
 
-/* The length of the character at `text`, or 0 if it is cut short, overlong or out of range. */
-static size_t character_length(const uint8_t *text, size_t size) {
+size_t mw_utf8_length(const uint8_t *text, size_t size) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     if (text[0] < 0x80)
         return 1;
@@ -39,7 +38,7 @@ static size_t character_length(const uint8_t *text, size_t size) {
 
 bool mw_utf8_valid(const char *text, size_t size) {
     for (size_t at = 0; at < size;) {
-        size_t length = character_length((const uint8_t *)text + at, size - at);
+        size_t length = mw_utf8_length((const uint8_t *)text + at, size - at);
         if (!length)
             return false;
         at += length;
@@ -50,9 +49,26 @@ bool mw_utf8_valid(const char *text, size_t size) {
 void mw_utf8_repair(char *text) {
     size_t size = strlen(text);
     for (size_t at = 0; at < size;) {
-        size_t length = character_length((const uint8_t *)text + at, size - at);
+        size_t length = mw_utf8_length((const uint8_t *)text + at, size - at);
         if (!length)
             text[at++] = '?';
         at += length;
     }
+}
+
+size_t mw_utf8_control(const uint8_t *text, size_t size, unsigned *point) {
+    size_t length = 0;
+    if (text[0] < 0x20 || text[0] == 0x7f) {
+        *point = text[0];
+        length = 1;
+    } else if (text[0] == 0xc2 && size >= 2 && text[1] < 0xa0) {
+        *point = text[1];
+        length = 2;
+    } else if (text[0] == 0xe2 && size >= 3) {
+        *point = 0x2000U | (text[1] & 0x3fU) << 6 | (text[2] & 0x3fU);
+        bool reorders =
+            (*point >= 0x2028 && *point <= 0x202e) || (*point >= 0x2066 && *point <= 0x2069);
+        length = reorders ? 3 : 0;
+    }
+    return length;
 }

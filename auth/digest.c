@@ -19,9 +19,14 @@ mw_status mw_digest_add(mw_digest *digest, mw_bytes bytes, mw_error *err) {
     return check(EVP_DigestUpdate(digest, bytes.data, bytes.size), err);
 }
 
+mw_status mw_digest_finish_bytes(mw_digest *digest, uint8_t bytes[MW_DIGEST_LENGTH / 2],
+                                 mw_error *err) {
+    return check(EVP_DigestFinal_ex(digest, bytes, NULL), err);
+}
+
 mw_status mw_digest_finish(mw_digest *digest, char text[MW_DIGEST_LENGTH + 1], mw_error *err) {
     unsigned char bytes[MW_DIGEST_LENGTH / 2];
-    MW_TRY(check(EVP_DigestFinal_ex(digest, bytes, NULL), err));
+    MW_TRY(mw_digest_finish_bytes(digest, bytes, err));
     for (size_t i = 0; i < sizeof bytes; i++)
         (void)snprintf(text + 2 * i, 3, "%02x", bytes[i]);
     return MW_OK;

@@ -14,9 +14,11 @@ typedef struct evp_md_ctx_st mw_digest;
 mw_digest *mw_digest_create(void);
 MW_CHECK mw_status mw_digest_add(mw_digest *digest, mw_bytes bytes, mw_error *err);
 
-/* Writes it in lower-case hexadecimal. Nothing may be added afterwards. */
+/* These write it in lower-case hexadecimal, or as it is. Nothing may be added afterwards. */
 MW_CHECK mw_status mw_digest_finish(mw_digest *digest, char text[MW_DIGEST_LENGTH + 1],
                                     mw_error *err);
+MW_CHECK mw_status mw_digest_finish_bytes(mw_digest *digest, uint8_t bytes[MW_DIGEST_LENGTH / 2],
+                                          mw_error *err);
 void mw_digest_destroy(mw_digest *digest);
 
 #endif

@@ -1,7 +1,9 @@
 pkg_check_modules(LIBUV REQUIRED IMPORTED_TARGET libuv)
 
 # What agents and procs share.
-add_library(mw_channel STATIC channel/batches.c channel/lane.c channel/control.c)
+add_library(mw_channel STATIC
+  channel/allowance.c channel/batches.c channel/control.c channel/lane.c channel/launch.c
+  channel/tree.c)
 mw_layer(mw_channel)
 target_link_libraries(mw_channel PUBLIC mw_api)
 
@@ -9,10 +11,13 @@ target_link_libraries(mw_channel PUBLIC mw_api)
 # mw_api.
 add_library(mw_mailbox STATIC proc/mailbox.c)
 target_link_libraries(mw_mailbox PUBLIC mw_channel)
+add_library(mw_launching STATIC proc/install.c proc/tap.c)
+target_link_libraries(mw_launching PUBLIC mw_channel)
 file(GLOB proc_sources CONFIGURE_DEPENDS proc/*.c)
-list(FILTER proc_sources EXCLUDE REGEX "/mailbox\\.c$")
+list(FILTER proc_sources EXCLUDE REGEX "/(install|mailbox|tap)\\.c$")
 add_executable(milkweed-proc ${proc_sources} $<TARGET_OBJECTS:mw_api>)
-target_link_libraries(milkweed-proc PRIVATE mw_mailbox mw_sdk_core mw_tensors mw_tensor_remote ${CMAKE_DL_LIBS})
+target_link_libraries(milkweed-proc PRIVATE
+  mw_launching mw_mailbox mw_sdk_core mw_tensors mw_tensor_remote ${CMAKE_DL_LIBS})
 set_target_properties(milkweed-proc PROPERTIES
   ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR})
 
@@ -57,11 +62,12 @@ set_source_files_properties(daemon/reflection.c PROPERTIES
   COMPILE_DEFINITIONS MW_DESCRIPTORS="${descriptors}" OBJECT_DEPENDS ${descriptors})
 
 # The decisions that do no I/O, apart so that unit tests can link them.
-add_library(mw_decisions STATIC routing/gather.c service/elf_check.c service/placement.c)
+add_library(mw_decisions STATIC
+  routing/gather.c service/elf_check.c service/fold.c service/placement.c)
 target_link_libraries(mw_decisions PUBLIC mw_channel)
 
 file(GLOB daemon_sources CONFIGURE_DEPENDS agent/*.c daemon/*.c routing/*.c service/*.c)
-list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|placement)\\.c$")
+list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|fold|placement)\\.c$")
 add_executable(milkweedd local.c main.c options.c ${daemon_sources})
 target_link_libraries(milkweedd PRIVATE
   mw_decisions mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)

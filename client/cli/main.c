@@ -5,6 +5,8 @@ static const cli_command commands[] = {
     {"call", "Run an endpoint on a mesh, and print the replies", cli_call},
     {"cast", "Run an endpoint on a mesh, with no reply", cli_cast},
     {"fetch", "Print or save a shard of a tensor", cli_fetch},
+    {"sync", "Update the working directory of a mesh's procs", cli_sync},
+    {"logs", "Print what a mesh's procs have printed", cli_logs},
     {"stop", "End a mesh", cli_stop},
     {"ls", "List the meshes, or the hosts", cli_ls},
     {"describe", "List a mesh's endpoints", cli_describe},

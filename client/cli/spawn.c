@@ -1,12 +1,21 @@
 #include "client/cli/connection.h"
 #include "client/cli/message.h"
 
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
 enum {
     OPTION_CLASS = 0x100,
     OPTION_MODULE,
     OPTION_SHAPE,
     OPTION_DEVICE,
     OPTION_INIT,
+    OPTION_ENV,
+    OPTION_RANK_ENV,
+    OPTION_SETUP,
+    OPTION_SETUP_MODULE,
+    OPTION_WORKDIR,
 };
 
 static const struct argp_option options[] = {
@@ -16,6 +25,13 @@ static const struct argp_option options[] = {
     {"shape", OPTION_SHAPE, "SHAPE", 0, "As in host=2,gpu=2 (default: one proc)", 0},
     {"device", OPTION_DEVICE, "DEVICE", 0, "cpu (the default), or cuda for a GPU a proc", 0},
     {"init", OPTION_INIT, "JSON", 0, "The argument of each actor's init, or @FILE", 0},
+    {"env", OPTION_ENV, "NAME[=VALUE]", 0,
+     "A variable for the procs; with no value, the one that it has here", 0},
+    {"rank-env", OPTION_RANK_ENV, NULL, 0,
+     "Set RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE, MASTER_ADDR and MASTER_PORT", 0},
+    {"setup", OPTION_SETUP, "HOOK", 0, "The set-up hook to run, if not the module's default", 0},
+    {"setup-module", OPTION_SETUP_MODULE, "FILE", 0, "The module of the hook, if not --module", 0},
+    {"workdir", OPTION_WORKDIR, "FOLDER", 0, "Ship this as the procs' working directory", 0},
     {0},
 };
 
@@ -26,7 +42,23 @@ struct request {
     const char *shape;
     mw_device device;
     mw_value *init;
+    const char **environment; /* has room for every argument */
+    size_t variables;
+    bool rank_variables;
+    const char *setup, *setup_module, *workdir;
 };
+
+/* Taking a value from here keeps a secret out of the command line. */
+static const char *read_variable(const struct argp_state *state, const char *text) {
+    size_t length = strlen(text);
+    if (strchr(text, '='))
+        return text;
+    for (char **own = environ; *own; own++)
+        if (strncmp(*own, text, length) == 0 && (*own)[length] == '=')
+            return *own;
+    argp_error(state, "--env %s has no value, and no such variable is set here", text);
+    return NULL;
+}
 
 static error_t parse_option(int key, char *arg, struct argp_state *state) {
     static const char *const devices[] = {[MW_CPU] = "cpu", [MW_CUDA] = "cuda", NULL};
@@ -48,6 +80,21 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
         mw_value_destroy(request->init);
         request->init = cli_parse_json(state, arg);
         return 0;
+    case OPTION_ENV:
+        request->environment[request->variables++] = read_variable(state, arg);
+        return 0;
+    case OPTION_RANK_ENV:
+        request->rank_variables = true;
+        return 0;
+    case OPTION_SETUP:
+        request->setup = arg;
+        return 0;
+    case OPTION_SETUP_MODULE:
+        request->setup_module = arg;
+        return 0;
+    case OPTION_WORKDIR:
+        request->workdir = arg;
+        return 0;
     case ARGP_KEY_SUCCESS:
         if (!request->class_name)
             argp_error(state, "--class is missing");
@@ -64,7 +111,12 @@ static mw_status spawn(mw_client *client, const void *input, mw_error *err) {
                             .detached = true,
                             .device = request->device,
                             .module = request->module,
-                            .init = request->init};
+                            .init = request->init,
+                            .environment = request->environment,
+                            .rank_variables = request->rank_variables,
+                            .setup = request->setup,
+                            .setup_module = request->setup_module,
+                            .workdir = request->workdir};
     return mw_await(mw_spawn(client, request->shape, request->class_name, &how), err);
 }
 
@@ -75,9 +127,13 @@ int cli_spawn(cli_globals *globals, int argc, char **argv) {
         .args_doc = "NAME --class CLASS",
         .doc = "Makes a mesh of procs with an actor on each, and returns when they are ready. The "
                "mesh lives until it is stopped."};
-    struct request request = {.operands.names = {"NAME"}};
+    struct request request = {.operands.names = {"NAME"},
+                              .environment = calloc((size_t)argc, sizeof(char *))};
+    if (!request.environment)
+        return cli_finish(MW_NO_MEMORY, &(mw_error){MW_NO_MEMORY, "out of memory"});
     cli_parse(&argp, &request, globals, argc, argv);
     int status = cli_run_connected(globals, spawn, &request);
     mw_value_destroy(request.init);
+    free(request.environment);
     return status;
 }

@@ -1,5 +1,6 @@
 #include "client/cli/text.h"
 
+#include "api/name.h"
 #include "api/status.h"
 
 #include <stdbool.h>
@@ -7,28 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The length of the character at `text` if a terminal would act on it, else 0. */
-static size_t control_at(const uint8_t *text, size_t size, unsigned *point) {
-    size_t length = 0;
-    if (text[0] < 0x20 || text[0] == 0x7f) {
-        *point = text[0];
-        length = 1;
-    } else if (text[0] == 0xc2 && size >= 2 && text[1] < 0xa0) {
-        *point = text[1];
-        length = 2;
-    } else if (text[0] == 0xe2 && size >= 3) {
-        *point = 0x2000U | (text[1] & 0x3fU) << 6 | (text[2] & 0x3fU);
-        bool reorders =
-            (*point >= 0x2028 && *point <= 0x202e) || (*point >= 0x2066 && *point <= 0x2069);
-        length = reorders ? 3 : 0;
-    }
-    return length;
-}
-
 static void escape(FILE *out, const char *text, size_t size, bool quoted) {
     for (size_t at = 0; at < size;) {
         unsigned point = 0;
-        size_t length = control_at((const uint8_t *)text + at, size - at, &point);
+        size_t length = mw_utf8_control((const uint8_t *)text + at, size - at, &point);
         if (!length) {
             if (quoted && (text[at] == '"' || text[at] == '\\'))
                 putc_unlocked('\\', out);

@@ -56,6 +56,10 @@ mw_status mw_connect(const mw_connect_options *given, mw_client **client, mw_err
         status = open_session(&config, options.timeout != 0 ? options.timeout : CONNECT_SECONDS,
                               client, err);
     mw_client_config_clear(&config);
+    if (status == MW_OK) {
+        (*client)->logs.sink = (mw_log_sink){options.on_log, options.log_context, 0};
+        (*client)->logs.quiet = options.quiet;
+    }
     return status;
 }
 
@@ -68,7 +72,10 @@ void mw_client_destroy(mw_client *client) {
     /* The service takes requests in order, so once it has answered this one it has them all. */
     mw_future *last = mw_list_hosts(client);
     mw_error cause;
-    if (mw_future_wait(last, FAREWELL_SECONDS, NULL) == MW_OK)
+    bool heard = mw_future_wait(last, FAREWELL_SECONDS, NULL) == MW_OK;
+    if (heard && mw_client_flush_logs(client, FAREWELL_SECONDS, NULL) != MW_OK)
+        mw_error_set(&cause, MW_CANCELLED, "the client was closed, perhaps with logs unread");
+    else if (heard)
         mw_error_set(&cause, MW_CANCELLED, "the client was closed");
     else
         mw_error_set(&cause, MW_CANCELLED, "the client was closed, perhaps with messages unsent");

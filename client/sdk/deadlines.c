@@ -11,7 +11,8 @@ void mw_call_give_up(mw_future *call, mw_error cause) {
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = PB__REQUEST__KIND_CANCEL;
     request.cancel = &cancel;
-    mw_session_settle(client, call, mw_call_cut_short(call, &cause), &cause);
+    mw_session_settle(client, call, call->values ? mw_call_cut_short(call, &cause) : cause.code,
+                      &cause);
     /* If this fails the link has closed, which tells the cluster more. */
     if (mw_session_send(client, &request, (mw_bytes){0}, NULL, NULL) == MW_OK)
         mw_session_notify(client);
@@ -20,8 +21,9 @@ void mw_call_give_up(mw_future *call, mw_error cause) {
 bool mw_future_cancel(mw_future *call) {
     if (!call || !call->client)
         return false;
+    call = call->source ? call->source : call;
     mw_session_lock(call->client);
-    bool running = !atomic_load(&call->done) && call->values;
+    bool running = !atomic_load(&call->done) && (call->values || call->cancellable);
     if (running)
         mw_call_give_up(call, (mw_error){MW_CANCELLED, "the call was cancelled"});
     mw_session_unlock(call->client);

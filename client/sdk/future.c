@@ -18,6 +18,19 @@ mw_future *mw_future_create(mw_client *client, mw_response_reader *reader) {
     return future;
 }
 
+mw_future *mw_future_create_with(mw_client *client, mw_response_reader *reader,
+                                 const void *progress, size_t size) {
+    void *copy = malloc(size);
+    mw_future *future = copy ? mw_future_create(client, reader) : NULL;
+    if (!future) {
+        free(copy);
+        return NULL;
+    }
+    future->progress = memcpy(copy, progress, size);
+    future->free_progress = free;
+    return future;
+}
+
 mw_future *mw_future_create_failed(mw_client *client, const mw_error *error) {
     mw_future *future = mw_future_create(client, NULL);
     if (future)
@@ -40,6 +53,7 @@ void mw_future_destroy(mw_future *future) {
     mw_value_destroy(future->value);
     mw_value_mesh_destroy(future->values);
     mw_mesh_destroy(future->mesh);
+    mw_future_destroy(future->source);
     mw_session_release(future->client);
     free(future);
 }

@@ -40,6 +40,8 @@ struct mw_future {
     int64_t deadline;       /* MW_NEVER if there is none */
     mw_future *prev, *next; /* among those that have one */
     uint32_t replies_taken; /* by mw_future_next */
+    bool cancellable;       /* although it is not a call's */
+    mw_future *source;      /* held: what mw_future_cancel ends in its place, or NULL */
     mw_response_reader *reader;
     void *progress; /* the reader's */
     void (*free_progress)(void *progress);
@@ -47,6 +49,9 @@ struct mw_future {
 
 /* These need no lock. They give NULL if memory has run out. */
 mw_future *mw_future_create(mw_client *client, mw_response_reader *reader);
+/* Its progress is a copy of the `size` bytes. */
+mw_future *mw_future_create_with(mw_client *client, mw_response_reader *reader,
+                                 const void *progress, size_t size);
 mw_future *mw_future_create_failed(mw_client *client, const mw_error *error);
 
 /* Another reference, which mw_future_destroy gives up. Accepts NULL. */

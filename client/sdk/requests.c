@@ -34,9 +34,13 @@ mw_future *mw_session_request(mw_client *client, Pb__Request__KindCase kind, voi
     if (!client)
         return mw_future_create_failed(NULL,
                                        &(mw_error){MW_INVALID_ARGUMENT, "the client is NULL"});
-    mw_future *future = mw_future_create(client, reader);
+    return mw_session_start(mw_future_create(client, reader), kind, message);
+}
+
+mw_future *mw_session_start(mw_future *future, Pb__Request__KindCase kind, void *message) {
     if (!future)
         return NULL;
+    mw_client *client = future->client;
     mw_error err;
     Pb__Request request = PB__REQUEST__INIT;
     request.kind_case = kind;
@@ -88,6 +92,8 @@ static mw_status on_response(void *context, void *frame, mw_bytes data, mw_error
         mw_accounts_credit(client, response->credit);
     } else if (response->kind_case == PB__RESPONSE__KIND_PIPE) {
         mw_pipes_receive(client, response->pipe, data);
+    } else if (response->kind_case == PB__RESPONSE__KIND_LOGS) {
+        mw_logs_deliver(client, &client->logs.sink, response->logs);
     } else if (response->kind_case == PB__RESPONSE__KIND_WELCOME && !client->window) {
         snprintf(client->tenant, sizeof client->tenant, "%s", response->welcome->tenant);
         client->window = response->welcome->window;

@@ -15,6 +15,7 @@
 #include "client/sdk/future.h"
 #include "client/sdk/home.h"
 #include "client/sdk/jobs.h"
+#include "client/sdk/logs.h"
 #include "client/sdk/transport.h"
 
 #include <milkweed/client.h>
@@ -59,6 +60,7 @@ struct mw_client {
     pthread_cond_t thread_wanted;
     bool thread_deeply_asleep;
     mw_jobs jobs;
+    mw_client_logs logs;
 };
 
 /* Without the lock. Creation takes the transport, also when it fails. mw_session_end fails what is
@@ -95,6 +97,9 @@ MW_CHECK mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_b
 /* Without the lock: sends a request of that kind, and returns its future. */
 mw_future *mw_session_request(mw_client *client, Pb__Request__KindCase kind, void *message,
                               mw_response_reader *reader);
+
+/* The same with a future that the caller has made, or NULL, which it returns. */
+mw_future *mw_session_start(mw_future *future, Pb__Request__KindCase kind, void *message);
 
 /* Ends a pending future. */
 void mw_session_settle(mw_client *client, mw_future *future, mw_status status, const mw_error *err);

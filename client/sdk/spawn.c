@@ -7,6 +7,7 @@
 #include "client/sdk/mesh.h"
 #include "client/sdk/options.h"
 #include "client/sdk/session.h"
+#include "client/sdk/setup.h"
 #include "client/sdk/upload.h"
 
 static mw_status read_spawned(mw_future *future, const Pb__Response *response, mw_bytes data,
@@ -23,6 +24,7 @@ typedef struct order {
     char digest[MW_DIGEST_LENGTH + 1];
     mw_vector init;
     mw_beside beside;
+    mw_setup_names names;
 } order;
 
 static mw_status describe_actors(mw_client *client, order *self, const char *class_name,
@@ -61,6 +63,7 @@ static mw_status describe(mw_client *client, order *self, const char *class_name
         MW_TRY(mw_beside_fill(&self->beside, options.beside, &self->procs, err));
     self->request.detached = options.detached;
     self->procs.device = mw_device_to_pb(options.device);
+    MW_TRY(mw_setup_describe_procs(client, &options, &self->request, &self->names, err));
     return self->request.actors ? describe_actors(client, self, class_name, &options, err) : MW_OK;
 }
 
@@ -77,8 +80,9 @@ static mw_future *send_order(mw_client *client, order *self, const char *class_n
 }
 
 static void begin_order(order *self, const char *shape, bool with_actors) {
-    *self =
-        (order){PB__SPAWN_REQUEST__INIT, PB__PROC_SPEC__INIT, PB__ACTOR_SPEC__INIT, "", {0}, {0}};
+    *self = (order){.request = PB__SPAWN_REQUEST__INIT,
+                    .procs = PB__PROC_SPEC__INIT,
+                    .actors = PB__ACTOR_SPEC__INIT};
     self->procs.shape = (char *)(shape ? shape : "");
     self->request.where_case = PB__SPAWN_REQUEST__WHERE_PROCS;
     self->request.procs = &self->procs;

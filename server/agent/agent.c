@@ -59,6 +59,9 @@ void mw_agent_attach(mw_agent *agent, mw_outlet service) {
     hello.peer_port = peers->port;
     if (!mw_address_is_any(peers))
         hello.peer_host = peers->host;
+    mw_address *dialled = &agent->options.service;
+    if (!mw_address_is_any(dialled) && !mw_address_is_loopback(dialled))
+        hello.service_host = dialled->host;
     Pb__Report report = PB__REPORT__INIT;
     report.kind_case = PB__REPORT__KIND_HELLO;
     report.hello = &hello;
@@ -100,6 +103,19 @@ static void leave_cluster(mw_agent *agent) {
     mw_posts_clear(agent);
 }
 
+static void obey_about_procs(mw_agent *agent, const Pb__Order *order) {
+    mw_share *share;
+    if (order->kind_case == PB__ORDER__KIND_SUPPLIED) {
+        if ((share = mw_share_find(agent, order->supplied->mesh)))
+            mw_setup_supplied(share, order->supplied);
+    } else if (order->kind_case == PB__ORDER__KIND_MASTER_PORT) {
+        if ((share = mw_share_find(agent, order->master_port->mesh)))
+            mw_setup_take_port(share, order->master_port->port);
+    } else if ((share = mw_share_find(agent, order->flush_logs->mesh))) {
+        mw_output_ask_flush(share, order->flush_logs->number);
+    }
+}
+
 mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err) {
     mw_agent *agent = context;
     const Pb__Order *order = frame;
@@ -115,6 +131,19 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
         return MW_OK;
     case PB__ORDER__KIND_PUT_MODULE:
         mw_modules_put(agent, order->put_module, data);
+        mw_stores_acknowledge(agent, data.size);
+        return MW_OK;
+    case PB__ORDER__KIND_PUT_CONTENT:
+        mw_stores_put(agent, order->put_content, data);
+        mw_stores_acknowledge(agent, data.size);
+        return MW_OK;
+    case PB__ORDER__KIND_DROP_CONTENT:
+        mw_stores_drop(agent, order->drop_content);
+        return MW_OK;
+    case PB__ORDER__KIND_SUPPLIED:
+    case PB__ORDER__KIND_MASTER_PORT:
+    case PB__ORDER__KIND_FLUSH_LOGS:
+        obey_about_procs(agent, order);
         return MW_OK;
     case PB__ORDER__KIND_DROP_MODULE:
         mw_modules_drop(agent, order->drop_module);
@@ -142,6 +171,7 @@ void mw_agent_detach(mw_agent *agent, mw_task *idle) {
     for (mw_share *share = agent->shares; share; share = share->hh.next)
         mw_share_abort(share);
     mw_modules_clear(agent);
+    mw_stores_clear(agent);
     leave_cluster(agent);
     if (!agent->shares)
         mw_loop_defer(agent->loop, idle);

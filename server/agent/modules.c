@@ -42,7 +42,7 @@ void mw_modules_put(mw_agent *agent, const Pb__PutModule *put, mw_bytes data) {
     mw_module_file *file = find(agent, put->module);
     if (!file)
         file = create(agent, put->module);
-    if (!file || file->failure)
+    if (!file || file->failure || file->received >= put->size)
         return;
     errno = ENOSPC;
     file->received += data.size;
@@ -67,8 +67,10 @@ void mw_modules_clear(mw_agent *agent) {
         mw_modules_drop(agent, agent->modules->number);
 }
 
-mw_status mw_modules_open(const mw_agent *agent, uint64_t number, int *fd, mw_error *err) {
+mw_status mw_modules_open(mw_agent *agent, uint64_t number, int *fd, mw_error *err) {
     const mw_module_file *file = find(agent, number);
+    if (!file)
+        file = create(agent, number);
     errno = file ? file->failure : ENOMEM;
     if (!file || file->failure || (*fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0)) < 0)
         return MW_FAIL_ERRNO(err, "cannot store the module");

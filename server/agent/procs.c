@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 enum {
-    DISMISSAL_MS = 10000
+    DISMISSAL_MS = 10000,
+    PACKET_COST = 2048,
+    TURN_COST = 131072 /* of the packets that one turn takes */
 };
 
 static void fail(mw_proc *proc, const mw_error *cause) {
@@ -90,6 +92,19 @@ static void on_packet(mw_share *share, const mw_launch_packet *packet, int fd) {
     bury(proc, &cause);
 }
 
+static void on_text_packet(mw_share *share, const mw_text_packet *packet, size_t size) {
+    uint32_t index = packet->head.index;
+    mw_error cause;
+    if (packet->head.kind == MW_LAUNCH_OUTPUT)
+        mw_output_take(share, packet, size);
+    else if (packet->head.kind == MW_LAUNCH_FLUSH)
+        mw_output_flushed(share);
+    else if (packet->head.kind == MW_LAUNCH_SYNCED)
+        mw_workdir_installed(share, mw_verdict_read(packet, size, &cause) ? &cause : NULL);
+    else if (index < share->count && mw_verdict_read(packet, size, &cause) != MW_OK)
+        bury(&share->procs[index], &cause);
+}
+
 static void kill_launcher(void *context) {
     const mw_share *share = context;
     /* It leads a process group, and has not been reaped, so the number is still its own. */
@@ -110,24 +125,37 @@ static void on_launcher_gone(mw_share *share) {
     describe_exit("the procs' launcher", status, &cause);
     for (uint32_t i = 0; i < share->count; i++)
         bury(&share->procs[i], &cause);
+    mw_workdir_installed(share, &cause);
+    mw_output_flushed(share);
     mw_loop_defer(loop, &share->settle);
 }
 
 static void listen_to_launcher(void *context) {
     mw_share *share = context;
-    /* An honest launcher says at most two things about each proc. */
-    for (uint32_t budget = 2 * share->count + 2; budget > 0; budget--) {
-        mw_launch_packet packet = {0};
+    const size_t head = offsetof(mw_text_packet, text);
+    mw_text_packet packet;
+    for (size_t cost = 0; cost < TURN_COST;) {
         int fd;
+        memset(&packet, 0, head);
         ssize_t size =
             mw_packet_receive(share->launcher_socket, &packet, sizeof packet, &fd, 1, MSG_DONTWAIT);
         if (size < 0 && errno == EAGAIN)
             return;
-        if (size <= 0)
-            break;
-        on_packet(share, &packet, fd);
+        /* A launcher that ends with an order unread resets the socket, whose packets are still
+         * there. */
+        if (size < 0 && errno == ECONNRESET)
+            continue;
+        if (size <= 0) {
+            on_launcher_gone(share);
+            return;
+        }
+        cost += PACKET_COST + (size_t)size;
+        if (packet.head.kind >= MW_LAUNCH_REFUSED && fd < 0)
+            on_text_packet(share, &packet, (size_t)size > head ? (size_t)size - head : 0);
+        else
+            on_packet(share, &packet.head, fd);
     }
-    on_launcher_gone(share);
+    mw_loop_schedule(share->agent->loop, &share->listen, 0);
 }
 
 void mw_procs_dismiss(mw_share *share) {

@@ -94,6 +94,7 @@ static void destroy(mw_share *share) {
     mw_task_cancel(&share->deadline);
     mw_calls_forget(share, NULL);
     mw_flows_clear(share);
+    mw_setup_clear(share);
     for (uint32_t i = 0; i < share->count; i++) {
         free(share->actors ? share->actors[i].fault.cause : NULL);
         free(share->procs ? share->procs[i].fault.cause : NULL);
@@ -226,7 +227,8 @@ static void lodge(mw_hosted *actor, mw_proc *proc) {
     actor->proc = proc;
     actor->share->living++;
     DL_APPEND2(proc->actors, actor, prev_on_proc, next_on_proc);
-    mw_hosted_start(actor);
+    if (!actor->share->provision.awaits_supplies)
+        mw_hosted_start(actor);
 }
 
 static mw_status lodge_guests(mw_share *share, const Pb__StartMesh *start, mw_error *err) {
@@ -250,6 +252,7 @@ static mw_status populate(mw_share *share, const Pb__StartMesh *start, mw_error 
     snprintf(share->tenant, sizeof share->tenant, "%s", start->tenant);
     MW_TRY(mw_shape_from_pb(start->shape, start->n_shape, &share->shape, err));
     MW_TRY(read_placements(share, start, err));
+    MW_TRY(mw_setup_read(share, start, err));
     if (*start->class_name)
         MW_TRY(prepare_actors(share, start, err));
     if (start->procs != start->mesh)
@@ -257,6 +260,7 @@ static mw_status populate(mw_share *share, const Pb__StartMesh *start, mw_error 
     MW_TRY(mw_procs_launch(share, start->gpus, start->n_gpus, err));
     for (uint32_t i = 0; share->actors && i < share->count; i++)
         lodge(&share->actors[i], &share->procs[i]);
+    mw_setup_advance(share);
     return MW_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "api/table.h"
 #include "server/agent/agent.h"
 #include "server/agent/overflow.h"
+#include "server/agent/provision.h"
 #include "server/channel/control.h"
 #include "server/daemon/listener.h"
 #include "server/routing/router.h"
@@ -81,6 +82,7 @@ struct mw_share {
     int launcher_socket;
     mw_task listen, launcher_deadline;
     bool dismissed; /* the launcher has been told to end */
+    mw_provision provision;
     mw_share *landlord;
     uint32_t guests;
 
@@ -122,6 +124,9 @@ struct mw_agent {
     mw_task *idle;
     mw_share *shares;
     struct mw_module_file *modules;
+    struct mw_store *stores;
+    uint64_t stored; /* the cost of the pieces that the service has yet to hear of */
+    mw_task acknowledge_stored;
     mw_listener *listener;
     struct mw_peer *peers;
 
@@ -178,7 +183,8 @@ MW_CHECK mw_status mw_program_spawn(const mw_agent *agent, char **arguments, int
 void mw_modules_put(mw_agent *agent, const Pb__PutModule *put, mw_bytes data);
 void mw_modules_drop(mw_agent *agent, uint64_t number);
 void mw_modules_clear(mw_agent *agent);
-MW_CHECK mw_status mw_modules_open(const mw_agent *agent, uint64_t number, int *fd, mw_error *err);
+/* The module's bytes may still be to come. */
+MW_CHECK mw_status mw_modules_open(mw_agent *agent, uint64_t number, int *fd, mw_error *err);
 
 /* share.c */
 mw_share *mw_share_find(const mw_agent *agent, uint64_t id);

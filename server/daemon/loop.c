@@ -91,6 +91,10 @@ static void enlist(mw_task **list, mw_task *task) {
     DL_APPEND(*list, task);
 }
 
+void mw_task_park(mw_task **list, mw_task *task) {
+    enlist(list, task);
+}
+
 void mw_loop_defer(mw_loop *loop, mw_task *task) {
     if (task->list != &loop->deferred)
         enlist(&loop->deferred, task);

@@ -44,6 +44,9 @@ void mw_loop_defer(mw_loop *loop, mw_task *task);
 void mw_loop_schedule(mw_loop *loop, mw_task *task, uint32_t delay_ms);
 void mw_task_cancel(mw_task *task);
 
+/* Keeps a task in a list of its owner's, until it is deferred or cancelled. */
+void mw_task_park(mw_task **list, mw_task *task);
+
 /* Polling. A reply that is due in microseconds is best taken by the gRPC thread, which is awake
  * already and has to see its write complete anyway. So while any task is polled, that thread runs
  * them in turn after turn, between looks at its queue, and does not sleep. A task that is not done

@@ -1,11 +1,15 @@
 #include "server/proc/launcher.h"
 
-#include "server/channel/control.h"
+#include "server/proc/output.h"
 #include "server/proc/proc.h"
+#include "server/proc/setup.h"
+#include "server/proc/workdir.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,7 +26,15 @@ typedef struct launcher {
     char *const *gpus;
     uint32_t gpu_count;
     int signals;
+    mw_setup setup;
+    mw_output *output;
+    mw_workdir workdir;
 } launcher;
+
+/* The one descriptor of the launcher's that a proc keeps for good. */
+enum {
+    SETUP_MODULE_FD = MW_LAUNCHER_FD + 1
+};
 
 static void report(mw_launch_kind kind, uint32_t index, int detail, int fd) {
     mw_launch_packet packet = {kind, index, detail};
@@ -43,47 +55,76 @@ static void set_environment(const launcher *self, uint32_t index) {
     }
 }
 
-static _Noreturn void become_proc(const launcher *self, uint32_t index, pid_t parent, int socket) {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)
+static bool setting_up;
+
+/* The agent knows that the launcher has gone by its socket, which a hook's child must not hold. */
+static void close_launcher_socket(void) {
+    if (setting_up)
+        close(MW_LAUNCHER_FD);
+    setting_up = false;
+}
+
+static bool take_descriptors(mw_setup *setup, int printed) {
+    if (dup2(printed, STDOUT_FILENO) < 0 || dup2(printed, STDERR_FILENO) < 0)
+        return false;
+    /* A proc ends by being killed, which would lose whatever was in a buffer. */
+    (void)setvbuf(stdout, NULL, _IONBF, 0);
+    bool module = setup->module_fd >= 0;
+    if (module && setup->module_fd != SETUP_MODULE_FD)
+        setup->module_fd = dup3(setup->module_fd, SETUP_MODULE_FD, O_CLOEXEC);
+    closefrom(SETUP_MODULE_FD + module);
+    return !module || setup->module_fd >= 0;
+}
+
+/* A proc announces itself, so that the agent hears of it only when it is set up. */
+static _Noreturn void become_proc(launcher *self, uint32_t index, pid_t parent, int printed) {
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
+        !take_descriptors(&self->setup, printed))
         _exit(1);
-    close(MW_LAUNCHER_FD);
-    close(self->signals);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     set_environment(self, index);
-    mw_proc_run(socket);
+    setting_up = true;
+    mw_error err;
+    int sockets[2];
+    if (mw_setup_apply(&self->setup, index, self->count, &err) != MW_OK) {
+        mw_verdict_send(MW_LAUNCH_REFUSED, index, &err);
+        _exit(1);
+    }
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0) {
+        report(MW_LAUNCH_FAILED, index, errno, -1);
+        _exit(1);
+    }
+    report(MW_LAUNCH_STARTED, index, 0, sockets[0]);
+    close(sockets[0]);
+    close_launcher_socket();
+    mw_proc_run(sockets[1]);
 }
 
 /* The launcher has one thread and has loaded nothing, so a proc needs no exec. */
 static void start(launcher *self, uint32_t index) {
-    int sockets[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0) {
-        report(MW_LAUNCH_FAILED, index, errno, -1);
-        return;
-    }
     pid_t parent = getpid();
-    pid_t child = fork();
-    if (child == 0) {
-        close(sockets[0]);
-        become_proc(self, index, parent, sockets[1]);
-    }
+    int printed = mw_output_open(self->output, index);
+    pid_t child = printed < 0 ? -1 : fork();
+    if (child == 0)
+        become_proc(self, index, parent, printed);
     if (child < 0)
         report(MW_LAUNCH_FAILED, index, errno, -1);
-    else
-        report(MW_LAUNCH_STARTED, index, 0, sockets[0]);
     self->procs[index] = child > 0 ? child : 0;
-    close(sockets[0]);
-    close(sockets[1]);
+    if (printed >= 0)
+        close(printed);
 }
 
 static void reap(launcher *self) {
     int status;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+        mw_workdir_reaped(&self->workdir, child, status);
         for (uint32_t index = 0; index < self->count; index++) {
             if (self->procs[index] != child)
                 continue;
             self->procs[index] = 0;
+            mw_output_finish(self->output, index);
             report(MW_LAUNCH_EXITED, index, status, -1);
         }
     }
@@ -98,12 +139,31 @@ static bool take_signal(launcher *self) {
     return true;
 }
 
-static bool take_order(const launcher *self) {
-    mw_launch_packet packet;
-    if (mw_packet_receive(MW_LAUNCHER_FD, &packet, sizeof packet, NULL, 0, 0) != sizeof packet)
+static bool start_all(launcher *self, const mw_setup_packet *packet, int module_fd) {
+    if (self->setup.packet || !(self->setup.packet = malloc(sizeof *packet)))
         return false;
-    if (packet.kind == MW_LAUNCH_KILL && packet.index < self->count && self->procs[packet.index])
-        kill(self->procs[packet.index], SIGKILL);
+    *self->setup.packet = *packet;
+    self->setup.module_fd = module_fd;
+    self->setup.folder = self->workdir.path;
+    for (uint32_t index = 0; index < self->count; index++)
+        start(self, index);
+    return true;
+}
+
+static bool take_order(launcher *self) {
+    static mw_launch_order order;
+    const mw_launch_packet *head = &order.head;
+    int fd;
+    if (mw_packet_receive(MW_LAUNCHER_FD, &order, sizeof order, &fd, 1, 0) < (ssize_t)sizeof *head)
+        return false;
+    if (head->kind == MW_LAUNCH_SETUP)
+        return start_all(self, &order.setup, fd);
+    if (head->kind == MW_LAUNCH_SYNC)
+        mw_workdir_sync(&self->workdir, &order.sync, fd);
+    else if (head->kind == MW_LAUNCH_FLUSH)
+        mw_output_flush(self->output);
+    else if (head->kind == MW_LAUNCH_KILL && head->index < self->count && self->procs[head->index])
+        kill(self->procs[head->index], SIGKILL);
     return true;
 }
 
@@ -149,26 +209,43 @@ static void kill_everything(const launcher *self) {
     }
 }
 
+static void serve(launcher *self) {
+    struct pollfd events[] = {{self->signals, POLLIN, 0},
+                              {MW_LAUNCHER_FD, POLLIN, 0},
+                              {mw_output_get_fd(self->output), POLLIN, 0}};
+    for (int patience = -1; TEMP_FAILURE_RETRY(poll(events, 3, patience)) >= 0;) {
+        if ((events[0].revents && !take_signal(self)) || (events[1].revents && !take_order(self)))
+            break;
+        patience = mw_output_advance(self->output);
+    }
+    kill_everything(self);
+    for (uint32_t index = 0; index < self->count; index++)
+        mw_output_finish(self->output, index);
+    mw_workdir_remove(&self->workdir);
+}
+
 int mw_launcher_run(uint32_t count, char *const *gpus, uint32_t gpu_count) {
     sigset_t watched;
     sigemptyset(&watched);
     sigaddset(&watched, SIGCHLD);
     sigaddset(&watched, SIGTERM);
     sigprocmask(SIG_BLOCK, &watched, NULL);
-    launcher self = {calloc(count, sizeof *self.procs), count, gpus, gpu_count,
-                     signalfd(-1, &watched, SFD_CLOEXEC)};
-    if (!self.procs || self.signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) {
+    launcher self = {.procs = calloc(count, sizeof *self.procs),
+                     .count = count,
+                     .gpus = gpus,
+                     .gpu_count = gpu_count,
+                     .signals = signalfd(-1, &watched, SFD_CLOEXEC),
+                     .output = mw_output_create(count)};
+    bool ready = self.procs && self.signals >= 0 && self.output &&
+                 prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+                 fcntl(MW_LAUNCHER_FD, F_SETFD, FD_CLOEXEC) == 0 &&
+                 pthread_atfork(NULL, NULL, close_launcher_socket) == 0;
+    if (ready)
+        serve(&self);
+    else
         perror("milkweed-proc");
-        free(self.procs);
-        return 1;
-    }
-    for (uint32_t index = 0; index < count; index++)
-        start(&self, index);
-    struct pollfd events[] = {{self.signals, POLLIN, 0}, {MW_LAUNCHER_FD, POLLIN, 0}};
-    while (TEMP_FAILURE_RETRY(poll(events, 2, -1)) > 0)
-        if ((events[0].revents && !take_signal(&self)) || (events[1].revents && !take_order(&self)))
-            break;
-    kill_everything(&self);
+    mw_output_destroy(self.output);
+    free(self.setup.packet);
     free(self.procs);
-    return 0;
+    return !ready;
 }

@@ -58,19 +58,25 @@ static int hold(int fd) {
     return held ? held->fd : -1;
 }
 
-static mw_status open_table(int fd, const char *name, const mw_module **table, mw_error *err) {
+mw_status mw_module_open(int fd, const char *name, void **library, mw_error *err) {
     char path[PATH_MAX + MW_NAME_MAX + 8];
     if (fd < 0)
         snprintf(path, sizeof path, "%s/%s.so", mw_plugin_dir(), name);
     else
         snprintf(path, sizeof path, "/proc/self/fd/%d", hold(fd));
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) {
+    *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!*library) {
         const char *cause = dlerror();
         size_t length = strlen(path);
         cause += strncmp(cause, path, length) == 0 && cause[length] == ':' ? length + 2 : 0;
         return MW_FAIL(err, MW_BAD_MODULE, "the module does not load: %s", cause);
     }
+    return MW_OK;
+}
+
+static mw_status open_table(int fd, const char *name, const mw_module **table, mw_error *err) {
+    void *library;
+    MW_TRY(mw_module_open(fd, name, &library, err));
     *table = dlsym(library, "mw_module_table");
     if (!*table || !(*table)->classes)
         return MW_FAIL(err, MW_BAD_MODULE,

@@ -19,6 +19,9 @@ typedef struct mw_loaded_class {
 MW_CHECK mw_status mw_module_load_class(int module_fd, const char *name, mw_loaded_class *loaded,
                                         mw_error *err);
 
+/* Takes `fd`, and gives dlopen's handle for it, or with -1 for the built-in module `name`. */
+MW_CHECK mw_status mw_module_open(int fd, const char *name, void **library, mw_error *err);
+
 /* The folder of this program, where the built-in modules and the plugins are too. */
 const char *mw_plugin_dir(void);
 

@@ -48,6 +48,10 @@ mw_status mw_digest_finish(mw_digest *digest, char text[MW_DIGEST_LENGTH + 1], m
     return digests->finish(digest, text, err);
 }
 
+mw_status mw_digest_finish_bytes(mw_digest *digest, uint8_t bytes[MW_DIGEST_LENGTH / 2], mw_error *err) {
+    return digests->finish_bytes(digest, bytes, err);
+}
+
 void mw_digest_destroy(mw_digest *digest) {
     if (digest)
         digests->destroy(digest);

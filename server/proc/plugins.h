@@ -15,6 +15,7 @@ typedef struct mw_digests {
     __typeof__(mw_digest_create) *create;
     __typeof__(mw_digest_add) *add;
     __typeof__(mw_digest_finish) *finish;
+    __typeof__(mw_digest_finish_bytes) *finish_bytes;
     __typeof__(mw_digest_destroy) *destroy;
 } mw_digests;
 

@@ -9,8 +9,6 @@
 #include <unistd.h>
 
 _Noreturn void mw_proc_run(int socket) {
-    /* A proc ends by being killed, which would lose a full buffer. */
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
     size_t size = MW_ACTOR_PACKET_SIZE(MW_HOSTS_MAX);
     mw_actor_packet *packet = malloc(size);
     int fds[MW_FD_COUNT];

@@ -49,13 +49,27 @@ void mw_caller_pace(mw_caller *caller, const mw_hop *hop, const Pb__Member *acto
         proceed(hop, actor->mesh, actor->rank);
 }
 
+bool mw_caller_has_room(mw_caller *caller, size_t most, mw_task *task) {
+    if (caller->closing || caller->line->backlog(caller) < most)
+        return true;
+    mw_task_park(&caller->stalled, task);
+    return false;
+}
+
+static void release_stalled(mw_caller *caller) {
+    while (caller->stalled)
+        mw_loop_defer(caller->router->loop, caller->stalled);
+}
+
 void mw_caller_written(mw_caller *caller) {
+    release_stalled(caller);
     if (caller->receipts.size && caller->line->backlog(caller) < PACED_BACKLOG)
         release_receipts(caller);
 }
 
 void mw_caller_close(mw_caller *caller, const mw_error *error) {
     caller->closing = true;
+    release_stalled(caller);
     release_receipts(caller);
     mw_request_destroy(caller->request);
     if (caller->link) {

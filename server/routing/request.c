@@ -83,6 +83,8 @@ void mw_request_destroy(mw_request *request) {
     if (!request)
         return;
     mw_request_leave(request);
+    if (request->feeder)
+        mw_loop_defer(request->caller->router->loop, request->feeder);
     mw_gather_clear(&request->gather);
     free(request);
 }

@@ -48,6 +48,7 @@ typedef struct mw_site {
     char host_name[MW_NAME_MAX + 1];
     uint32_t first, count;
     bool started;
+    bool awaits_supplies; /* the service is shipping it modules or files */
 } mw_site;
 
 typedef struct mw_failed_members {
@@ -118,6 +119,7 @@ struct mw_caller {
     mw_identity identity;
     mw_caller *prev, *next;
     mw_vector receipts; /* parts whose actors wait for this caller to catch up */
+    mw_task *stalled;   /* and feeders that do */
     bool closing;
 
     mw_sender *link; /* NULL for a plain RPC */
@@ -132,6 +134,10 @@ struct mw_request {
     mw_sender *sender;
     mw_request **list; /* the one in which it waits, or NULL */
     mw_request *prev, *next;
+
+    /* Set for one that a task answers bit by bit. It can be cancelled, and the task is deferred
+     * when it goes. */
+    mw_task *feeder;
 
     uint64_t argument_size; /* these two come from Link's envelope */
     mw_bytes data;
@@ -183,6 +189,8 @@ void mw_caller_send(mw_caller *caller, const Pb__Response *response, mw_bytes da
 void mw_caller_close(mw_caller *caller, const mw_error *error);
 /* Lets an actor send another part, now or when the caller has caught up. `caller` may be NULL. */
 void mw_caller_pace(mw_caller *caller, const mw_hop *hop, const Pb__Member *actor);
+/* Whether its backlog is below `most`. If not, `task` is deferred when that may have changed. */
+bool mw_caller_has_room(mw_caller *caller, size_t most, mw_task *task);
 /* Its backlog has shrunk. */
 void mw_caller_written(mw_caller *caller);
 

@@ -272,9 +272,10 @@ void mw_send_withdrawal(const mw_request *call) {
 mw_status mw_handle_cancel(mw_request *request, void *message, mw_error *err) {
     (void)err;
     mw_request *call = mw_request_find(request->sender, ((const Pb__Cancel *)message)->request);
-    if (!call || !call->mesh)
+    if (!call || (!call->mesh && !call->feeder))
         return MW_OK;
-    mw_send_withdrawal(call);
+    if (call->mesh)
+        mw_send_withdrawal(call);
     mw_request_fail(call, &(mw_error){MW_CANCELLED, "the call was cancelled"});
     mw_request_close(call);
     return MW_OK;

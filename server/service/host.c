@@ -49,6 +49,7 @@ void mw_host_destroy(mw_host *host, const char *cause) {
             mw_mesh_lose_site(mesh, site, &error);
     }
     mw_hop_remove(&host->hop);
+    mw_dock_clear(host);
     free(host->gpu_owners);
     free(host);
 }
@@ -68,6 +69,7 @@ static mw_status on_hello(mw_host *host, const Pb__Hello *hello, mw_error *err) 
     host->share_gpus = hello->share_gpus;
     host->peer.port = (uint16_t)hello->peer_port;
     snprintf(host->peer.host, sizeof host->peer.host, "%s", hello->peer_host);
+    snprintf(host->service_host, sizeof host->service_host, "%s", hello->service_host);
     if (!*host->peer.host && host->stream &&
         mw_stream_peer_host(host->stream, host->peer.host, sizeof host->peer.host) &&
         mw_address_is_loopback(&host->peer))
@@ -107,12 +109,43 @@ static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *r
         mw_mesh_failed(mesh, report->failed);
 }
 
+static void on_procs_report(const mw_host *host, uint64_t id, const Pb__Report *report,
+                            mw_bytes data) {
+    mw_mesh_entry *mesh = mw_mesh_of(mw_route_find(host->hop.router, id));
+    mw_site *site = mesh ? mw_route_site_on(&mesh->route, &host->hop) : NULL;
+    if (!site)
+        return;
+    if (report->kind_case == PB__REPORT__KIND_OUTPUT)
+        mw_log_add(mesh->log, site, report->output, data);
+    else if (report->kind_case == PB__REPORT__KIND_LOGS_FLUSHED)
+        mw_log_flushed(mesh->log, site, report->logs_flushed->number);
+    else if (report->kind_case == PB__REPORT__KIND_SYNCED)
+        mw_sync_answered(mesh, site, report->synced->error);
+    else
+        mw_setup_pass_on_port(mesh, site, report->master_port);
+}
+
 static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *err) {
     mw_host *host = context;
     const Pb__Report *report = frame;
     switch (report->kind_case) {
     case PB__REPORT__KIND_HELLO:
         return on_hello(host, report->hello, err);
+    case PB__REPORT__KIND_STORED:
+        mw_dock_acknowledge(host, report->stored);
+        return MW_OK;
+    case PB__REPORT__KIND_OUTPUT:
+        on_procs_report(host, report->output->mesh, report, data);
+        return MW_OK;
+    case PB__REPORT__KIND_LOGS_FLUSHED:
+        on_procs_report(host, report->logs_flushed->mesh, report, data);
+        return MW_OK;
+    case PB__REPORT__KIND_SYNCED:
+        on_procs_report(host, report->synced->mesh, report, data);
+        return MW_OK;
+    case PB__REPORT__KIND_MASTER_PORT:
+        on_procs_report(host, report->master_port->mesh, report, data);
+        return MW_OK;
     case PB__REPORT__KIND_STARTED:
         on_mesh_report(host, report->started->mesh, report);
         return MW_OK;

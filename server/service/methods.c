@@ -19,6 +19,12 @@ const mw_method mw_methods[MW_METHOD_COUNT] = {
     [PB__REQUEST__KIND_LIST_MESHES] =
         METHOD("ListMeshes", list_meshes_request, mw_handle_list_meshes),
     [PB__REQUEST__KIND_LIST_HOSTS] = METHOD("ListHosts", list_hosts_request, mw_handle_list_hosts),
+    [PB__REQUEST__KIND_DECLARE_FOLDER] =
+        METHOD("DeclareFolder", declare_folder_request, mw_handle_declare_folder),
+    [PB__REQUEST__KIND_UPLOAD_FILES] =
+        METHOD("UploadFiles", upload_files_request, mw_handle_upload_files),
+    [PB__REQUEST__KIND_SYNC] = METHOD("Sync", sync_request, mw_handle_sync),
+    [PB__REQUEST__KIND_LOGS] = METHOD("Logs", logs_request, mw_handle_logs),
 };
 
 mw_status mw_methods_dispatch(mw_request *request, void *message, mw_error *err) {

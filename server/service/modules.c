@@ -15,43 +15,25 @@ enum {
 
 struct mw_stored_module {
     char digest[MW_DIGEST_LENGTH + 1];
-    uint64_t number;
     uint64_t size;
-    mw_vector bytes;
+    mw_cargo cargo;
     mw_digest *hash; /* NULL once the module is whole */
-    mw_vector hosts; /* the numbers of those that have it */
     uint32_t holders;
     mw_stored_module *prev, *next;
 };
 
-static void destroy(mw_tenant *tenant, mw_stored_module *module) {
+static void destroy(mw_tenant *tenant, mw_stored_module *module, const mw_router *router) {
     DL_DELETE(tenant->modules, module);
     tenant->module_count--;
     tenant->module_bytes -= module->size;
     mw_digest_destroy(module->hash);
-    mw_vector_clear(&module->bytes);
-    mw_vector_clear(&module->hosts);
+    mw_cargo_clear(&module->cargo, router);
     free(module);
 }
 
 void mw_modules_destroy(mw_tenant *tenant) {
     while (tenant->modules)
-        destroy(tenant, tenant->modules);
-}
-
-static bool is_on(const mw_stored_module *module, const mw_host *host) {
-    const uint64_t *numbers = (const uint64_t *)module->hosts.data;
-    for (size_t i = 0; i < module->hosts.size / sizeof *numbers; i++)
-        if (numbers[i] == host->hop.number)
-            return true;
-    return false;
-}
-
-static void order_drop(const mw_stored_module *module, const mw_host *host) {
-    Pb__Order order = PB__ORDER__INIT;
-    order.kind_case = PB__ORDER__KIND_DROP_MODULE;
-    order.drop_module = module->number;
-    mw_hop_order(&host->hop, &order, (mw_bytes){0});
+        destroy(tenant, tenant->modules, NULL);
 }
 
 static bool has_room(const mw_tenant *tenant, uint64_t size) {
@@ -65,10 +47,7 @@ static mw_status make_room(const mw_caller *caller, uint64_t size, mw_error *err
         next = module->next;
         if (module->holders || has_room(tenant, size))
             continue;
-        for (const mw_hop *hop = caller->router->hops; hop; hop = hop->next)
-            if (is_on(module, mw_host_of(hop)))
-                order_drop(module, mw_host_of(hop));
-        destroy(tenant, module);
+        destroy(tenant, module, caller->router);
     }
     if (has_room(tenant, size))
         return MW_OK;
@@ -108,7 +87,7 @@ static mw_status create(const mw_caller *caller, const Pb__UploadRequest *upload
         return MW_FAIL_MEMORY(err);
     }
     memcpy(module->digest, upload->digest, sizeof module->digest);
-    module->number = ++mw_service_of(caller)->last_number;
+    module->cargo = (mw_cargo){.is_module = true, .number = ++mw_service_of(caller)->last_number};
     module->size = upload->size;
     DL_APPEND(mw_tenant_of(caller)->modules, module);
     mw_tenant_of(caller)->module_count++;
@@ -119,11 +98,11 @@ static mw_status create(const mw_caller *caller, const Pb__UploadRequest *upload
 
 static mw_status extend(mw_stored_module *module, mw_bytes data, mw_error *err) {
     char digest[MW_DIGEST_LENGTH + 1];
-    mw_vector_append(&module->bytes, data.data, data.size);
-    if (module->bytes.failed)
+    mw_vector_append(&module->cargo.bytes, data.data, data.size);
+    if (module->cargo.bytes.failed)
         return MW_FAIL_MEMORY(err);
     MW_TRY(mw_digest_add(module->hash, data, err));
-    if (module->bytes.size < module->size)
+    if (module->cargo.bytes.size < module->size)
         return MW_OK;
     MW_TRY(mw_digest_finish(module->hash, digest, err));
     mw_digest_destroy(module->hash);
@@ -131,7 +110,7 @@ static mw_status extend(mw_stored_module *module, mw_bytes data, mw_error *err) 
     if (strcmp(digest, module->digest) != 0)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the uploaded bytes have the digest %s, not %s",
                        digest, module->digest);
-    return mw_elf_check((mw_bytes){module->bytes.data, module->bytes.size}, err);
+    return mw_elf_check((mw_bytes){module->cargo.bytes.data, module->cargo.bytes.size}, err);
 }
 
 static mw_status check_upload(const Pb__UploadRequest *upload, mw_error *err) {
@@ -155,10 +134,10 @@ mw_status mw_handle_upload(mw_request *request, void *message, mw_error *err) {
     MW_TRY(check_upload(upload, err));
     mw_stored_module *module = touch(tenant, upload->digest);
     if (module && module->hash && module->size != upload->size) {
-        destroy(tenant, module);
+        destroy(tenant, module, NULL);
         module = NULL;
     }
-    uint64_t received = module ? module->bytes.size : 0;
+    uint64_t received = module ? module->cargo.bytes.size : 0;
     if (upload->offset > received)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the piece is at %llu, but %llu bytes have come",
                        (unsigned long long)upload->offset, (unsigned long long)received);
@@ -171,7 +150,7 @@ mw_status mw_handle_upload(mw_request *request, void *message, mw_error *err) {
         mw_status status =
             extend(module, (mw_bytes){upload->data.data + known, upload->data.len - known}, err);
         if (status != MW_OK)
-            destroy(tenant, module);
+            destroy(tenant, module, NULL);
         MW_TRY(status);
     }
     Pb__UploadResponse response = PB__UPLOAD_RESPONSE__INIT;
@@ -189,22 +168,6 @@ mw_status mw_module_find(mw_tenant *tenant, const char *digest, mw_stored_module
     return MW_OK;
 }
 
-uint64_t mw_module_send(mw_stored_module *module, const mw_host *host) {
-    if (is_on(module, host))
-        return module->number;
-    /* If the list has run out of memory, the host may have a copy that it does not show. */
-    if (module->hosts.failed)
-        order_drop(module, host);
-    mw_vector_append(&module->hosts, &host->hop.number, sizeof host->hop.number);
-    Pb__PutModule put = PB__PUT_MODULE__INIT;
-    put.module = module->number;
-    put.size = module->size;
-    Pb__Order order = PB__ORDER__INIT;
-    order.kind_case = PB__ORDER__KIND_PUT_MODULE;
-    order.put_module = &put;
-    for (size_t at = 0; at < module->size; at += MW_CHUNK_SIZE) {
-        size_t size = module->size - at < MW_CHUNK_SIZE ? module->size - at : MW_CHUNK_SIZE;
-        mw_hop_order(&host->hop, &order, (mw_bytes){module->bytes.data + at, size});
-    }
-    return module->number;
+mw_cargo *mw_module_get_cargo(mw_stored_module *module) {
+    return module ? &module->cargo : NULL;
 }

@@ -26,7 +26,7 @@ static void answer(const mw_host *host, uint64_t link, const Pb__Response *respo
 static void send_response(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
     const proxy *self = (const proxy *)caller;
     /* News about the link comes from its agent. */
-    if (response->sequence)
+    if (response->sequence || response->kind_case == PB__RESPONSE__KIND_LOGS)
         answer(self->host, self->id, response, data);
 }
 

@@ -73,6 +73,8 @@ static void destroy_tenant(void *node) {
     mw_sender_destroy(tenant->plain);
     mw_names_clear(tenant);
     mw_modules_destroy(tenant);
+    mw_folders_destroy(&tenant->folders);
+    mw_logs_destroy(&tenant->logs);
     free(tenant);
 }
 

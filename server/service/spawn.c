@@ -47,6 +47,7 @@ static mw_status plan_procs(mw_mesh_entry *mesh, const Pb__ProcSpec *procs, mw_e
     mesh->device = mw_device_from_pb(procs->device);
     MW_TRY(mw_shape_parse(&mesh->route.shape, procs->shape, err));
     mesh->proc_ranks = mesh->route.shape.region;
+    MW_TRY(mw_setup_plan(mesh, procs, err));
     return choose_hosts(mesh, procs, err);
 }
 
@@ -174,7 +175,11 @@ static size_t occupy(const mw_mesh_entry *mesh, const mw_site *site, uint32_t *g
     return taken;
 }
 
-static void send_orders(const mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
+static const Pb__ProcSpec *procs_of(const Pb__SpawnRequest *spawn) {
+    return spawn->where_case == PB__SPAWN_REQUEST__WHERE_PROCS ? spawn->procs : NULL;
+}
+
+static void send_orders(const mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn,
                         Pb__Placement **placements) {
     uint32_t gpus[MW_HOST_PROCS_MAX];
     mw_pb_shape shape;
@@ -192,25 +197,32 @@ static void send_orders(const mw_mesh_entry *mesh, const Pb__ActorSpec *actors,
     start.tenant = mesh->tenant->name;
     start.gpus = gpus;
     start.class_name = (char *)mesh->route.class.name;
-    if (actors)
-        start.init = actors->init;
+    if (spawn->actors)
+        start.init = spawn->actors->init;
+    start.module = mesh->module ? mw_module_get_cargo(mesh->module)->number : 0;
+    Pb__Setup setup = mw_setup_describe(mesh, procs_of(spawn));
+    start.setup = &setup;
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_START;
     order.start = &start;
     for (; start.here < mesh->route.site_count; start.here++) {
         const mw_site *site = &mesh->route.sites[start.here];
         start.n_gpus = mesh->landlord ? 0 : occupy(mesh, site, gpus);
-        start.module = mesh->module ? mw_module_send(mesh->module, mw_host_of(site->hop)) : 0;
+        start.awaits_supplies = site->awaits_supplies;
         mw_hop_order(site->hop, &order, (mw_bytes){0});
     }
 }
 
-static mw_status start(mw_mesh_entry *mesh, const Pb__ActorSpec *actors, mw_error *err) {
+static mw_status start(mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn, mw_error *err) {
+    bool tell_spawner = procs_of(spawn) && procs_of(spawn)->logs;
+    if (!mesh->landlord)
+        MW_TRY(mw_log_create(mesh, tell_spawner ? mesh->spawner->sender->id : 0, err));
+    MW_TRY(mw_setup_supply(mesh, err));
     mw_arena arena;
     mw_arena_init(&arena, SIZE_MAX);
     Pb__Placement **placements = mw_mesh_describe_sites(mesh, &arena);
     if (placements)
-        send_orders(mesh, actors, placements);
+        send_orders(mesh, spawn, placements);
     mw_arena_clear(&arena);
     if (!placements)
         return MW_FAIL_MEMORY(err);
@@ -250,7 +262,7 @@ mw_status mw_handle_spawn(mw_request *request, void *message, mw_error *err) {
     if (status == MW_OK)
         status = mw_request_wait(request, &mesh->spawner, err);
     if (status == MW_OK)
-        status = start(mesh, spawn->actors, err);
+        status = start(mesh, spawn, err);
     if (status != MW_OK) {
         mw_request_leave(request);
         mw_mesh_destroy(mesh);

@@ -4,6 +4,8 @@
 
 #include "auth/permission.h"
 #include "server/routing/router.h"
+#include "server/service/logs.h"
+#include "server/service/provision.h"
 #include "server/service/service.h"
 
 #include <milkweed/device.h>
@@ -19,6 +21,8 @@ typedef struct mw_tenant {
     size_t retired_count;
     mw_stored_module *modules; /* least recently used first */
     uint64_t module_count, module_bytes;
+    mw_folders folders;
+    mw_logs logs;
     mw_sender *plain; /* shared by its plain RPCs; made on first use */
 } mw_tenant;
 
@@ -31,6 +35,8 @@ struct mw_host {
     bool share_gpus;
     uint64_t *gpu_owners; /* a mesh's id, or 0 */
     mw_address peer;
+    char service_host[MW_HOST_MAX + 1]; /* as in its Hello */
+    mw_dock dock;
 };
 
 struct mw_mesh_entry {
@@ -45,6 +51,8 @@ struct mw_mesh_entry {
     mw_region proc_ranks;
     uint32_t guests;
     mw_stored_module *module; /* held; NULL for a built-in class */
+    mw_supplies supplies;
+    mw_mesh_log *log; /* NULL if it has no procs of its own */
 
     mw_task settle;
     mw_request *spawner; /* a list of at most one */
@@ -62,13 +70,13 @@ typedef struct mw_method {
 } mw_method;
 
 enum {
-    MW_METHOD_COUNT = PB__REQUEST__KIND_PIPE + 1
+    MW_METHOD_COUNT = PB__REQUEST__KIND_LOGS + 1
 };
 
 struct mw_service {
     mw_router router; /* first, so that it stands for the service */
     const mw_permission *permissions[MW_METHOD_COUNT];
-    uint64_t last_number; /* of hosts and modules */
+    uint64_t last_number; /* of hosts, modules, stores and marks */
     void *tenants;        /* a tsearch tree */
 };
 
@@ -154,8 +162,6 @@ MW_CHECK mw_status mw_module_find(mw_tenant *tenant, const char *digest, mw_stor
 /* A module stays while a mesh holds it. These accept NULL. */
 mw_stored_module *mw_module_hold(mw_stored_module *module);
 void mw_module_release(mw_stored_module *module);
-/* Sends the module unless the host has it, and returns its number. */
-uint64_t mw_module_send(mw_stored_module *module, const mw_host *host);
 void mw_modules_destroy(mw_tenant *tenant);
 
 #endif

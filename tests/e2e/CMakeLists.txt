@@ -28,6 +28,7 @@ add_dependencies(test_e2e_meshes mw_test_no_actors mw_test_unresolved)
 
 include(cli.cmake)
 include(clients.cmake)
+include(procs.cmake)
 
 add_test(NAME e2e/readme
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/readme_test ${PROJECT_BINARY_DIR} ${sanitize})

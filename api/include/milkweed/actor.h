@@ -10,6 +10,7 @@
 #define MILKWEED_ACTOR_H
 
 #include <milkweed/device.h>
+#include <milkweed/setup.h>
 #include <milkweed/shape.h>
 #include <milkweed/value.h>
 

@@ -7,6 +7,7 @@
 #define MILKWEED_CLIENT_H
 
 #include <milkweed/future.h>
+#include <milkweed/logs.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -21,6 +22,11 @@ typedef struct mw_connect_options {
     const char *config;  /* a file; else $MILKWEED_CONFIG, else ~/.config/milkweed/config.yaml */
     const char *address; /* HOST:PORT, in place of the file's */
     double timeout;      /* seconds; 10 by default */
+    /* What is printed by the procs that this client spawns goes to its stderr, or to `on_log`, or
+     * if it is `quiet` nowhere. */
+    mw_log_handler *on_log;
+    void *log_context;
+    bool quiet;
 } mw_connect_options;
 
 /* Connects over mutual TLS. `options` may be NULL. */

@@ -26,6 +26,13 @@ typedef struct mw_spawn_options {
     /* Puts new procs on the hosts of this mesh or host mesh. The shape is then each host's, and the
      * new mesh has the host mesh's dimensions before it. */
     const mw_mesh *beside;
+
+    /* The rest is for new procs, and is applied before any actor and before CUDA starts. */
+    const char *const *environment; /* each is NAME=VALUE; ends with NULL */
+    bool rank_variables;            /* sets RANK, WORLD_SIZE, MASTER_ADDR and the like */
+    const char *setup;              /* a hook of milkweed/setup.h, if not the module's default */
+    const char *setup_module;       /* the file that has the hook, if not `module` */
+    const char *workdir;            /* a folder here, to ship as their working directory */
 } mw_spawn_options;
 
 /* Each of these gives a future for a mesh, which ends when every member is ready. A shape is text,
@@ -41,6 +48,12 @@ MW_API MW_CHECK mw_future *mw_spawn_actors(const mw_mesh *procs, const char *cla
 /* New procs with one actor on each, as one mesh. */
 MW_API MW_CHECK mw_future *mw_spawn(mw_client *client, const char *shape, const char *class_name,
                                     const mw_spawn_options *options);
+
+/* Brings the working directory of the whole mesh's procs, which were spawned with one, to the
+ * folder's contents. Changed files are uploaded before the function returns, and the future ends
+ * when every host has them in place. Its value is {files, uploaded_files, uploaded_bytes,
+ * shipped_bytes}, of which the last counts what went from the service to the hosts. */
+MW_API MW_CHECK mw_future *mw_sync(const mw_mesh *mesh, const char *folder);
 
 /* A future for the tenant's mesh of that name. */
 MW_API MW_CHECK mw_future *mw_find(mw_client *client, const char *name);

@@ -1,4 +1,6 @@
 mw_test(lane SOURCES lane_test.c LIBRARIES mw_channel)
+mw_test(fold SOURCES fold_test.c LIBRARIES mw_decisions)
+mw_test(tap SOURCES tap_test.c LIBRARIES mw_launching)
 mw_test(gather SOURCES gather_test.c LIBRARIES mw_decisions)
 mw_test(mailbox SOURCES mailbox_test.c LIBRARIES mw_mailbox)
 mw_test(placement SOURCES placement_test.c LIBRARIES mw_decisions)

@@ -1,0 +1,64 @@
+#include "client/cli/connection.h"
+#include "client/cli/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const struct argp_option options[] = {
+    {"follow", 'f', NULL, 0, "Go on until the mesh ends", 0},
+    {"json", CLI_OPTION_JSON, NULL, 0, "Print each line as JSON, with its ranks", 0},
+    {0},
+};
+
+struct request {
+    cli_operands operands;
+    bool follow;
+    bool json;
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state) {
+    struct request *request = state->input;
+    if (key == 'f')
+        request->follow = true;
+    else if (key == CLI_OPTION_JSON)
+        request->json = true;
+    else
+        return cli_parse_operand(&request->operands, key, arg, state);
+    return 0;
+}
+
+static void print_json(const mw_log_line *line, void *unused) {
+    (void)unused;
+    const char *comma = "";
+    fputs("{\"ranks\":[", stdout);
+    for (uint32_t rank = 0; mw_selection_next(line->ranks, &rank); rank++, comma = ",")
+        printf("%s%u", comma, rank);
+    if (line->lost) {
+        printf("],\"lost\":%" PRIu64, line->lost);
+    } else {
+        fputs("],\"text\":", stdout);
+        cli_text_quote(stdout, line->text, strlen(line->text));
+    }
+    puts("}");
+    fflush(stdout);
+}
+
+static mw_status print_logs(mw_client *client, const void *input, mw_error *err) {
+    const struct request *request = input;
+    mw_logs_options how = {.size = sizeof how,
+                           .follow = request->follow,
+                           .handler = request->json ? print_json : NULL};
+    return mw_await(mw_logs(client, request->operands.values[0], &how), err);
+}
+
+int cli_logs(cli_globals *globals, int argc, char **argv) {
+    static const struct argp argp = {
+        .options = options,
+        .parser = parse_option,
+        .args_doc = "NAME",
+        .doc = "Prints what a mesh's procs have printed, labelled by their points. A line that "
+               "several printed at once appears once. The mesh may have ended lately."};
+    struct request request = {.operands.names = {"NAME"}};
+    cli_parse(&argp, &request, globals, argc, argv);
+    return cli_run_connected(globals, print_logs, &request);
+}
