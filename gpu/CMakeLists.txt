@@ -1,27 +1,36 @@
 pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET GLOBAL openblas)
-pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET GLOBAL sleef)
 
 # Nothing is fused, so that ranks with different processors keep the same bits. No flag here changes
-# a value.
-add_compile_options(
-  "$<$<COMPILE_LANGUAGE:C>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math>")
+# a value. Kernels see a tensor's bytes as several types.
+set(kernel_options -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${kernel_options};-fopenmp-simd>")
+set(cpu_loops cpu/elements.c cpu/lines.c cpu/map.c cpu/reductions.c cpu/stage.c)
 if(NOT MW_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL Debug)
-  set_source_files_properties(collective/combine.c cpu/lines.c cpu/map.c
-                              PROPERTIES COMPILE_OPTIONS -O3)
+  set_source_files_properties(collective/combine.c ${cpu_loops} PROPERTIES COMPILE_OPTIONS -O3)
 endif()
 
 # What backends stand on, plugins included.
 add_library(mw_backend_kit STATIC
   clock.c collective/agree.c collective/ballot.c collective/combine.c collective/group.c
-  collective/host.c kernels/plan.c)
+  collective/host.c kernels/frame.c kernels/plan.c)
 mw_layer(mw_backend_kit)
 target_link_libraries(mw_backend_kit PUBLIC mw_ops)
 
 add_library(mw_engine STATIC
-  backend.c cpu/device.c cpu/lines.c cpu/map.c cpu/product.c cpu/transcendental.c
-  engine/doubts.c engine/engine.c engine/interpret.c engine/poison.c engine/pool.c engine/shards.c)
-target_link_libraries(mw_engine PUBLIC mw_backend_kit
-                                PRIVATE PkgConfig::OPENBLAS PkgConfig::SLEEF ${CMAKE_DL_LIBS})
+  backend.c cpu/device.c cpu/product.c ${cpu_loops}
+  engine/apply.c engine/backward.c engine/collectives.c engine/doubts.c engine/engine.c
+  engine/interpret.c engine/job.c engine/launch.c engine/poison.c engine/pool.c engine/services.c
+  engine/shards.c engine/tape.c)
+target_link_libraries(mw_engine PUBLIC mw_backend_kit PRIVATE PkgConfig::OPENBLAS ${CMAKE_DL_LIBS})
+
+# Without SLEEF, loops call the C library for one element at a time.
+find_library(SLEEF_VECTOR_ABI sleefgnuabi)
+if(SLEEF_VECTOR_ABI)
+  target_compile_definitions(mw_engine PRIVATE MW_VECTOR_MATH)
+  target_link_libraries(mw_engine PRIVATE ${SLEEF_VECTOR_ABI})
+else()
+  message(STATUS "No libsleefgnuabi: the CPU's exp, log and the like will not be vectorised")
+endif()
 
 if(MW_CUDA)
   add_subdirectory(cuda)

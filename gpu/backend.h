@@ -7,9 +7,10 @@
 
 #include <milkweed/device.h>
 
+/* A tensor, or a number. An input that was left out is the number 0. */
 typedef struct mw_operand {
-    void *data; /* the first element: the layout's offset has been added */
-    const mw_layout *layout;
+    void *data; /* the first element: the layout's offset has been added. NULL for a number */
+    const mw_symbol *symbol;
 } mw_operand;
 
 /* Where a kernel reports an index that is out of range. It skips that index and goes on. */
@@ -28,19 +29,33 @@ typedef struct mw_draw {
     uint64_t number;
 } mw_draw;
 
-/* Arguments that the operation's row has accepted. The result is dense. What is written is not
- * empty, and shares no storage with another operand. */
+/* Arguments that the operation's row has accepted. The first operand is not empty. What is written
+ * is dense and overlaps no other operand; but a pointwise operation's may have any strides, and may
+ * be an input too. */
 typedef struct mw_launch {
     void *device;
-    mw_operand operands[1 + MW_OP_INPUTS_MAX]; /* the result, if there is one; then the inputs */
+    void *stream;
+    const mw_operand *operands; /* the results, and then the inputs */
     size_t operand_count;
+    mw_dtype dtype; /* that the operation works in */
     const int64_t *ints;
     size_t int_count;
     const double *floats;
     size_t float_count;
-    mw_draw draw;          /* if the row says `random` */
+    mw_draw draw;
     mw_index_fault *fault; /* if the row says `indexes` */
 } mw_launch;
+
+/* Kernels take operands of any dtype, and compute in float32, float64 or int64. This says whether
+ * an input must first be rounded to the narrower dtype that the operation works in. As in PyTorch,
+ * one with no dimensions keeps its precision in 16-bit arithmetic. */
+static inline bool mw_needs_rounding(const mw_layout *input, mw_dtype dtype, mw_dtype result) {
+    if (input->dtype == dtype || input->dtype == MW_BOOL8)
+        return false;
+    if (mw_dtype_in(dtype, MW_HALVES))
+        return input->dims || result == MW_BOOL8;
+    return dtype == MW_INT32 || dtype == MW_UINT8;
+}
 
 typedef mw_status mw_kernel_function(const mw_launch *launch, mw_error *err);
 
@@ -49,7 +64,7 @@ typedef struct mw_kernel {
     mw_kernel_function *run;
 } mw_kernel;
 
-#define MW_BACKEND_ABI 1
+#define MW_BACKEND_ABI 2
 
 typedef struct mw_backend {
     uint32_t abi;
@@ -59,6 +74,9 @@ typedef struct mw_backend {
     /* Fails with MW_NO_CAPACITY where there is no such device. */
     mw_status (*create)(void **device, mw_error *err);
     void (*destroy)(void *device);
+
+    /* The stream that launches are given, and that the functions below work on. */
+    void *(*get_stream)(void *device);
 
     /* MW_FAULTS records, which the host may use while no kernel does. */
     mw_index_fault *(*get_faults)(void *device);
@@ -75,7 +93,8 @@ typedef struct mw_backend {
     mw_status (*write)(void *device, void *to, const void *from, size_t size, mw_error *err);
     mw_status (*read)(void *device, void *to, const void *from, size_t size, mw_error *err);
 
-    /* Lists that end with a row of zeros, and then NULL. */
+    /* Lists that end with a row of zeros, and then NULL. They have every primitive. A kernel for a
+     * composite with dense results is used when nothing is being recorded. */
     const mw_kernel *const *kernels;
 
     const struct mw_collectives *collectives;

@@ -1,2 +1,5 @@
-add_library(mw_ops STATIC infer.c layout.c op.c table.c views.c)
+add_library(mw_ops STATIC
+  builder.c dtypes.c layout.c op.c table.c trace.c
+  rows/arithmetic.c rows/control.c rows/factories.c rows/indexing.c rows/network.c rows/products.c
+  rows/reductions.c rows/shapes.c rows/unary.c rows/views.c rows/windows.c)
 target_link_libraries(mw_ops PUBLIC mw_api)

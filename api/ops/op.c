@@ -1,71 +1,133 @@
-#include "api/ops/op.h"
-
+/* What is checked in the same way for every row. */
+#include "api/ops/builder.h"
 #include "api/shape.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#define COUNT_NAMES(names) count_names((names), sizeof(names) / sizeof *(names))
-
-static size_t count_names(const char *const *names, size_t room) {
-    size_t count = 0;
-    while (count < room && names[count])
-        count++;
-    return count;
+static const char *input_name(const mw_op *op, size_t input) {
+    return input < op->input_count ? op->inputs[input] : op->tensors ? "a tensor" : "an extra one";
 }
 
-static int compare_name(const void *name, const void *op) {
-    return strcmp(name, ((const mw_op *)op)->name);
-}
-
-mw_status mw_op_find(const char *name, const mw_op **op, mw_error *err) {
-    *op = bsearch(name, mw_ops, mw_op_count, sizeof *mw_ops, compare_name);
-    return *op ? MW_OK : MW_FAIL(err, MW_NOT_FOUND, "there is no such operation");
-}
-
-static mw_status check_counts(const mw_op *op, const mw_op_args *args, mw_error *err) {
-    size_t inputs = COUNT_NAMES(op->inputs);
-    size_t ints = COUNT_NAMES(op->ints);
-    size_t floats = COUNT_NAMES(op->floats);
-    if (args->input_count > inputs ||
-        (args->input_count < inputs && !(op->optional >> args->input_count & 1)))
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it takes %zu tensors, not %zu", inputs,
+static mw_status check_counts(const mw_op_args *args, mw_error *err) {
+    const mw_op *op = args->op;
+    if (args->input_count < op->input_count ||
+        (args->input_count > op->input_count && !op->tensors))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it takes %d tensors, not %zu", op->input_count,
                        args->input_count);
-    if (args->int_count < ints || (args->int_count > ints && !op->list))
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it takes %s%zu integers, not %zu",
-                       op->list ? "at least " : "", ints, args->int_count);
-    if (args->float_count != floats)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it takes %zu reals, not %zu", floats,
+    if (args->int_count < op->int_count || (args->int_count > op->int_count && !op->list))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it takes %s%d integers, not %zu",
+                       op->list ? "at least " : "", op->int_count, args->int_count);
+    if (args->float_count != op->float_count)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it takes %d reals, not %zu", op->float_count,
                        args->float_count);
-    if (args->data.size && op->kind != MW_OP_PUT)
+    if (args->data.size && !op->takes_data)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "it takes no data");
     return MW_OK;
 }
 
-static mw_status check_dtypes(const mw_op *op, const mw_op_args *args, mw_error *err) {
-    for (size_t i = 0; i < args->input_count; i++)
-        if (op->float32 >> i & 1 && args->inputs[i]->dtype != MW_FLOAT32)
-            return MW_FAIL(err, MW_WRONG_DTYPE, "%s must be float32", op->inputs[i]);
+static mw_status check_written(const mw_symbol *written, const char *name, mw_error *err) {
+    if (!written || written->is_number)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s is written to, so it must be a tensor", name);
+    if (mw_layout_repeats(&written->layout))
+        return MW_FAIL(err, MW_WRONG_SHAPE,
+                       "%s is written to, but several of its elements share a place: clone it",
+                       name);
     return MW_OK;
 }
 
-static void describe_operands(const mw_op *op, const mw_op_args *args, mw_error *err) {
-    for (size_t i = 0; err && i < args->input_count; i++) {
-        char text[MW_LAYOUT_TEXT_MAX];
-        mw_error_set(err, err->code, "%s%s%s is %s", err->message, i ? ", " : "; ", op->inputs[i],
-                     mw_layout_format(args->inputs[i], text));
-    }
+static mw_status check_input(const mw_op *op, size_t i, const mw_symbol *input, mw_error *err) {
+    if (!input && !mw_op_mask_has(op->optional, i))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s is missing", input_name(op, i));
+    if (input && input->is_number && !mw_op_mask_has(op->numbers, i))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s must be a tensor, not a number",
+                       input_name(op, i));
+    if (input && mw_op_mask_has(op->mutated, i))
+        return check_written(input, input_name(op, i), err);
+    return MW_OK;
 }
 
-mw_status mw_op_infer(const mw_op *op, const mw_op_args *args, mw_layout *result, mw_error *err) {
-    MW_TRY(check_counts(op, args, err));
-    mw_status status = check_dtypes(op, args, err);
-    if (status == MW_OK && op->infer)
-        status = op->infer(args, result, err);
-    if (status != MW_OK)
-        describe_operands(op, args, err);
-    return status;
+mw_status mw_op_check(const mw_op_args *args, mw_error *err) {
+    const mw_op *op = args->op;
+    MW_TRY(check_counts(args, err));
+    for (size_t i = 0; i < args->input_count; i++)
+        MW_TRY(check_input(op, i, args->inputs[i], err));
+    if (op->dtypes && !mw_dtype_in(mw_op_dtype(args), op->dtypes))
+        return MW_FAIL(err, MW_WRONG_DTYPE, "it takes %s tensors, not %s",
+                       mw_dtypes_name(op->dtypes), mw_dtype_name(mw_op_dtype(args)));
+    if (args->targets && (op->kind == MW_OP_ENGINE || !op->results || op->count_results))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it has no form that takes `out`");
+    if (op->count_results && op->count_results(args) > MW_OP_TENSORS_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE, "an operation has at most %d results", MW_OP_TENSORS_MAX);
+    return MW_OK;
+}
+
+size_t mw_op_count_results(const mw_op_args *args) {
+    return args->op->count_results ? args->op->count_results(args) : args->op->results;
+}
+
+/* Tensors with dimensions count before those with none, and those before numbers. */
+mw_dtype mw_op_dtype(const mw_op_args *args) {
+    const mw_op *op = args->op;
+    mw_dtype tiers[3] = {0};
+    if (!op->promoted)
+        return args->input_count && args->inputs[0] ? args->inputs[0]->layout.dtype : MW_FLOAT32;
+    for (size_t i = 0; i < args->input_count; i++) {
+        const mw_symbol *input = args->inputs[i];
+        if (!input || !mw_op_mask_has(op->promoted, i))
+            continue;
+        mw_dtype *tier = &tiers[input->is_number ? 2 : input->layout.dims ? 0 : 1];
+        bool real = input->is_number && input->layout.dtype == MW_FLOAT64;
+        *tier = mw_dtype_promote(*tier, real ? MW_FLOAT32 : input->layout.dtype);
+    }
+    mw_dtype dtype = mw_dtype_promote_minor(tiers[0], mw_dtype_promote_minor(tiers[1], tiers[2]));
+    return op->to_floating && !mw_dtype_in(dtype, MW_FLOATING) ? MW_FLOAT32 : dtype;
+}
+
+static mw_status check_target(const mw_symbol *target, const char *name, const mw_layout *result,
+                              mw_error *err) {
+    char texts[2][MW_LAYOUT_TEXT_MAX];
+    MW_TRY(check_written(target, name, err));
+    bool fits = mw_layouts_have_same_sizes(&target->layout, result);
+    if (fits && mw_dtype_can_cast(result->dtype, target->layout.dtype))
+        return MW_OK;
+    return MW_FAIL(err, fits ? MW_WRONG_DTYPE : MW_WRONG_SHAPE,
+                   "the result is %s, which cannot be written to %s",
+                   mw_layout_format(result, texts[0]), mw_layout_format(&target->layout, texts[1]));
+}
+
+mw_status mw_op_infer(const mw_op_args *args, mw_layout *results, mw_error *err) {
+    const mw_op *op = args->op;
+    if (op->decompose)
+        MW_TRY(mw_op_trace(args, results, err));
+    else if (op->infer)
+        MW_TRY(op->infer(args, results, err));
+    const char *name = args->targets == args->inputs ? op->inputs[0] : "out";
+    for (size_t i = 0; args->targets && i < args->result_count; i++)
+        MW_TRY(check_target(args->targets[i], name, &results[i], err));
+    return MW_OK;
+}
+
+static const char *describe(const mw_symbol *operand, char text[MW_LAYOUT_TEXT_MAX]) {
+    if (!operand->is_number)
+        return mw_layout_format(&operand->layout, text);
+    snprintf(text, MW_LAYOUT_TEXT_MAX, "%g", mw_symbol_real(operand));
+    return text;
+}
+
+void mw_op_describe_operands(const mw_op_args *args, mw_error *err) {
+    enum {
+        MOST = 8
+    };
+    const char *separator = "; ";
+    for (size_t i = 0; err && i < args->input_count && i < MOST; i++) {
+        char text[MW_LAYOUT_TEXT_MAX];
+        if (!args->inputs[i])
+            continue;
+        mw_error_set(err, err->code, "%s%s%s is %s", err->message, separator,
+                     input_name(args->op, i), describe(args->inputs[i], text));
+        separator = ", ";
+    }
 }
 
 mw_status mw_op_read_over(const mw_shape *shape, const char *over, uint32_t *dims, mw_error *err) {

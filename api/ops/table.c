@@ -1,70 +1,87 @@
-/* Names and meanings are PyTorch's. A name that ends in '_' works in place. */
-#include "api/ops/infer.h"
+/* Gathers the families' rows, once, into one sorted table with an index by name. */
+#include "api/ops/rows/rows.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
-    FIRST = 1 << 0,
-    SECOND = 1 << 1,
-    THIRD = 1 << 2,
-    ALL = 0xff
+    ROWS_MAX = 255,
+    SLOTS = 1024
 };
 
-/* clang-format off */
-#define UNARY .inputs = {"self"}, .results = 1, .infer = mw_infer_broadcast, .float32 = ALL
-#define BINARY \
-    .inputs = {"self", "other"}, .results = 1, .infer = mw_infer_broadcast, .float32 = ALL
-#define REDUCTION \
-    .inputs = {"self"}, .ints = {"keepdim"}, .list = "dims", .results = 1, \
-    .infer = mw_infer_reduction, .float32 = ALL
-#define FACTORY .ints = {"dtype"}, .list = "sizes", .results = 1
-#define VIEW .kind = MW_OP_VIEW, .inputs = {"self"}, .results = 1
-
-const mw_op mw_ops[] = {
-    {"add", BINARY},
-    {"add_", .inputs = {"self", "other"}, .infer = mw_infer_in_place, .mutated = FIRST,
-     .float32 = ALL},
-    {"alias", VIEW, .infer = mw_infer_alias},
-    {"all_reduce", .kind = MW_OP_COLLECTIVE, .inputs = {"self"}, .ints = {"reduction"},
-     .results = 1, .infer = mw_infer_all_reduce},
-    {"argmax", .inputs = {"self"}, .ints = {"keepdim", "dim"}, .results = 1,
-     .infer = mw_infer_argmax, .float32 = ALL},
-    {"clone", .inputs = {"self"}, .results = 1, .infer = mw_infer_broadcast},
-    {"copy_", .inputs = {"self", "src"}, .infer = mw_infer_in_place, .mutated = FIRST},
-    {"cross_entropy", .inputs = {"logits", "target"}, .results = 1,
-     .infer = mw_infer_cross_entropy, .float32 = FIRST, .indexes = true},
-    {"cross_entropy_backward", .inputs = {"logits", "target", "grad"}, .results = 1,
-     .infer = mw_infer_cross_entropy_backward, .float32 = FIRST | THIRD, .indexes = true},
-    {"div", BINARY},
-    {"eq", .inputs = {"self", "other"}, .results = 1, .infer = mw_infer_comparison},
-    {"exp", UNARY},
-    {"full", FACTORY, .floats = {"value"}, .infer = mw_infer_full},
-    {"index_select", .inputs = {"self", "index"}, .ints = {"dim"}, .results = 1,
-     .infer = mw_infer_index_select, .indexes = true},
-    {"linear", .inputs = {"input", "weight", "bias"}, .results = 1, .infer = mw_infer_linear,
-     .optional = THIRD, .float32 = ALL, .matrices = FIRST | SECOND},
-    {"log", UNARY},
-    {"log_softmax", .inputs = {"self"}, .ints = {"dim"}, .results = 1,
-     .infer = mw_infer_along_dim, .float32 = ALL},
-    {"manual_seed", .kind = MW_OP_SEED, .ints = {"seed"}},
-    {"matmul", .inputs = {"self", "other"}, .results = 1, .infer = mw_infer_matmul,
-     .float32 = ALL, .matrices = ALL},
-    {"mean", REDUCTION},
-    {"mul", BINARY},
-    {"normal", FACTORY, .floats = {"mean", "std"}, .infer = mw_infer_normal, .random = true},
-    {"put", .kind = MW_OP_PUT, .inputs = {"self"}, .ints = {"start"}, .infer = mw_infer_put,
-     .mutated = FIRST},
-    {"relu", UNARY},
-    {"sgd_step_", .inputs = {"param", "velocity", "grad"}, .floats = {"lr", "momentum"},
-     .infer = mw_infer_in_place, .mutated = FIRST | SECOND, .float32 = ALL},
-    {"slice", VIEW, .ints = {"dim", "start", "end", "step"}, .infer = mw_infer_slice},
-    {"sub", BINARY},
-    {"sum", REDUCTION},
-    {"threshold_backward", .inputs = {"grad", "self"}, .floats = {"threshold"}, .results = 1,
-     .infer = mw_infer_broadcast, .float32 = ALL},
-    {"to", .inputs = {"self"}, .ints = {"dtype"}, .results = 1, .infer = mw_infer_to},
-    {"transpose", VIEW, .ints = {"dim0", "dim1"}, .infer = mw_infer_transpose},
-    {"uniform", FACTORY, .floats = {"low", "high"}, .infer = mw_infer_uniform, .random = true},
-    {"view", VIEW, .list = "sizes", .infer = mw_infer_view},
+static const mw_op *const families[] = {
+    mw_arithmetic_ops, mw_control_ops, mw_factory_ops,   mw_indexing_ops,
+    mw_network_ops,    mw_product_ops, mw_reduction_ops, mw_shape_ops,
+    mw_unary_ops,      mw_view_ops,    mw_window_ops,
 };
-/* clang-format on */
 
-const size_t mw_op_count = sizeof mw_ops / sizeof *mw_ops;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+static mw_op rows[ROWS_MAX];
+static size_t row_count;
+static uint8_t slots[SLOTS]; /* a row's place + 1 */
+
+#define COUNT_NAMES(names) count_names((names), sizeof(names) / sizeof *(names))
+
+static uint8_t count_names(const char *const *names, size_t room) {
+    uint8_t count = 0;
+    while (count < room && names[count])
+        count++;
+    return count;
+}
+
+static mw_op complete(mw_op row) {
+    row.kind = row.decompose ? MW_OP_COMPOSITE : row.kind;
+    row.results = row.no_result ? 0 : row.results ? row.results : 1;
+    row.input_count = COUNT_NAMES(row.inputs);
+    row.int_count = COUNT_NAMES(row.ints);
+    row.float_count = COUNT_NAMES(row.floats);
+    return row;
+}
+
+static int compare_rows(const void *a, const void *b) {
+    return strcmp(((const mw_op *)a)->name, ((const mw_op *)b)->name);
+}
+
+/* The slot that holds the name, or the empty one where it belongs. */
+static uint8_t *find_slot(const char *name, size_t length) {
+    size_t hash = 0;
+    for (size_t i = 0; i < length; i++)
+        hash = hash * 31 + (uint8_t)name[i];
+    for (;; hash++) {
+        uint8_t *slot = &slots[hash % SLOTS];
+        const char *held = *slot ? rows[*slot - 1].name : NULL;
+        if (!held || (strncmp(held, name, length) == 0 && !held[length]))
+            return slot;
+    }
+}
+
+static void gather_rows(void) {
+    for (size_t i = 0; i < sizeof families / sizeof *families; i++)
+        for (const mw_op *row = families[i]; row->name && row_count < ROWS_MAX; row++)
+            rows[row_count++] = complete(*row);
+    qsort(rows, row_count, sizeof *rows, compare_rows);
+    for (size_t i = 0; i < row_count; i++)
+        *find_slot(rows[i].name, strlen(rows[i].name)) = (uint8_t)(i + 1);
+}
+
+const mw_op *mw_op_table(size_t *count) {
+    pthread_once(&once, gather_rows);
+    *count = row_count;
+    return rows;
+}
+
+mw_status mw_op_find(const char *name, const mw_op **op, bool *in_place, mw_error *err) {
+    pthread_once(&once, gather_rows);
+    size_t length = strlen(name);
+    uint8_t place = *find_slot(name, length);
+    *in_place = !place && length && name[length - 1] == '_';
+    if (*in_place)
+        place = *find_slot(name, length - 1);
+    if (!place)
+        return MW_FAIL(err, MW_NOT_FOUND, "there is no such operation");
+    if (*in_place && !rows[place - 1].in_place)
+        return MW_FAIL(err, MW_NOT_FOUND, "%s has no form in place", rows[place - 1].name);
+    *op = &rows[place - 1];
+    return MW_OK;
+}

@@ -7,7 +7,7 @@ target_link_libraries(mw_cli_text PUBLIC mw_api PRIVATE PkgConfig::JANSSON PkgCo
 
 add_executable(mw_cli
   bench.c call.c cast.c cert.c child.c command.c connection.c describe.c dev.c dev_cluster.c fetch.c
-  keyring.c ls.c main.c measure.c message.c rows.c spawn.c stop.c)
+  keyring.c ls.c main.c measure.c message.c ops.c rows.c spawn.c stop.c)
 target_sources(mw_cli PRIVATE logs.c members.c replies.c sync.c)
-target_link_libraries(mw_cli PRIVATE milkweed mw_cli_text mw_auth)
+target_link_libraries(mw_cli PRIVATE milkweed mw_cli_text mw_auth mw_ops)
 set_target_properties(mw_cli PROPERTIES OUTPUT_NAME milkweed)

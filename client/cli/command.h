@@ -27,7 +27,7 @@ typedef struct cli_command {
     cli_main *run;
 } cli_command;
 
-cli_main cli_bench, cli_call, cli_cast, cli_cert, cli_describe, cli_dev, cli_fetch, cli_ls,
+cli_main cli_bench, cli_call, cli_cast, cli_cert, cli_describe, cli_dev, cli_fetch, cli_ls, cli_ops,
     cli_spawn, cli_stop;
 cli_main cli_logs, cli_sync;
 

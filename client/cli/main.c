@@ -10,6 +10,7 @@ static const cli_command commands[] = {
     {"stop", "End a mesh", cli_stop},
     {"ls", "List the meshes, or the hosts", cli_ls},
     {"describe", "List a mesh's endpoints", cli_describe},
+    {"ops", "List the tensor operations", cli_ops},
     {"bench", "Measure the cluster", cli_bench},
     {"dev", "Start a throwaway cluster, and run a command against it", cli_dev},
     {"cert", "Make a CA and certificates", cli_cert},

@@ -1,5 +1,5 @@
 # The tensor API but for its way out, so that it also runs without gRPC.
-add_library(mw_tensors OBJECT apply.c engines.c scope.c transfer.c)
+add_library(mw_tensors OBJECT apply.c engines.c grad.c scope.c transfer.c)
 mw_layer(mw_tensors)
 target_include_directories(mw_tensors PUBLIC ../include)
 target_link_libraries(mw_tensors PUBLIC mw_ops)

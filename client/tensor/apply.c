@@ -1,11 +1,27 @@
 /* From a call to an instruction: what the table refuses never leaves the client. */
 #include "api/decode.h"
 #include "api/name.h"
-#include "api/ops/op.h"
 #include "api/status.h"
 #include "client/tensor/scope.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+/* One call, as the table and the wire see it. */
+typedef struct use {
+    mw_scope *scope;
+    const mw_operation *operation;
+    mw_op_args args;
+    bool in_place;
+    size_t scalar_count;
+    mw_symbol numbers[MW_OP_INPUTS_MAX];
+    Pb__Scalar wire_numbers[MW_OP_INPUTS_MAX];
+    mw_symbol *targets[MW_KERNEL_RESULTS_MAX];
+    mw_symbol *inputs[MW_OP_TENSORS_MAX];
+    uint64_t ids[MW_OP_TENSORS_MAX];
+    Pb__Scalar *scalars[MW_OP_TENSORS_MAX];
+    mw_tensor *results[MW_OP_TENSORS_MAX];
+} use;
 
 /* An engine could not decode a name that is not UTF-8, and would lose the instruction. */
 static const char *file_name(const mw_operation *operation) {
@@ -22,141 +38,240 @@ static void blame(const mw_operation *operation, mw_error *cause) {
         mw_error_set(cause, cause->code, "%.100s:%u: %s", file, operation->line, cause->message);
 }
 
+static mw_tensor *give_everywhere(const mw_operation *operation, mw_tensor *failed) {
+    for (size_t i = 0; operation->results && i < operation->result_count; i++)
+        operation->results[i] = failed;
+    if (operation->indices)
+        *operation->indices = failed;
+    return failed;
+}
+
 mw_tensor *mw_scope_refuse(mw_scope *scope, const mw_operation *operation, mw_error *cause) {
+    if (!scope)
+        return give_everywhere(operation, &mw_tensor_without_memory);
     blame(operation, cause);
     pthread_mutex_lock(&scope->engines->lock);
     mw_tensor *tensor = mw_scope_add_error(scope, cause);
     pthread_mutex_unlock(&scope->engines->lock);
-    return tensor;
+    return give_everywhere(operation, tensor);
 }
 
-static size_t usable_inputs(const mw_operation *operation) {
-    return operation->input_count < MW_OP_INPUTS_MAX ? operation->input_count : MW_OP_INPUTS_MAX;
+/* Beyond the last, inputs are left out. */
+static mw_input input_at(const mw_operation *operation, size_t i) {
+    if (i < operation->input_count)
+        return operation->inputs[i];
+    i -= operation->input_count;
+    return mw_input_tensor(i < operation->tensor_count ? operation->tensors[i] : NULL);
 }
 
-static mw_status check(const mw_engines *engines, const mw_op *op, const mw_operation *operation,
-                       mw_layout *result, mw_error *err) {
-    mw_op_args args = {.input_count = operation->input_count,
-                       .ints = operation->ints,
-                       .int_count = operation->int_count,
-                       .floats = operation->floats,
-                       .float_count = operation->float_count,
-                       .data = {operation->data, operation->data_size}};
-    for (size_t i = 0; i < usable_inputs(operation); i++) {
-        const mw_tensor *input = operation->inputs[i];
-        const char *name = op->inputs[i] ? op->inputs[i] : "an input";
-        if (!input)
-            return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s is NULL", name);
-        if (input->engines != engines)
-            return MW_FAIL(err, MW_WRONG_MESH, "%s is not on the scope's engines", name);
-        if (!input->id)
-            return MW_FAIL(err, MW_TENSOR_DROPPED, "%s has been dropped", name);
-        args.inputs[i] = &input->layout;
+static mw_status check_handles(const mw_operation *operation, mw_error *err) {
+    for (size_t i = 0; i < operation->input_count + operation->tensor_count; i++)
+        if (input_at(operation, i).tensor)
+            MW_TRY(mw_tensor_describe(input_at(operation, i).tensor, NULL, err));
+    for (size_t i = 0; i < MW_KERNEL_RESULTS_MAX; i++)
+        if (operation->out[i])
+            MW_TRY(mw_tensor_describe(operation->out[i], NULL, err));
+    return MW_OK;
+}
+
+static mw_status read_tensor(const use *u, mw_tensor *tensor, const char *name, mw_symbol **symbol,
+                             mw_error *err) {
+    if (tensor->engines != u->scope->engines)
+        return MW_FAIL(err, MW_WRONG_MESH, "%s is not on the scope's engines", name);
+    if (!tensor->id)
+        return MW_FAIL(err, MW_TENSOR_DROPPED, "%s has been dropped", name);
+    *symbol = &tensor->symbol;
+    return MW_OK;
+}
+
+static mw_status read_number(use *u, size_t i, mw_input input, mw_error *err) {
+    if (i >= MW_OP_INPUTS_MAX ||
+        (input.dtype != MW_FLOAT64 && input.dtype != MW_INT64 && input.dtype != MW_BOOL8))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "input %zu cannot be that number", i);
+    mw_symbol *number = u->inputs[i] = &u->numbers[i];
+    Pb__Scalar *wire = u->scalars[u->scalar_count++] = &u->wire_numbers[i];
+    *number = (mw_symbol){.layout.dtype = input.dtype, .is_number = true};
+    pb__scalar__init(wire);
+    if (input.dtype == MW_FLOAT64) {
+        wire->kind_case = PB__SCALAR__KIND_REAL;
+        wire->real = number->number.real = input.real;
+    } else if (input.dtype == MW_INT64) {
+        wire->kind_case = PB__SCALAR__KIND_INTEGER;
+        wire->integer = number->number.integer = input.integer;
+    } else {
+        wire->kind_case = PB__SCALAR__KIND_BOOLEAN;
+        number->number.integer = wire->boolean = input.integer != 0;
     }
-    uint32_t dims;
-    if (op->kind == MW_OP_COLLECTIVE)
-        MW_TRY(mw_op_read_over(engines->shape, operation->over, &dims, err));
-    return mw_op_infer(op, &args, result, err);
+    return MW_OK;
 }
 
-static mw_status issue(mw_engines *engines, const mw_op *op, const mw_operation *operation,
-                       uint64_t result, const char *on, mw_error *err) {
-    uint64_t inputs[MW_OP_INPUTS_MAX];
-    for (size_t i = 0; i < operation->input_count; i++)
-        inputs[i] = operation->inputs[i]->id;
+static mw_status read_input(use *u, size_t i, mw_error *err) {
+    static const Pb__Scalar left_out = PB__SCALAR__INIT;
+    const mw_op *op = u->args.op;
+    mw_input input = input_at(u->operation, i);
+    u->ids[i] = input.tensor ? input.tensor->id : 0;
+    if (input.tensor)
+        return read_tensor(u, input.tensor, i < op->input_count ? op->inputs[i] : "an input",
+                           &u->inputs[i], err);
+    if (input.dtype)
+        return read_number(u, i, input, err);
+    u->inputs[i] = NULL;
+    u->scalars[u->scalar_count++] = (Pb__Scalar *)&left_out;
+    return MW_OK;
+}
+
+static mw_status read_operands(use *u, mw_error *err) {
+    const mw_operation *operation = u->operation;
+    size_t count = operation->input_count + operation->tensor_count;
+    if (count > MW_OP_TENSORS_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE, "an operation has at most %d inputs", MW_OP_TENSORS_MAX);
+    u->args.input_count = count > u->args.op->input_count ? count : u->args.op->input_count;
+    for (size_t i = 0; i < u->args.input_count; i++)
+        MW_TRY(read_input(u, i, err));
+    for (size_t i = 0; i < MW_KERNEL_RESULTS_MAX; i++) {
+        u->targets[i] = NULL;
+        if (operation->out[i])
+            MW_TRY(read_tensor(u, operation->out[i], "out", &u->targets[i], err));
+    }
+    if (u->in_place && operation->out[0])
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a form in place takes no `out`");
+    u->args.targets = u->in_place ? u->inputs : operation->out[0] ? u->targets : NULL;
+    if (u->args.op->meshwise)
+        MW_TRY(mw_op_read_over(u->scope->engines->shape, operation->over, &(uint32_t){0}, err));
+    return MW_OK;
+}
+
+static mw_status create_results(use *u, const mw_layout *layouts, mw_error *err) {
+    const mw_operation *operation = u->operation;
+    if (operation->results && operation->result_count != u->args.result_count)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it has %zu results, not %zu",
+                       u->args.result_count, operation->result_count);
+    if (operation->indices && u->args.result_count != 2)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it gives no indices");
+    for (size_t i = 0; i < u->args.result_count; i++) {
+        u->results[i] = u->args.targets ? (mw_tensor *)u->args.targets[i] : mw_scope_add(u->scope);
+        if (!u->results[i])
+            return MW_FAIL_MEMORY(err);
+        if (!u->args.targets) {
+            u->results[i]->id = ++u->scope->engines->last_id;
+            u->results[i]->symbol.layout = layouts[i];
+        }
+    }
+    if (!u->args.result_count)
+        u->results[0] = u->args.input_count ? (mw_tensor *)u->inputs[0] : mw_scope_add(u->scope);
+    return u->results[0] ? MW_OK : MW_FAIL_MEMORY(err);
+}
+
+static mw_status infer(use *u, mw_error *err) {
+    mw_layout few[MW_KERNEL_RESULTS_MAX];
+    MW_TRY(mw_op_check(&u->args, err));
+    size_t count = u->args.result_count = mw_op_count_results(&u->args);
+    mw_layout *layouts = count <= MW_KERNEL_RESULTS_MAX ? few : malloc(count * sizeof *layouts);
+    mw_status status = layouts ? mw_op_infer(&u->args, layouts, err) : MW_FAIL_MEMORY(err);
+    if (status == MW_OK)
+        status = create_results(u, layouts, err);
+    if (layouts != few)
+        free(layouts);
+    return status;
+}
+
+static mw_status issue(use *u, const char *on, mw_error *err) {
+    const mw_operation *operation = u->operation;
+    uint64_t results[MW_OP_TENSORS_MAX];
     Pb__Instruction instruction = PB__INSTRUCTION__INIT;
-    instruction.op = (char *)op->name;
-    instruction.n_inputs = operation->input_count;
-    instruction.inputs = inputs;
-    instruction.n_results = op->results;
-    instruction.results = &result;
+    for (size_t i = 0; !u->in_place && i < u->args.result_count; i++)
+        results[instruction.n_results++] = u->results[i]->id;
+    instruction.op = (char *)operation->name;
+    instruction.n_inputs = u->args.input_count;
+    instruction.inputs = u->ids;
+    instruction.n_scalars = u->scalar_count;
+    instruction.scalars = u->scalars;
+    instruction.results = results;
+    instruction.out = operation->out[0] != NULL;
+    instruction.no_grad = u->scope->no_grad;
     instruction.n_ints = operation->int_count;
     instruction.ints = (int64_t *)operation->ints;
     instruction.n_floats = operation->float_count;
     instruction.floats = (double *)operation->floats;
-    instruction.data = mw_binary((mw_bytes){operation->data, operation->data_size});
-    instruction.over = op->kind == MW_OP_COLLECTIVE ? (char *)operation->over : NULL;
+    instruction.data = mw_binary(u->args.data);
+    instruction.over = u->args.op->meshwise ? (char *)operation->over : NULL;
     instruction.file = (char *)file_name(operation);
     instruction.line = operation->line;
-    if (op->kind != MW_OP_VIEW)
-        return mw_engines_send(engines, on, &instruction, err);
-    /* A view starts no work, so it need not be a message of its own. */
-    mw_engines_queue(engines, &instruction);
+    if (u->args.op->op_class != MW_CLASS_SHAPE || u->args.targets)
+        return mw_engines_send(u->scope->engines, on, &instruction, err);
+    /* A view starts no work, and a copy can wait, so neither need be a message of its own. */
+    mw_engines_queue(u->scope->engines, &instruction);
     return MW_OK;
 }
 
-static mw_status perform(mw_scope *scope, const mw_op *op, const mw_operation *operation,
-                         const char *on, mw_tensor **result, mw_error *err) {
-    mw_engines *engines = scope->engines;
-    mw_layout layout = {0};
-    MW_TRY(check(engines, op, operation, &layout, err));
-    if (!(*result = op->mutated ? operation->inputs[0] : mw_scope_add(scope)))
-        return MW_FAIL_MEMORY(err);
-    if (op->results) {
-        (*result)->id = ++engines->last_id;
-        (*result)->layout = layout;
-    }
-    return issue(engines, op, operation, (*result)->id, on, err);
+static mw_status perform(use *u, const char *on, mw_error *err) {
+    MW_TRY(read_operands(u, err));
+    mw_status status = infer(u, err);
+    if (status == MW_OK)
+        return issue(u, on, err);
+    mw_op_describe_operands(&u->args, err);
+    return status;
 }
 
 /* Other handles may see the storage too, so the error is left with the engines. */
-static void poison_mutated(mw_engines *engines, const mw_op *op, const mw_operation *operation,
-                           mw_error *error) {
-    uint64_t ids[MW_OP_INPUTS_MAX];
+static void poison_written(const use *u, mw_error *error) {
+    const mw_operation *operation = u->operation;
+    mw_tensor *written[MW_KERNEL_RESULTS_MAX + MW_OP_INPUTS_MAX] = {operation->out[0],
+                                                                    operation->out[1]};
+    uint64_t ids[sizeof written / sizeof *written];
     Pb__Error wire_error = PB__ERROR__INIT;
     Pb__Instruction instruction = PB__INSTRUCTION__INIT;
     wire_error.code = (Pb__Code)error->code;
     wire_error.message = error->message;
     instruction.error = &wire_error;
     instruction.inputs = ids;
-    for (size_t i = 0; i < usable_inputs(operation); i++) {
-        const mw_tensor *input = operation->inputs[i];
-        if (op->mutated >> i & 1 && input && input->engines == engines && input->id)
-            ids[instruction.n_inputs++] = input->id;
-    }
+    for (size_t i = 0; i < MW_OP_INPUTS_MAX; i++)
+        if (mw_op_mask_has(u->args.op->mutated | u->in_place, i))
+            written[MW_KERNEL_RESULTS_MAX + i] = input_at(operation, i).tensor;
+    for (size_t i = 0; i < sizeof written / sizeof *written; i++)
+        if (written[i] && written[i]->engines == u->scope->engines && written[i]->id)
+            ids[instruction.n_inputs++] = written[i]->id;
     if (instruction.n_inputs)
-        mw_engines_queue(engines, &instruction);
+        mw_engines_queue(u->scope->engines, &instruction);
 }
 
-static mw_status check_inputs(const mw_operation *operation, mw_error *err) {
-    for (size_t i = 0; i < usable_inputs(operation); i++)
-        if (operation->inputs[i])
-            MW_TRY(mw_tensor_describe(operation->inputs[i], NULL, err));
-    return MW_OK;
-}
-
-/* Optional inputs come last, and NULL leaves one out. */
-static mw_operation without_omitted(const mw_op *op, mw_operation operation) {
-    size_t count = operation.input_count;
-    while (count && count <= MW_OP_INPUTS_MAX && op->optional >> (count - 1) & 1 &&
-           !operation.inputs[count - 1])
-        count--;
-    operation.input_count = count;
-    return operation;
+static mw_tensor *give_results(const use *u) {
+    for (size_t i = 0; u->operation->results && i < u->args.result_count; i++)
+        u->operation->results[i] = u->results[i];
+    if (u->operation->indices)
+        *u->operation->indices = u->results[1];
+    return u->results[0];
 }
 
 mw_tensor *mw_scope_apply_on(mw_scope *scope, const mw_operation *operation, const char *on) {
-    const mw_op *op;
+    use u; /* its arrays are large, and are left as they are */
     mw_error err;
-    if (mw_op_find(operation->name, &op, &err) != MW_OK)
+    u.scope = scope;
+    u.operation = operation;
+    u.scalar_count = 0;
+    u.args = (mw_op_args){.inputs = u.inputs,
+                          .ints = operation->ints,
+                          .int_count = operation->int_count,
+                          .floats = operation->floats,
+                          .float_count = operation->float_count,
+                          .over = operation->over,
+                          .data = {operation->data, operation->data_size}};
+    if (!scope || mw_op_find(operation->name, &u.args.op, &u.in_place, &err) != MW_OK)
         return mw_scope_refuse(scope, operation, &err);
-    mw_operation given = without_omitted(op, *operation);
-    mw_tensor *result = NULL;
     pthread_mutex_lock(&scope->engines->lock);
-    mw_status status = check_inputs(&given, &err);
-    if (status == MW_OK && (status = perform(scope, op, &given, on, &result, &err)) != MW_OK)
-        blame(&given, &err);
-    if (status != MW_OK) {
-        poison_mutated(scope->engines, op, &given, &err);
-        result = mw_scope_add_error(scope, &err);
-    }
+    mw_status status = check_handles(operation, &err);
+    if (status == MW_OK && (status = perform(&u, on, &err)) != MW_OK)
+        blame(operation, &err);
+    if (status != MW_OK)
+        poison_written(&u, &err);
+    mw_tensor *result = status == MW_OK
+                            ? give_results(&u)
+                            : give_everywhere(operation, mw_scope_add_error(scope, &err));
     pthread_mutex_unlock(&scope->engines->lock);
     return result;
 }
 
 mw_tensor *mw_scope_apply(mw_scope *scope, const mw_operation *operation) {
-    if (!scope)
-        return &mw_tensor_without_memory;
     if (operation->size >= sizeof *operation && operation->name)
         return mw_scope_apply_on(scope, operation, NULL);
     mw_error err = {MW_INVALID_ARGUMENT, "an mw_operation needs its size and a name"};

@@ -82,8 +82,9 @@ mw_status mw_tensor_describe(const mw_tensor *tensor, mw_array *shard, mw_error 
     if (tensor->failed)
         return give_error(tensor->engines ? tensor->error : &no_memory, err);
     if (shard) {
-        *shard = (mw_array){.dtype = tensor->layout.dtype, .dims = tensor->layout.dims};
-        memcpy(shard->sizes, tensor->layout.sizes, sizeof shard->sizes);
+        *shard =
+            (mw_array){.dtype = tensor->symbol.layout.dtype, .dims = tensor->symbol.layout.dims};
+        memcpy(shard->sizes, tensor->symbol.layout.sizes, sizeof shard->sizes);
     }
     return MW_OK;
 }

@@ -1,6 +1,6 @@
 /* Data on its way to and from the engines. */
+#include "api/float16.h"
 #include "api/limits.h"
-#include "api/ops/op.h"
 #include "client/tensor/scope.h"
 
 #include <string.h>
@@ -26,22 +26,22 @@ static mw_tensor *create_zeros(mw_scope *scope, mw_operation full, const mw_arra
     full.name = "full";
     full.ints = ints;
     full.int_count = 1 + array->dims - first_dim;
-    full.floats = &(const double){0};
-    full.float_count = 1;
+    full.inputs = &(const mw_input){.dtype = MW_INT64};
+    full.input_count = 1;
     return mw_scope_apply_on(scope, &full, NULL);
 }
 
 /* The shards take turns, so that one member's credit does not hold up the rest. */
 static mw_tensor *fill(mw_scope *scope, mw_operation put, mw_tensor *tensor, const uint8_t *data,
                        uint32_t shards) {
-    size_t size = mw_layout_bytes(&tensor->layout);
+    size_t size = mw_layout_bytes(&tensor->symbol.layout);
     int64_t start;
-    put.inputs = &tensor;
-    put.input_count = 1;
+    put.tensors = &tensor;
+    put.tensor_count = 1;
     put.ints = &start;
     put.int_count = 1;
     for (size_t done = 0; done < size; done += PIECE_SIZE) {
-        start = (int64_t)(done / mw_dtype_size(tensor->layout.dtype));
+        start = (int64_t)(done / mw_dtype_size(tensor->symbol.layout.dtype));
         put.data_size = size - done < PIECE_SIZE ? size - done : PIECE_SIZE;
         for (uint32_t rank = 0; rank < shards; rank++) {
             char point[MW_SHAPE_TEXT_MAX];
@@ -93,19 +93,33 @@ mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **sh
     return tensor->engines->outlet->fetch(tensor->engines->context, at, number, shard, err);
 }
 
+static double first_element(const mw_array *array) {
+    switch (array->dtype) {
+    case MW_FLOAT32:
+        return *(const float *)array->data;
+    case MW_FLOAT64:
+        return *(const double *)array->data;
+    case MW_FLOAT16:
+        return mw_float16_widen(*(const uint16_t *)array->data);
+    case MW_BFLOAT16:
+        return mw_bfloat16_widen(*(const uint16_t *)array->data);
+    case MW_INT32:
+        return *(const int32_t *)array->data;
+    case MW_INT64:
+        return (double)*(const int64_t *)array->data;
+    default:
+        return *(const uint8_t *)array->data;
+    }
+}
+
 static mw_status read_item(const mw_value *shard, double *item, mw_error *err) {
     mw_array array;
     size_t bytes;
     MW_TRY(mw_value_read(shard, err, "T", &array));
     MW_TRY(mw_array_bytes(&array, &bytes, err));
-    if (array.dtype == MW_FLOAT32 && bytes == sizeof(float))
-        *item = *(const float *)array.data;
-    else if (array.dtype == MW_INT64 && bytes == sizeof(int64_t))
-        *item = (double)*(const int64_t *)array.data;
-    else if (bytes == 1)
-        *item = *(const uint8_t *)array.data;
-    else
+    if (bytes != mw_dtype_size(array.dtype))
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the engine's shard is not the one expected");
+    *item = first_element(&array);
     return MW_OK;
 }
 
@@ -113,9 +127,9 @@ mw_status mw_tensor_item(const mw_tensor *tensor, const char *at, double *item, 
     char text[MW_LAYOUT_TEXT_MAX];
     mw_value *shard;
     MW_TRY(mw_tensor_describe(tensor, NULL, err));
-    if (mw_layout_count(&tensor->layout) != 1)
+    if (mw_layout_count(&tensor->symbol.layout) != 1)
         return MW_FAIL(err, MW_WRONG_SHAPE, "an item is one element, and the tensor is %s",
-                       mw_layout_format(&tensor->layout, text));
+                       mw_layout_format(&tensor->symbol.layout, text));
     MW_TRY(mw_tensor_fetch(tensor, at, &shard, err));
     mw_status status = read_item(shard, item, err);
     mw_value_destroy(shard);

@@ -1,4 +1,4 @@
-/* The arithmetic of reductions, on float32 and int64 in host memory. Sizes are in bytes. */
+/* The arithmetic of reductions, in host memory. Sizes are in bytes. */
 #ifndef MW_GPU_COLLECTIVE_COMBINE_H
 #define MW_GPU_COLLECTIVE_COMBINE_H
 
@@ -10,6 +10,7 @@ const char *mw_reduction_name(uint32_t reduction);
 /* `out` may be `left` or `right`. An average is a sum until mw_combine_finish. */
 void mw_combine(mw_dtype dtype, mw_reduction reduction, void *out, const void *left,
                 const void *right, size_t size);
-void mw_combine_finish(mw_reduction reduction, uint32_t members, void *data, size_t size);
+void mw_combine_finish(mw_dtype dtype, mw_reduction reduction, uint32_t members, void *data,
+                       size_t size);
 
 #endif

@@ -133,7 +133,8 @@ static mw_status reduce_lane(const mw_group *group, const mw_collective *collect
         memcpy(total, input + lane.start, lane.size);
     if (group->hosts > 1)
         MW_TRY(reduce_over_hosts(group, collective, piece, lane, err));
-    mw_combine_finish(collective->reduction, group->size, total, lane.size);
+    mw_combine_finish(collective->layout->dtype, collective->reduction, group->size, total,
+                      lane.size);
     return MW_OK;
 }
 
@@ -174,7 +175,8 @@ static mw_outcome submit(void *opaque, const mw_collective *collective, mw_error
     if (outcome != MW_OUTCOME_DONE)
         return outcome;
     if (small)
-        mw_combine_finish(collective->reduction, group->size, collective->output, size);
+        mw_combine_finish(collective->layout->dtype, collective->reduction, group->size,
+                          collective->output, size);
     for (size_t done = 0; !small && done < size; done += MW_PIECE_SIZE)
         if (reduce_piece(group, collective, done, least(MW_PIECE_SIZE, size - done), err) != MW_OK)
             return mw_group_break(group, err);

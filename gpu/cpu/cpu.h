@@ -7,12 +7,12 @@
 extern const mw_backend mw_cpu_backend;
 
 /* What its files share. */
-extern const mw_kernel mw_cpu_map_kernels[], mw_cpu_line_kernels[], mw_cpu_product_kernels[];
-mw_kernel_function mw_cpu_convert, mw_cpu_full;
+extern const mw_kernel mw_cpu_map_kernels[], mw_cpu_line_kernels[], mw_cpu_reduction_kernels[],
+    mw_cpu_element_kernels[], mw_cpu_product_kernels[];
+mw_kernel_function mw_cpu_copy;
 
-/* `out` may be `in`. */
-void mw_cpu_exp(float *out, const float *in, int64_t count);
-void mw_cpu_log(float *out, const float *in, int64_t count);
+/* Lends memory until the next call. */
+MW_CHECK mw_status mw_cpu_get_scratch(void *device, size_t size, void **scratch, mw_error *err);
 
 /* Call before any product. */
 void mw_cpu_tune_blas(void);

@@ -11,15 +11,46 @@ enum {
     HUGE_PAGE = 2 << 20
 };
 
-/* Kernels have finished when they return, so the fault records are all the state there is. */
+/* Kernels have finished when they return, so there is no stream. */
+typedef struct cpu_device {
+    mw_index_fault faults[MW_FAULTS];
+    void *scratch;
+    size_t scratch_size;
+} cpu_device;
+
 static mw_status create(void **device, mw_error *err) {
     mw_cpu_tune_blas();
-    *device = calloc(MW_FAULTS, sizeof(mw_index_fault));
+    *device = calloc(1, sizeof(cpu_device));
     return *device ? MW_OK : MW_FAIL_MEMORY(err);
 }
 
+static void destroy(void *device) {
+    free(((cpu_device *)device)->scratch);
+    free(device);
+}
+
+mw_status mw_cpu_get_scratch(void *device, size_t size, void **scratch, mw_error *err) {
+    cpu_device *cpu = device;
+    if (!cpu->scratch || size > cpu->scratch_size) {
+        void *larger;
+        if (posix_memalign(&larger, ALIGNMENT, size + ALIGNMENT) != 0)
+            return MW_FAIL(err, MW_NO_MEMORY, "out of cpu memory: a kernel asked for %zu bytes",
+                           size);
+        free(cpu->scratch);
+        cpu->scratch = larger;
+        cpu->scratch_size = size;
+    }
+    *scratch = cpu->scratch;
+    return MW_OK;
+}
+
+static void *get_stream(void *device) {
+    (void)device;
+    return NULL;
+}
+
 static mw_index_fault *get_faults(void *device) {
-    return device;
+    return ((cpu_device *)device)->faults;
 }
 
 static mw_status poll(void *device, bool *idle, mw_error *err) {
@@ -56,15 +87,17 @@ static mw_status copy(void *device, void *to, const void *from, size_t size, mw_
     return MW_OK;
 }
 
-static const mw_kernel *const kernels[] = {mw_cpu_map_kernels, mw_cpu_line_kernels,
-                                           mw_cpu_product_kernels, NULL};
+static const mw_kernel *const kernels[] = {mw_cpu_map_kernels,       mw_cpu_line_kernels,
+                                           mw_cpu_reduction_kernels, mw_cpu_element_kernels,
+                                           mw_cpu_product_kernels,   NULL};
 
 const mw_backend mw_cpu_backend = {
     .abi = MW_BACKEND_ABI,
     .name = "cpu",
     .host_memory = true,
     .create = create,
-    .destroy = free,
+    .destroy = destroy,
+    .get_stream = get_stream,
     .get_faults = get_faults,
     .poll = poll,
     .allocate = allocate,

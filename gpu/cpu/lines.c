@@ -1,147 +1,93 @@
-/* Kernels that work along lines: reductions and softmax. Sums are taken in float64. */
-#include "gpu/kernels/lines.h"
+/* The networks' kernels: softmax, cross-entropy and the norms. The team is one thread's vectors. */
+#include "gpu/cpu/vector_math.h"
+
 #include "gpu/cpu/cpu.h"
+#include "gpu/cpu/stage.h"
+#include "gpu/kernels/lines.h"
 #include "gpu/vectorised.h"
 
-enum {
-    LANES = 16,
-    BLOCK = 256
-};
+typedef struct mw_line {
+    const mw_lines *plan;
+    mw_place start;
+    int64_t count;
+    void *data[MW_PLAN_OPERANDS];
+} mw_line;
 
-static int64_t block_size(int64_t left) {
-    return left < BLOCK ? left : BLOCK;
+#define PRAGMA(...) _Pragma(#__VA_ARGS__)
+#define ALONG for (int64_t i = 0; i < line.count; i++)
+
+#define LINE_FUNCTION MW_INLINED
+#define EACH MW_INDEPENDENT ALONG
+#define EACH_SUM(...) PRAGMA(omp simd reduction(+ : __VA_ARGS__)) ALONG
+#define EACH_MAX(a) PRAGMA(omp simd reduction(max : a)) ALONG
+#define TEAM_SUM(a) (a)
+#define TEAM_PEAK(a) (a)
+#define IS_LEADER true
+#define GET(k) (((T *)line.data[k])[i])
+#define SET(k, value) (GET(k) = (value))
+#define KEEP(value) SET(0, value)
+#define KEPT(again) GET(0)
+
+#define MW_TEMPLATE "gpu/kernels/line_formulas.h"
+#include "gpu/kernels/each_real.h"
+
+typedef struct formula {
+    void (*f32)(const mw_line *line);
+    void (*f64)(const mw_line *line);
+    mw_lines_planner *plan;
+    unsigned reads, writes;
+} formula;
+
+static mw_run run_of(const mw_line *line, size_t operand) {
+    return (mw_run){operand, line->start.of[operand], line->plan->inner.strides[0].of[operand],
+                    line->count};
 }
 
-static bool reads_in_a_row(const mw_walk *walk) {
-    return walk->strides[walk->dims - 1].of[1] == 1;
-}
-
-static const float *input_at(const mw_lines *plan, mw_place place) {
-    return (const float *)plan->elements.data[1] + place.of[1];
-}
-
-/* The lanes are written out so that the order of the additions is the same at any vector width. */
-MW_VECTORISED static double sum_row(const float *row, int64_t size) {
-    double lanes[LANES] = {0};
-    double sum = 0;
-    for (; size >= LANES; size -= LANES, row += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            lanes[lane] += row[lane];
-    for (int64_t i = 0; i < size; i++)
-        sum += row[i];
-    for (int lane = 0; lane < LANES; lane++)
-        sum += lanes[lane];
-    return sum;
-}
-
-static double sum_line(const mw_line_share *line) {
-    const mw_walk *inner = &line->plan->inner;
-    if (!reads_in_a_row(inner))
-        return mw_share_sum(line);
-    int64_t size = inner->sizes[inner->dims - 1];
-    double sum = 0;
-    for (int64_t index = 0; index < inner->count; index += size)
-        sum += sum_row(input_at(line->plan, mw_share_place(line, index)), size);
-    return sum;
-}
-
-/* Sums `count` lines that lie side by side, as a matrix's columns do. */
-MW_VECTORISED static void sum_columns(const mw_line_share *first, int64_t count, bool mean) {
-    const mw_lines *plan = first->plan;
-    double sums[BLOCK] = {0};
-    for (int64_t index = 0; index < plan->inner.count; index++) {
-        const float *row = input_at(plan, mw_share_place(first, index));
-        for (int64_t i = 0; i < count; i++)
-            sums[i] += row[i];
+/* An input that is the same as for the line before, as a weight is, stays staged. */
+static void run_line(const formula *f, mw_line *line, const mw_place *before, char *scratch) {
+    const mw_elements *e = &line->plan->elements;
+    int64_t size = line->count * mw_width_of(e->computed);
+    for (size_t i = 0; i < MW_PLAN_OPERANDS; i++) {
+        mw_run run = run_of(line, i);
+        bool ready = mw_run_is_ready(e, run);
+        line->data[i] = ready ? mw_run_start(e, run) : scratch + (int64_t)i * size;
+        if (!ready && f->reads >> i & 1 && !(before && before->of[i] == run.at))
+            mw_run_load(e, run, line->data[i]);
     }
-    for (int64_t i = 0; i < count; i++)
-        mw_sum_finish(plan, first->start.of[0] + i, sums[i], mean);
+    (e->computed == MW_FLOAT32 ? f->f32 : f->f64)(line);
+    for (size_t i = 0; i < MW_PLAN_OPERANDS; i++)
+        if (f->writes >> i & 1 && !mw_run_is_ready(e, run_of(line, i)))
+            mw_run_store(e, run_of(line, i), line->data[i]);
 }
 
-static mw_status reduce(const mw_launch *launch, bool mean) {
+static mw_status run_lines(const mw_launch *launch, const formula *f, mw_error *err) {
     mw_lines plan;
-    mw_plan_reduction(launch, &plan);
-    int64_t width = plan.outer.sizes[plan.outer.dims - 1];
-    bool columns = reads_in_a_row(&plan.outer);
-    for (int64_t index = 0; index < plan.outer.count;) {
-        mw_line_share line = mw_share_of_line(&plan, index, 0, 1);
-        int64_t count = columns ? block_size(width - index % width) : 1;
-        if (columns)
-            sum_columns(&line, count, mean);
-        else
-            mw_sum_finish(&plan, line.start.of[0], sum_line(&line), mean);
-        index += count;
-    }
-    return MW_OK;
-}
-
-static mw_status sum(const mw_launch *launch, mw_error *err) {
-    (void)err;
-    return reduce(launch, false);
-}
-
-static mw_status mean(const mw_launch *launch, mw_error *err) {
-    (void)err;
-    return reduce(launch, true);
-}
-
-static mw_status argmax(const mw_launch *launch, mw_error *err) {
-    (void)err;
-    mw_lines plan;
-    mw_plan_reduction(launch, &plan);
+    void *scratch;
+    f->plan(launch, &plan);
+    mw_line line = {.plan = &plan, .count = plan.inner.count};
+    size_t size = (size_t)(line.count * mw_width_of(plan.elements.computed));
+    MW_TRY(mw_cpu_get_scratch(launch->device, MW_PLAN_OPERANDS * size, &scratch, err));
     for (int64_t index = 0; index < plan.outer.count; index++) {
-        mw_line_share line = mw_share_of_line(&plan, index, 0, 1);
-        mw_argmax_finish(&line, mw_share_peak(&line));
+        mw_place before = line.start;
+        line.start = mw_walk_place(&plan.outer, index);
+        run_line(f, &line, index ? &before : NULL, scratch);
     }
     return MW_OK;
 }
 
-/* A NaN is passed over here, and comes out of the sum. */
-static mw_softmax softmax_of_row(const float *row, int64_t size) {
-    float peak = -INFINITY;
-    double sum_exp = 0;
-    for (int64_t i = 0; i < size; i++)
-        peak = row[i] > peak ? row[i] : peak;
-    for (int64_t done = 0; done < size; done += BLOCK) {
-        float block[BLOCK];
-        int64_t count = block_size(size - done);
-        for (int64_t i = 0; i < count; i++)
-            block[i] = row[done + i] - peak;
-        mw_cpu_exp(block, block, count);
-        sum_exp += sum_row(block, count);
-    }
-    return mw_softmax_of(peak, sum_exp);
-}
-
-static mw_softmax softmax_of_line(const mw_line_share *line) {
-    if (reads_in_a_row(&line->plan->inner))
-        return softmax_of_row(input_at(line->plan, line->start), line->plan->inner.count);
-    float peak = mw_share_peak(line).value;
-    return mw_softmax_of(peak, mw_share_sum_exp(line, peak));
-}
-
-#define SOFTMAX_KERNEL(name, make_plan, finish)                                                    \
+#define KERNEL(op, name, ...)                                                                      \
+    MW_VECTORISED static void name##_f32(const mw_line *line) {                                    \
+        mw_##name##_f32(*line);                                                                    \
+    }                                                                                              \
+    MW_VECTORISED static void name##_f64(const mw_line *line) {                                    \
+        mw_##name##_f64(*line);                                                                    \
+    }                                                                                              \
     static mw_status name(const mw_launch *launch, mw_error *err) {                                \
-        (void)err;                                                                                 \
-        mw_lines plan;                                                                             \
-        make_plan(launch, &plan);                                                                  \
-        for (int64_t index = 0; index < plan.outer.count; index++) {                               \
-            mw_line_share line = mw_share_of_line(&plan, index, 0, 1);                             \
-            finish(&line, softmax_of_line(&line));                                                 \
-        }                                                                                          \
-        return MW_OK;                                                                              \
+        static const formula f = {name##_f32, name##_f64, __VA_ARGS__};                            \
+        return run_lines(launch, &f, err);                                                         \
     }
+#define ROW(op, name, ...) {#op, name},
 
-SOFTMAX_KERNEL(log_softmax, mw_plan_along_dim, mw_log_softmax_finish)
-SOFTMAX_KERNEL(cross_entropy, mw_plan_cross_entropy, mw_cross_entropy_finish)
-SOFTMAX_KERNEL(cross_entropy_backward, mw_plan_cross_entropy, mw_cross_entropy_backward_finish)
+MW_LINE_KERNELS(KERNEL)
 
-const mw_kernel mw_cpu_line_kernels[] = {
-    {"argmax", argmax},
-    {"cross_entropy", cross_entropy},
-    {"cross_entropy_backward", cross_entropy_backward},
-    {"log_softmax", log_softmax},
-    {"mean", mean},
-    {"sum", sum},
-    {0},
-};
+const mw_kernel mw_cpu_line_kernels[] = {MW_LINE_KERNELS(ROW){0}};

@@ -1,153 +1,161 @@
-/* Element-wise kernels. */
+/* Pointwise kernels. A row goes through its formula's loop a block at a time. */
+#include "gpu/cpu/vector_math.h"
+
 #include "gpu/cpu/cpu.h"
-#include "gpu/kernels/elements.h"
+#include "gpu/cpu/stage.h"
+#include "gpu/kernels/formulas.h"
 #include "gpu/vectorised.h"
 
-#include <string.h>
+/* A loop takes whole vectors, so that an element's value does not depend on where it lies. */
+enum {
+    LANES = 16,
+    BLOCK = 512
+};
 
-MW_INLINED void map_row(const mw_elements *e, mw_element_function *element, mw_place start,
-                        mw_place stride, int64_t size) {
-    MW_INDEPENDENT
-    for (int64_t i = 0; i < size; i++)
-        element(e, mw_place_step(start, stride, i));
+typedef void block_loop(void *const *blocks, const mw_constant *attributes, int64_t vectors);
+
+typedef struct formula {
+    block_loop *f32, *f64, *i64;
+    mw_map_planner *plan;
+    unsigned reads, writes;
+} formula;
+
+typedef struct mapping {
+    const formula *formula;
+    block_loop *loop;
+    mw_map plan;
+    int64_t repeated[MW_MAP_OPERANDS]; /* the element that fills an operand's block, or -1 */
+    _Alignas(64) int64_t staged[MW_MAP_OPERANDS][BLOCK];
+} mapping;
+
+static int64_t whole_vectors(int64_t count) {
+    return (count + LANES - 1) / LANES * LANES;
 }
 
-MW_INLINED bool is_stride(mw_place stride, int64_t second, int64_t third) {
-    return stride.of[0] == 1 && stride.of[1] == second && stride.of[2] == third;
+/* A row's first block is its largest, so what is repeated for that serves the rest. */
+static void load(mapping *m, mw_run run) {
+    const mw_elements *e = &m->plan.elements;
+    char *block = (char *)m->staged[run.operand];
+    int64_t width = mw_width_of(e->computed);
+    if (run.stride) {
+        memset(block + run.count * width, 0, (size_t)((-run.count & (LANES - 1)) * width));
+        mw_run_load(e, run, block);
+    } else if (m->repeated[run.operand] != run.at || m->formula->writes >> run.operand & 1) {
+        m->repeated[run.operand] = run.at;
+        run.count = whole_vectors(run.count);
+        mw_run_load(e, run, block);
+    }
 }
 
-/* The usual strides are spelled out, because the compiler vectorises only those that it knows. The
- * elements come by value so that it knows that no store changes them. */
-MW_INLINED void map(mw_elements e, const mw_walk *walk, mw_element_function *element) {
+static void map_block(mapping *m, mw_place at, mw_place stride, int64_t count) {
+    const mw_elements *e = &m->plan.elements;
+    void *blocks[MW_MAP_OPERANDS];
+    for (size_t i = 0; i < MW_MAP_OPERANDS; i++) {
+        mw_run run = {i, at.of[i], stride.of[i], count};
+        bool ready = count % LANES == 0 && mw_run_is_ready(e, run);
+        blocks[i] = ready ? mw_run_start(e, run) : m->staged[i];
+        if (!ready && m->formula->reads >> i & 1)
+            load(m, run);
+    }
+    m->loop(blocks, m->plan.attributes, whole_vectors(count) / LANES);
+    for (size_t i = 0; i < MW_MAP_OPERANDS; i++)
+        if (blocks[i] == m->staged[i] && m->formula->writes >> i & 1)
+            mw_run_store(e, (mw_run){i, at.of[i], stride.of[i], count}, blocks[i]);
+}
+
+static void map_row(mapping *m, mw_place start, mw_place stride, int64_t size) {
+    for (int64_t done = 0, count; done < size; done += count) {
+        count = size - done < BLOCK ? size - done : BLOCK;
+        count -= count > LANES ? count % LANES : 0;
+        map_block(m, mw_place_step(start, stride, done), stride, count);
+    }
+}
+
+static bool is_plain_copy(const mapping *m, mw_place stride) {
+    const mw_elements *e = &m->plan.elements;
+    return m->formula->plan == mw_plan_copy && e->dtypes[0] == e->dtypes[1] && stride.of[0] == 1 &&
+           stride.of[1] == 1;
+}
+
+static mw_status map(const mw_launch *launch, const formula *f) {
+    mapping m;
+    const mw_elements *e = &m.plan.elements;
+    const mw_walk *walk = &m.plan.walk;
+    f->plan(launch, &m.plan);
+    m.formula = f;
+    m.loop = e->computed == MW_FLOAT32 ? f->f32 : e->computed == MW_FLOAT64 ? f->f64 : f->i64;
+    memset(m.repeated, -1, sizeof m.repeated);
     int64_t size = walk->sizes[walk->dims - 1];
     mw_place stride = walk->strides[walk->dims - 1];
+    bool plain = is_plain_copy(&m, stride);
     for (int64_t index = 0; index < walk->count; index += size) {
         mw_place start = mw_walk_place(walk, index);
-        if (is_stride(stride, 1, 1))
-            map_row(&e, element, start, (mw_place){{1, 1, 1}}, size);
-        else if (is_stride(stride, 1, 0))
-            map_row(&e, element, start, (mw_place){{1, 1, 0}}, size);
-        else if (is_stride(stride, 0, 1))
-            map_row(&e, element, start, (mw_place){{1, 0, 1}}, size);
-        else if (is_stride(stride, 0, 0))
-            map_row(&e, element, start, (mw_place){{1, 0, 0}}, size);
+        if (plain)
+            memmove(mw_run_start(e, (mw_run){0, .at = start.of[0]}),
+                    mw_run_start(e, (mw_run){1, .at = start.of[1]}),
+                    (size_t)(size * mw_width_of(e->dtypes[0])));
         else
-            map_row(&e, element, start, stride, size);
+            map_row(&m, start, stride, size);
     }
+    return MW_OK;
 }
 
-#define KERNEL(name, element)                                                                      \
-    MW_VECTORISED static mw_status name(const mw_launch *launch, mw_error *err) {                  \
+/* NOLINTBEGIN(bugprone-macro-parentheses): T is a type. */
+#define LOOP(op, name, suffix, T, planner, reads, writes)                                          \
+    MW_VECTORISED static void loop_##op##_##suffix(void *const *blocks,                            \
+                                                   const mw_constant *attributes, int64_t count) { \
+        T *data[MW_MAP_OPERANDS] = {blocks[0], blocks[1], blocks[2], blocks[3]};                   \
+        T p[MW_MAP_ATTRIBUTES];                                                                    \
+        for (size_t k = 0; k < MW_MAP_ATTRIBUTES; k++)                                             \
+            p[k] = attributes[k].suffix;                                                           \
+        MW_INDEPENDENT                                                                             \
+        for (int64_t i = 0; i < count * LANES; i++) {                                              \
+            T x[MW_MAP_OPERANDS];                                                                  \
+            for (size_t k = 0; k < MW_MAP_OPERANDS; k++)                                           \
+                x[k] = (reads) >> k & 1 ? data[k][i] : 0;                                          \
+            mw_##name##_##suffix(x, p);                                                            \
+            for (size_t k = 0; k < MW_MAP_OPERANDS; k++)                                           \
+                if ((writes) >> k & 1)                                                             \
+                    data[k][i] = x[k];                                                             \
+        }                                                                                          \
+    }
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#define KERNEL(op, ...)                                                                            \
+    static mw_status run_##op(const mw_launch *launch, mw_error *err) {                            \
+        static const formula f = {__VA_ARGS__};                                                    \
         (void)err;                                                                                 \
-        mw_map plan;                                                                               \
-        mw_plan_map(launch, &plan);                                                                \
-        map(plan.elements, &plan.walk, element);                                                   \
-        return MW_OK;                                                                              \
+        return map(launch, &f);                                                                    \
     }
 
-/* The usual conversions, without mw_convert_element's choices, which keep a loop scalar. */
-MW_INLINED void copy_float(const mw_elements *e, mw_place at) {
-    MW_AT(float, 0) = MW_AT(float, 1);
+#define BOTH(op, real, integer, ...)                                                               \
+    LOOP(op, real, f32, float, __VA_ARGS__)                                                        \
+    LOOP(op, real, f64, double, __VA_ARGS__)                                                       \
+    LOOP(op, integer, i64, int64_t, __VA_ARGS__)                                                   \
+    KERNEL(op, loop_##op##_f32, loop_##op##_f64, loop_##op##_i64, __VA_ARGS__)
+#define REAL(op, real, ...)                                                                        \
+    LOOP(op, real, f32, float, __VA_ARGS__)                                                        \
+    LOOP(op, real, f64, double, __VA_ARGS__)                                                       \
+    KERNEL(op, loop_##op##_f32, loop_##op##_f64, NULL, __VA_ARGS__)
+#define INTEGER(op, integer, ...)                                                                  \
+    LOOP(op, integer, i64, int64_t, __VA_ARGS__)                                                   \
+    KERNEL(op, NULL, NULL, loop_##op##_i64, __VA_ARGS__)
+
+MW_POINTWISE_KERNELS(BOTH, REAL, INTEGER)
+BOTH(copy, same, same, MW_COPYING)
+
+mw_status mw_cpu_copy(const mw_launch *launch, mw_error *err) {
+    return run_copy(launch, err);
 }
 
-MW_INLINED void widen_byte(const mw_elements *e, mw_place at) {
-    MW_AT(float, 0) = MW_AT(uint8_t, 1);
+static mw_status cat(const mw_launch *launch, mw_error *err) {
+    return mw_run_cat(launch, mw_cpu_copy, err);
 }
 
-MW_INLINED void fill_float(const mw_elements *e, mw_place at) {
-    MW_AT(float, 0) = (float)e->scalars[0];
-}
-
-KERNEL(add, mw_add_element)
-KERNEL(add_in_place, mw_add_in_place_element)
-KERNEL(subtract, mw_sub_element)
-KERNEL(multiply, mw_mul_element)
-KERNEL(divide, mw_div_element)
-KERNEL(equal, mw_eq_element)
-KERNEL(relu, mw_relu_element)
-KERNEL(threshold_backward, mw_threshold_backward_element)
-KERNEL(sgd_step, mw_sgd_step_element)
-KERNEL(uniform, mw_uniform_element)
-KERNEL(normal, mw_normal_element)
-KERNEL(strided_exp, mw_exp_element)
-KERNEL(strided_log, mw_log_element)
-KERNEL(fill, mw_full_element)
-KERNEL(convert, mw_convert_element)
-KERNEL(fill_floats, fill_float)
-KERNEL(copy_floats, copy_float)
-KERNEL(widen_bytes, widen_byte)
-
-mw_status mw_cpu_full(const mw_launch *launch, mw_error *err) {
-    const mw_operand *result = &launch->operands[0];
-    if (result->layout->dtype == MW_FLOAT32)
-        return fill_floats(launch, err);
-    if (launch->floats[0] != 0)
-        return fill(launch, err);
-    memset(result->data, 0, mw_layout_bytes(result->layout));
-    return MW_OK;
-}
-
-mw_status mw_cpu_convert(const mw_launch *launch, mw_error *err) {
-    mw_dtype from = launch->operands[1].layout->dtype;
-    if (launch->operands[0].layout->dtype != MW_FLOAT32 || from == MW_INT64)
-        return convert(launch, err);
-    return (from == MW_FLOAT32 ? copy_floats : widen_bytes)(launch, err);
-}
-
-static mw_status transcend(const mw_launch *launch, void (*dense)(float *, const float *, int64_t),
-                           mw_kernel_function *strided, mw_error *err) {
-    const mw_operand *self = &launch->operands[1];
-    if (!mw_layout_is_dense(self->layout))
-        return strided(launch, err);
-    dense(launch->operands[0].data, self->data, mw_layout_count(self->layout));
-    return MW_OK;
-}
-
-static mw_status exponential(const mw_launch *launch, mw_error *err) {
-    return transcend(launch, mw_cpu_exp, strided_exp, err);
-}
-
-static mw_status logarithm(const mw_launch *launch, mw_error *err) {
-    return transcend(launch, mw_cpu_log, strided_log, err);
-}
-
-static mw_status index_select(const mw_launch *launch, mw_error *err) {
-    (void)err;
-    mw_map plan;
-    mw_plan_index_select(launch, &plan);
-    const mw_elements *e = &plan.elements;
-    int64_t size = plan.walk.sizes[plan.walk.dims - 1];
-    int64_t width = (int64_t)mw_dtype_size(e->to);
-    mw_place stride = plan.walk.strides[plan.walk.dims - 1];
-    for (int64_t index = 0; index < plan.walk.count; index += size) {
-        mw_place at = mw_walk_place(&plan.walk, index);
-        if (!is_stride(stride, 1, 0))
-            map_row(e, mw_index_select_element, at, stride, size);
-        else if (mw_follow_index(e, &at))
-            memcpy((char *)e->data[0] + at.of[0] * width, (char *)e->data[1] + at.of[1] * width,
-                   (size_t)(size * width));
-    }
-    return MW_OK;
-}
+#define ROW(op, ...) {#op, run_##op},
 
 const mw_kernel mw_cpu_map_kernels[] = {
-    {"add", add},
-    {"add_", add_in_place},
-    {"clone", mw_cpu_convert},
-    {"copy_", mw_cpu_convert},
-    {"div", divide},
-    {"eq", equal},
-    {"exp", exponential},
-    {"full", mw_cpu_full},
-    {"index_select", index_select},
-    {"log", logarithm},
-    {"mul", multiply},
-    {"normal", normal},
-    {"relu", relu},
-    {"sgd_step_", sgd_step},
-    {"sub", subtract},
-    {"threshold_backward", threshold_backward},
-    {"to", mw_cpu_convert},
-    {"uniform", uniform},
+    MW_POINTWISE_KERNELS(ROW, ROW, ROW) MW_COPYING_KERNELS(mw_cpu_copy),
+    {"cat", cat},
     {0},
 };

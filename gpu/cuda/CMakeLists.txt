@@ -17,12 +17,13 @@ if(NOT CMAKE_CUDA_ARCHITECTURES)
 endif()
 enable_language(CUDA)
 
-add_library(mw_backend_cuda MODULE device.c kernels.cu nccl.c product.c)
+add_library(mw_backend_cuda MODULE
+  device.c elements.cu lines.cu map.cu nccl.c product.c reductions.cu)
 set_target_properties(mw_backend_cuda PROPERTIES
   PREFIX "" OUTPUT_NAME backend-cuda LIBRARY_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR}
   CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Shared CUDA_VISIBILITY_PRESET hidden)
 # Nothing is fused, as on the CPU.
-set(cuda_options --fmad=false -Xcompiler=-Wall,-Wextra)
+set(cuda_options --fmad=false -Xfatbin=-compress-all -Xcompiler=-Wall,-Wextra)
 if(MW_WERROR)
   list(APPEND cuda_options --Werror=all-warnings)
 endif()

@@ -65,6 +65,10 @@ static cudaStream_t stream_of(void *device) {
     return ((mw_cuda_device *)device)->stream;
 }
 
+static void *get_stream(void *device) {
+    return stream_of(device);
+}
+
 static mw_index_fault *get_faults(void *device) {
     return ((mw_cuda_device *)device)->faults;
 }
@@ -101,13 +105,16 @@ static mw_status read_memory(void *device, void *to, const void *from, size_t si
     return MW_OK;
 }
 
-static const mw_kernel *const kernels[] = {mw_cuda_kernels, mw_cuda_product_kernels, NULL};
+static const mw_kernel *const kernels[] = {mw_cuda_map_kernels,       mw_cuda_line_kernels,
+                                           mw_cuda_reduction_kernels, mw_cuda_element_kernels,
+                                           mw_cuda_product_kernels,   NULL};
 
 const mw_backend mw_backend_plugin = {
     .abi = MW_BACKEND_ABI,
     .name = "cuda",
     .create = create,
     .destroy = destroy,
+    .get_stream = get_stream,
     .get_faults = get_faults,
     .poll = poll,
     .allocate = allocate,

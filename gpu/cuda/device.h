@@ -16,7 +16,7 @@ extern "C" {
 typedef struct mw_cuda_device {
     cudaStream_t stream;
     cublasLtHandle_t blas;
-    void *workspace;
+    void *workspace;        /* for the stream's launches, one after another */
     mw_index_fault *faults; /* in pinned host memory, which kernels write by the same address */
     int processors;
 } mw_cuda_device;
@@ -29,9 +29,12 @@ MW_CHECK mw_status mw_cuda_check(cudaError_t result, const char *call, mw_error 
  * a collective that has lost a member. */
 MW_CHECK mw_status mw_cuda_load_kernels(mw_error *err);
 
-extern const mw_kernel mw_cuda_kernels[], mw_cuda_product_kernels[];
+extern const mw_kernel mw_cuda_map_kernels[], mw_cuda_line_kernels[], mw_cuda_reduction_kernels[],
+    mw_cuda_element_kernels[], mw_cuda_product_kernels[];
 extern const struct mw_collectives mw_nccl_collectives;
-mw_kernel_function mw_cuda_convert, mw_cuda_full;
+mw_kernel_function mw_cuda_copy;
+MW_CHECK mw_status mw_cuda_multiply_integers(const mw_launch *launch, const mw_product *plan,
+                                             mw_error *err);
 
 #ifdef __cplusplus
 }

@@ -35,6 +35,17 @@ static const ncclRedOp_t reductions[] = {[MW_SUM] = ncclSum,
                                          [MW_MIN] = ncclMin,
                                          [MW_MAX] = ncclMax};
 
+static const ncclDataType_t dtypes[] = {
+    [MW_FLOAT32] = ncclFloat32,   [MW_FLOAT64] = ncclFloat64, [MW_FLOAT16] = ncclFloat16,
+    [MW_BFLOAT16] = ncclBfloat16, [MW_INT32] = ncclInt32,     [MW_INT64] = ncclInt64,
+    [MW_UINT8] = ncclUint8,       [MW_BOOL8] = ncclUint8};
+
+/* A sum of bools must stay 0 or 1. */
+static ncclRedOp_t reduction_of(const mw_collective *collective) {
+    bool any = collective->layout->dtype == MW_BOOL8 && collective->reduction == MW_SUM;
+    return any ? ncclMax : reductions[collective->reduction];
+}
+
 static int64_t now(const mw_group *group) {
     return group->member->clock->now(group->member->clock->context);
 }
@@ -135,10 +146,9 @@ static mw_status launch(const nccl_state *state, mw_group *group, const mw_colle
         MW_TRY(connect_group(group, err));
     communicator *link = group->attached;
     const mw_layout *layout = collective->layout;
-    ncclResult_t result =
-        ncclAllReduce(collective->input, collective->output, (size_t)mw_layout_count(layout),
-                      layout->dtype == MW_FLOAT32 ? ncclFloat32 : ncclInt64,
-                      reductions[collective->reduction], link->comm, state->device->stream);
+    ncclResult_t result = ncclAllReduce(
+        collective->input, collective->output, (size_t)mw_layout_count(layout),
+        dtypes[layout->dtype], reduction_of(collective), link->comm, state->device->stream);
     MW_TRY(complete(group, result, "ncclAllReduce", group->member->patience, err));
     MW_CUDA_TRY(cudaEventRecord, link->finished, state->device->stream);
     link->in_flight = true;

@@ -1,89 +1,137 @@
-/* Matrix products, by cuBLASLt, in true float32. It is column-major, and a row-major matrix read so
- * is its transpose: so it is asked for right^T x left^T. */
+/* Matrix products, by cuBLASLt, which adds in true float32 or float64. It is column-major, and a
+ * row-major matrix read so is its transpose: so it is asked for right^T x left^T. */
 #include "gpu/cuda/device.h"
 
 #define BLAS_TRY(function, ...) MW_TRY(check(function(__VA_ARGS__), #function, err))
 
-typedef struct description {
-    cublasLtMatmulDescOpaque_t operation;
-    cublasLtMatrixLayoutOpaque_t a, b, c;
-    cublasLtMatmulPreferenceOpaque_t preference;
-} description;
+/* The most that a grid's third dimension takes. */
+enum {
+    BATCH_MAX = 65535
+};
 
-static mw_status check(cublasStatus_t result, const char *call, mw_error *err) {
+/* One call: `count` products, along the batch's last dimension. Operands are in the plan's order.
+ */
+typedef struct call {
+    const mw_product *plan;
+    int32_t count;
+    void *data[3];
+    cublasLtMatrixLayoutOpaque_t layouts[3];
+    cublasLtMatmulDescOpaque_t operation;
+    cublasLtMatmulPreferenceOpaque_t preference;
+} call;
+
+static const cudaDataType_t dtypes[] = {[MW_FLOAT32] = CUDA_R_32F,
+                                        [MW_FLOAT64] = CUDA_R_64F,
+                                        [MW_FLOAT16] = CUDA_R_16F,
+                                        [MW_BFLOAT16] = CUDA_R_16BF};
+
+static mw_status check(cublasStatus_t result, const char *function, mw_error *err) {
     if (result == CUBLAS_STATUS_SUCCESS)
         return MW_OK;
-    return MW_FAIL(err, MW_DEVICE_FAULT, "%s: %s", call, cublasLtGetStatusString(result));
+    return MW_FAIL(err, MW_DEVICE_FAULT, "%s: %s", function, cublasLtGetStatusString(result));
 }
 
 /* `rows` and `columns` are those that the product needs, after any transposing. */
-static mw_status describe_factor(cublasLtMatmulDesc_t operation,
-                                 cublasLtMatmulDescAttributes_t which, const mw_factor *factor,
-                                 int rows, int columns, cublasLtMatrixLayout_t layout,
+static mw_status describe_matrix(call *c, size_t operand, mw_factor lie, int rows, int columns,
                                  mw_error *err) {
-    int32_t transpose = factor->transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
-    BLAS_TRY(cublasLtMatmulDescSetAttribute, operation, which, &transpose, sizeof transpose);
-    BLAS_TRY(cublasLtMatrixLayoutInit, layout, CUDA_R_32F, factor->transposed ? columns : rows,
-             factor->transposed ? rows : columns, factor->pitch);
+    const mw_walk *batch = &c->plan->batch;
+    cublasLtMatrixLayout_t layout = &c->layouts[operand];
+    int64_t stride = batch->strides[batch->dims - 1].of[operand];
+    BLAS_TRY(cublasLtMatrixLayoutInit, layout, dtypes[c->plan->elements.dtypes[0]],
+             lie.transposed ? columns : rows, lie.transposed ? rows : columns, lie.pitch);
+    if (c->count == 1)
+        return MW_OK;
+    BLAS_TRY(cublasLtMatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+             &c->count, sizeof c->count);
+    BLAS_TRY(cublasLtMatrixLayoutSetAttribute, layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+             &stride, sizeof stride);
     return MW_OK;
+}
+
+static mw_status describe(call *c, mw_error *err) {
+    const mw_product *plan = c->plan;
+    mw_dtype computed = plan->elements.computed;
+    int32_t transposes[] = {plan->right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+                            plan->left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N};
+    BLAS_TRY(cublasLtMatmulDescInit, &c->operation,
+             computed == MW_FLOAT64 ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, dtypes[computed]);
+    BLAS_TRY(cublasLtMatmulDescSetAttribute, &c->operation, CUBLASLT_MATMUL_DESC_TRANSA,
+             &transposes[0], sizeof *transposes);
+    BLAS_TRY(cublasLtMatmulDescSetAttribute, &c->operation, CUBLASLT_MATMUL_DESC_TRANSB,
+             &transposes[1], sizeof *transposes);
+    MW_TRY(describe_matrix(c, 2, plan->right, plan->n, plan->k, err));
+    MW_TRY(describe_matrix(c, 1, plan->left, plan->k, plan->m, err));
+    return describe_matrix(c, 0, (mw_factor){false, plan->n}, plan->n, plan->m, err);
 }
 
 /* A view may start anywhere, and the library assumes 256 bytes unless it is told. */
-static mw_status tell_alignment(cublasLtMatmulPreference_t preference,
-                                cublasLtMatmulPreferenceAttributes_t which, const void *data,
-                                mw_error *err) {
-    uint32_t alignment = 1U << __builtin_ctzll((uintptr_t)data | 256);
-    BLAS_TRY(cublasLtMatmulPreferenceSetAttribute, preference, which, &alignment, sizeof alignment);
+static mw_status state_preferences(call *c, mw_error *err) {
+    static const struct {
+        cublasLtMatmulPreferenceAttributes_t attribute;
+        size_t operand;
+    } alignments[] = {{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, 2},
+                      {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, 1},
+                      {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, 0},
+                      {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 0}};
+    uint64_t workspace = MW_CUDA_WORKSPACE_SIZE;
+    uint32_t partial_sums = CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE;
+    BLAS_TRY(cublasLtMatmulPreferenceInit, &c->preference);
+    BLAS_TRY(cublasLtMatmulPreferenceSetAttribute, &c->preference,
+             CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace, sizeof workspace);
+    BLAS_TRY(cublasLtMatmulPreferenceSetAttribute, &c->preference,
+             CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &partial_sums, sizeof partial_sums);
+    for (size_t i = 0; i < sizeof alignments / sizeof *alignments; i++) {
+        uint32_t bytes = 1U << __builtin_ctzll((uintptr_t)c->data[alignments[i].operand] | 256);
+        BLAS_TRY(cublasLtMatmulPreferenceSetAttribute, &c->preference, alignments[i].attribute,
+                 &bytes, sizeof bytes);
+    }
     return MW_OK;
 }
 
-static mw_status describe(const mw_product *plan, description *out, mw_error *err) {
-    cublasLtMatmulPreference_t preference = &out->preference;
-    uint64_t workspace = MW_CUDA_WORKSPACE_SIZE;
-    BLAS_TRY(cublasLtMatmulDescInit, &out->operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-    MW_TRY(describe_factor(&out->operation, CUBLASLT_MATMUL_DESC_TRANSA, &plan->right, plan->n,
-                           plan->k, &out->a, err));
-    MW_TRY(describe_factor(&out->operation, CUBLASLT_MATMUL_DESC_TRANSB, &plan->left, plan->k,
-                           plan->m, &out->b, err));
-    BLAS_TRY(cublasLtMatrixLayoutInit, &out->c, CUDA_R_32F, plan->n, plan->m, plan->n);
-    BLAS_TRY(cublasLtMatmulPreferenceInit, preference);
-    BLAS_TRY(cublasLtMatmulPreferenceSetAttribute, preference,
-             CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &workspace, sizeof workspace);
-    MW_TRY(tell_alignment(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, plan->right.data,
-                          err));
-    return tell_alignment(preference, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, plan->left.data,
-                          err);
+static const void *scale_of(const mw_product *plan, bool one) {
+    static const float floats[] = {0, 1};
+    static const double doubles[] = {0, 1};
+    return plan->elements.computed == MW_FLOAT64 ? (const void *)&doubles[one] : &floats[one];
 }
 
-static mw_status multiply(const mw_launch *launch, bool linear, mw_error *err) {
+static mw_status make_call(const mw_launch *launch, call *c, mw_error *err) {
     const mw_cuda_device *device = launch->device;
-    const float alpha = 1;
-    mw_product plan;
-    description d;
+    const mw_product *plan = c->plan;
+    cublasLtMatrixLayout_t layouts = c->layouts;
     cublasLtMatmulHeuristicResult_t choice;
     int choices = 0;
-    MW_TRY(mw_plan_product(launch, linear, mw_cuda_convert, mw_cuda_full, &plan, err));
-    if (!plan.k)
-        return MW_OK;
-    MW_TRY(describe(&plan, &d, err));
+    MW_TRY(describe(c, err));
+    MW_TRY(state_preferences(c, err));
     /* The library caches its choices. */
-    BLAS_TRY(cublasLtMatmulAlgoGetHeuristic, device->blas, &d.operation, &d.a, &d.b, &d.c, &d.c,
-             &d.preference, 1, &choice, &choices);
+    BLAS_TRY(cublasLtMatmulAlgoGetHeuristic, device->blas, &c->operation, &layouts[2], &layouts[1],
+             &layouts[0], &layouts[0], &c->preference, 1, &choice, &choices);
     if (!choices)
-        return MW_FAIL(err, MW_UNSUPPORTED, "cuBLASLt has no algorithm for %d x %d x %d", plan.m,
-                       plan.k, plan.n);
-    BLAS_TRY(cublasLtMatmul, device->blas, &d.operation, &alpha, plan.right.data, &d.a,
-             plan.left.data, &d.b, &plan.beta, plan.result, &d.c, plan.result, &d.c, &choice.algo,
-             device->workspace, MW_CUDA_WORKSPACE_SIZE, device->stream);
+        return MW_FAIL(err, MW_UNSUPPORTED, "cuBLASLt has no algorithm for %d x %d x %d in %s",
+                       plan->m, plan->k, plan->n, mw_dtype_name(launch->dtype));
+    BLAS_TRY(cublasLtMatmul, device->blas, &c->operation, scale_of(plan, true), c->data[2],
+             &layouts[2], c->data[1], &layouts[1], scale_of(plan, plan->biased), c->data[0],
+             &layouts[0], c->data[0], &layouts[0], &choice.algo, device->workspace,
+             MW_CUDA_WORKSPACE_SIZE, launch->stream);
     return MW_OK;
 }
 
-static mw_status matmul(const mw_launch *launch, mw_error *err) {
-    return multiply(launch, false, err);
+static mw_status multiply(const mw_launch *launch, mw_error *err) {
+    mw_product plan;
+    call c = {.plan = &plan};
+    MW_TRY(mw_plan_product(launch, mw_cuda_copy, &plan, err));
+    if (!plan.k)
+        return MW_OK;
+    if (!mw_is_floating(launch->dtype))
+        return mw_cuda_multiply_integers(launch, &plan, err);
+    int64_t size = plan.batch.sizes[plan.batch.dims - 1];
+    for (int64_t done = 0; done < plan.batch.count; done += c.count) {
+        mw_place at = mw_walk_place(&plan.batch, done);
+        c.count = (int32_t)(size - done % size < BATCH_MAX ? size - done % size : BATCH_MAX);
+        for (size_t i = 0; i < 3; i++)
+            c.data[i] = (char *)plan.elements.data[i] + at.of[i] * mw_width_of(launch->dtype);
+        MW_TRY(make_call(launch, &c, err));
+    }
+    return MW_OK;
 }
 
-static mw_status linear(const mw_launch *launch, mw_error *err) {
-    return multiply(launch, true, err);
-}
-
-const mw_kernel mw_cuda_product_kernels[] = {{"linear", linear}, {"matmul", matmul}, {0}};
+const mw_kernel mw_cuda_product_kernels[] = {{"_mm", multiply}, {0}};

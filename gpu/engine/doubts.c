@@ -1,31 +1,15 @@
 #include "gpu/engine/state.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-/* A launch blocks when about a thousand are queued, and an instruction makes a few. */
+/* A launch blocks when about a thousand are queued, and some of ours are several. */
 enum {
-    INSTRUCTIONS_BEHIND_COLLECTIVE_MAX = 128
+    LAUNCHES_BEHIND_COLLECTIVE_MAX = 128
 };
 
-uint64_t mw_doubts_of(const mw_doubts *doubts, const mw_storage *storage) {
-    return storage->doubts_round == doubts->round ? storage->doubts : 0;
-}
-
-void mw_doubts_spread(const mw_doubts *doubts, mw_storage *storage, uint64_t bits) {
-    storage->doubts = mw_doubts_of(doubts, storage) | bits;
-    storage->doubts_round = doubts->round;
-}
-
 static uint64_t raise_doubt(mw_doubts *doubts, const mw_origin *origin) {
-    uint32_t slot = doubts->count++;
-    char *file = doubts->raised[slot].file;
-    size_t length = strnlen(origin->file, sizeof doubts->raised[slot].file - 1);
-    memcpy(file, origin->file, length);
-    file[length] = '\0';
-    doubts->raised[slot].origin = *origin;
-    doubts->raised[slot].origin.file = file;
-    return UINT64_C(1) << slot;
+    mw_origin_keep(&doubts->raised[doubts->count], origin);
+    return UINT64_C(1) << doubts->count++;
 }
 
 uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin,
@@ -38,8 +22,6 @@ uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin,
 uint64_t mw_engine_doubt_collective(mw_engine *engine, const mw_origin *origin) {
     mw_doubts *doubts = &engine->doubts;
     uint64_t bit = raise_doubt(doubts, origin);
-    if (!doubts->collectives)
-        doubts->oldest_collective = origin->order;
     doubts->collectives |= bit;
     return bit;
 }
@@ -71,9 +53,9 @@ static void wait_for_device(mw_engine *engine, mw_error *lost) {
 
 static void come_true(mw_engine *engine, uint32_t slot, const mw_error *cause) {
     mw_poison *poison = mw_engine_blame(engine, &engine->doubts.raised[slot].origin, cause);
-    for (mw_shard *shard = engine->shards; shard; shard = shard->hh.next)
-        if (mw_doubts_of(&engine->doubts, shard->storage) >> slot & 1)
-            mw_poison_spread(&shard->storage->poison, poison);
+    for (mw_storage *storage = engine->pool.doubted; storage; storage = storage->next)
+        if (storage->doubts >> slot & 1)
+            mw_poison_spread(&storage->poison, poison);
     mw_poison_release(poison);
 }
 
@@ -95,7 +77,10 @@ void mw_engine_settle(mw_engine *engine) {
             come_true(engine, slot, &cause);
         }
     }
-    doubts->round++;
+    for (mw_storage *storage = engine->pool.doubted; storage; storage = storage->next)
+        storage->doubts = 0;
+    engine->pool.doubted = NULL;
+    doubts->launches = 0;
     doubts->count = 0;
     doubts->collectives = 0;
 }
@@ -106,9 +91,8 @@ void mw_engine_land(mw_engine *engine) {
 }
 
 void mw_engine_make_room(mw_engine *engine) {
-    const mw_doubts *doubts = &engine->doubts;
+    mw_doubts *doubts = &engine->doubts;
     if (doubts->count == MW_FAULTS ||
-        (doubts->collectives &&
-         engine->order - doubts->oldest_collective > INSTRUCTIONS_BEHIND_COLLECTIVE_MAX))
+        (doubts->collectives && ++doubts->launches > LAUNCHES_BEHIND_COLLECTIVE_MAX))
         mw_engine_settle(engine);
 }

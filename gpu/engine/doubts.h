@@ -8,30 +8,14 @@
 #include "gpu/engine.h"
 #include "gpu/engine/pool.h"
 
-/* The instruction that an error is blamed on. */
-typedef struct mw_origin {
-    uint64_t order;
-    const char *op;
-    const char *file;
-    uint32_t line;
-} mw_origin;
-
 typedef struct mw_doubts {
-    uint64_t round; /* a storage's bits count only in the round in which they were set */
     uint32_t count;
     uint64_t collectives; /* the bits that are collectives in flight */
-    uint64_t oldest_collective;
-    struct {
-        mw_origin origin;
-        char file[96];
-    } raised[MW_FAULTS];
+    uint32_t launches;    /* since the first of those */
+    mw_kept_origin raised[MW_FAULTS];
 } mw_doubts;
 
-uint64_t mw_doubts_of(const mw_doubts *doubts, const mw_storage *storage);
-void mw_doubts_spread(const mw_doubts *doubts, mw_storage *storage, uint64_t bits);
-
-/* These give a new doubt's bit. There must be room. `origin->op` must last, and the rest need not.
- */
+/* These give a new doubt's bit. There must be room. */
 uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin,
                                  mw_index_fault **fault);
 uint64_t mw_engine_doubt_collective(mw_engine *engine, const mw_origin *origin);
@@ -43,7 +27,7 @@ void mw_engine_settle(mw_engine *engine);
  * which would never return if a member died. */
 void mw_engine_land(mw_engine *engine);
 
-/* Settles if one more instruction could otherwise find no room, or fill the device's queue. */
+/* Settles if one more launch could otherwise find no room, or fill the device's queue. */
 void mw_engine_make_room(mw_engine *engine);
 
 #endif

@@ -1,24 +1,25 @@
 #include "api/decode.h"
 #include "api/status.h"
-#include "gpu/engine/state.h"
+#include "gpu/engine/job.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-static mw_status find_kernels(mw_engine *engine, mw_error *err) {
-    for (size_t row = 0; row < mw_op_count; row++) {
-        engine->kernels[row] = mw_backend_find_kernel(engine->backend, mw_ops[row].name);
-        if (!engine->kernels[row] && mw_ops[row].kind == MW_OP_KERNEL)
+static mw_status find_ways(mw_engine *engine, size_t count, mw_error *err) {
+    for (size_t row = 0; row < count; row++) {
+        const mw_op *op = &engine->table[row];
+        mw_way *way = &engine->ways[row];
+        *way = (mw_way){mw_runner_of(op), mw_backend_find_kernel(engine->backend, op->name)};
+        if (!way->run || (!way->kernel && op->kind == MW_OP_PRIMITIVE))
             return MW_FAIL(err, MW_BAD_MODULE, "the %s backend has no kernel for %s",
-                           engine->backend->name, mw_ops[row].name);
+                           engine->backend->name, op->name);
     }
-    engine->clone = mw_backend_find_kernel(engine->backend, "clone");
     return MW_OK;
 }
 
 static mw_status start(mw_engine *engine, mw_error *err) {
-    MW_TRY(find_kernels(engine, err));
     MW_TRY(engine->backend->create(&engine->device, err));
+    engine->stream = engine->backend->get_stream(engine->device);
     engine->pool.backend = engine->backend;
     engine->pool.device = engine->device;
     mw_status status =
@@ -30,14 +31,19 @@ static mw_status start(mw_engine *engine, mw_error *err) {
 
 mw_status mw_engine_create(const mw_member *member, const mw_backend *backend,
                            const mw_collectives *collectives, mw_engine **engine, mw_error *err) {
-    mw_engine *made = calloc(1, sizeof *made + mw_op_count * sizeof(mw_kernel_function *));
+    size_t rows;
+    const mw_op *table = mw_op_table(&rows);
+    mw_engine *made = calloc(1, sizeof *made + rows * sizeof *made->ways);
     if (!made)
         return MW_FAIL_MEMORY(err);
     made->member = *member;
     made->backend = backend;
     made->collectives = collectives;
     made->draw.rank = member->rank;
-    mw_status status = start(made, err);
+    made->table = table;
+    mw_status status = find_ways(made, rows, err);
+    if (status == MW_OK)
+        status = start(made, err);
     if (status == MW_OK)
         *engine = made;
     else
@@ -50,7 +56,8 @@ static void forget(mw_engine *engine) {
     mw_shards_clear(&engine->shards, &engine->pool);
     mw_pool_trim(&engine->pool);
     mw_poison_release(engine->first_error);
-    engine->first_error = NULL;
+    mw_poison_release(engine->draw_poison);
+    engine->first_error = engine->draw_poison = NULL;
     engine->draw = (mw_draw){.rank = engine->member.rank};
 }
 
@@ -94,20 +101,6 @@ mw_status mw_engine_allocate(mw_engine *engine, const mw_layout *layout, mw_stor
                    engine->backend->name, size, pool->used);
 }
 
-mw_status mw_engine_copy(mw_engine *engine, const mw_shard *shard, mw_shard *copy, mw_error *err) {
-    copy->layout = mw_layout_dense(&shard->layout);
-    MW_TRY(mw_engine_allocate(engine, &copy->layout, &copy->storage, err));
-    mw_launch launch = {.device = engine->device,
-                        .operands = {mw_shard_operand(copy), mw_shard_operand(shard)},
-                        .operand_count = 2};
-    mw_status status = mw_layout_count(&copy->layout) ? engine->clone(&launch, err) : MW_OK;
-    if (status != MW_OK) {
-        mw_pool_release(&engine->pool, copy->storage);
-        copy->storage = NULL;
-    }
-    return status;
-}
-
 static mw_status fail_stale(const mw_engine *engine, mw_error *err) {
     return MW_FAIL(err, MW_STALE, "the engine belongs to another controller, of epoch %" PRIu64,
                    engine->epoch);
@@ -131,11 +124,20 @@ void mw_engine_run(mw_engine *engine, mw_bytes program) {
     mw_arena_clear(&arena);
 }
 
-static mw_status read_dense(mw_engine *engine, const mw_shard *shard, mw_shard_reader *reader,
+static mw_status give_error(const mw_error *error, mw_error *err) {
+    if (err && error->code != MW_OK)
+        *err = *error;
+    return error->code;
+}
+
+static mw_status read_dense(mw_engine *engine, const mw_variable *var, mw_shard_reader *reader,
                             void *context, mw_error *err) {
-    mw_array array = {shard->layout.dtype, shard->layout.dims, {0}, mw_shard_operand(shard).data};
-    size_t size = mw_layout_bytes(&shard->layout);
-    memcpy(array.sizes, shard->layout.sizes, sizeof array.sizes);
+    if (var->storage->poison)
+        return give_error(&var->storage->poison->error, err);
+    const mw_layout *layout = &var->symbol.layout;
+    mw_array array = {layout->dtype, layout->dims, {0}, mw_variable_data(var)};
+    size_t size = mw_layout_bytes(layout);
+    memcpy(array.sizes, layout->sizes, sizeof array.sizes);
     if (engine->backend->host_memory || !size)
         return reader(context, &array, err);
     void *staged = malloc(size);
@@ -149,30 +151,24 @@ static mw_status read_dense(mw_engine *engine, const mw_shard *shard, mw_shard_r
     return status;
 }
 
-static mw_status give_error(const mw_error *error, mw_error *err) {
-    if (err && error->code != MW_OK)
-        *err = *error;
-    return error->code;
-}
-
 mw_status mw_engine_fetch(mw_engine *engine, uint64_t number, mw_shard_reader *reader,
                           void *context, mw_error *err) {
     uint64_t id = number & MW_TENSOR_ID_MAX;
     if (number != mw_tensor_number(engine->epoch, id))
         return fail_stale(engine, err);
-    const mw_shard *shard = mw_shards_find(engine->shards, id);
-    if (!shard)
+    mw_variable *var = mw_shards_find(engine->shards, id);
+    if (!var)
         return MW_FAIL(err, MW_TENSOR_DROPPED, "tensor %" PRIu64 " was dropped or never made", id);
     mw_engine_settle(engine);
-    if (shard->storage->poison)
-        return give_error(&shard->storage->poison->error, err);
-    MW_TRY(give_error(&engine->fault, err));
-    if (mw_layout_is_dense(&shard->layout))
-        return read_dense(engine, shard, reader, context, err);
-    mw_shard copy;
-    MW_TRY(mw_engine_copy(engine, shard, &copy, err));
-    mw_status status = read_dense(engine, &copy, reader, context, err);
-    mw_pool_release(&engine->pool, copy.storage);
+    if (!var->storage->poison)
+        MW_TRY(give_error(&engine->fault, err));
+    if (var->storage->poison || mw_layout_is_dense(&var->symbol.layout))
+        return read_dense(engine, var, reader, context, err);
+    mw_job job = {.engine = engine, .origin = {++engine->order, "fetch", "", 0}};
+    mw_status status = mw_job_copy(&job, &var, var->symbol.layout.dtype, err);
+    if (status == MW_OK)
+        status = read_dense(engine, var, reader, context, err);
+    mw_job_release(&job, NULL);
     return status;
 }
 

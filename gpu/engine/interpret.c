@@ -1,312 +1,241 @@
-/* One instruction: find its operands, check it against its row, run it by its kind, and leave its
- * result or its poison. */
+/* One instruction: find its operands, apply its operation, and name its results or its poison. */
 #include "api/decode.h"
 #include "api/status.h"
-#include "gpu/engine/state.h"
+#include "gpu/engine/job.h"
 
 #include <inttypes.h>
 
-typedef struct job {
-    mw_engine *engine;
+typedef struct reading {
+    mw_job job;
     const Pb__Instruction *instruction;
-    const mw_op *op;
-    mw_origin origin;
-    size_t input_count;
-    mw_shard *inputs[MW_OP_INPUTS_MAX]; /* NULL where there is no such tensor */
-    mw_shard copies[MW_OP_INPUTS_MAX];  /* of inputs that cannot be used as they lie */
-    mw_shard result;
-    mw_poison *poison;
-    uint64_t doubts; /* those that it has raised itself */
-    bool joined;     /* whether it has had its turn at its collective */
-} job;
+    mw_op_args args;
+    bool in_place;
+    bool shapeless; /* whether an operand is */
+    size_t target_count;
+    size_t scalars_read;
+    mw_symbol numbers[MW_OP_INPUTS_MAX];
+    mw_symbol *inputs[MW_OP_TENSORS_MAX];
+    mw_symbol *targets[MW_KERNEL_RESULTS_MAX];
+    mw_symbol *results[MW_OP_TENSORS_MAX];
+} reading;
 
-static void fail(job *work, const mw_error *cause) {
-    mw_poison *poison = mw_engine_blame(work->engine, &work->origin, cause);
-    mw_poison_spread(&work->poison, poison);
-    mw_poison_release(poison);
+static mw_status find_tensor(reading *r, uint64_t id, mw_symbol **symbol, mw_error *err) {
+    mw_variable *var = mw_shards_find(r->job.engine->shards, id);
+    *symbol = var ? &var->symbol : NULL;
+    if (!var)
+        return MW_FAIL(err, MW_TENSOR_DROPPED, "tensor %" PRIu64 " was dropped or never made", id);
+    r->shapeless |= var->shapeless;
+    return MW_OK;
 }
 
-/* Takes on an error that already says where it came from. */
-static void relay(job *work, const mw_error *error) {
-    mw_poison *poison = mw_poison_create(error, work->origin.order);
-    mw_poison_spread(&work->poison, poison);
-    mw_poison_spread(&work->engine->first_error, poison);
-    mw_poison_release(poison);
+static mw_status read_scalar(reading *r, size_t input, mw_error *err) {
+    r->inputs[input] = NULL;
+    if (r->scalars_read == r->instruction->n_scalars)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "an input of 0 has no scalar to stand for");
+    const Pb__Scalar *scalar = r->instruction->scalars[r->scalars_read++];
+    if (scalar->kind_case == PB__SCALAR__KIND__NOT_SET)
+        return MW_OK;
+    if (input >= MW_OP_INPUTS_MAX)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "input %zu must be a tensor", input);
+    mw_symbol *number = r->inputs[input] = &r->numbers[input];
+    if (scalar->kind_case == PB__SCALAR__KIND_REAL)
+        *number = (mw_symbol){{.dtype = MW_FLOAT64}, true, .number.real = scalar->real};
+    else if (scalar->kind_case == PB__SCALAR__KIND_INTEGER)
+        *number = (mw_symbol){{.dtype = MW_INT64}, true, .number.integer = scalar->integer};
+    else
+        *number = (mw_symbol){{.dtype = MW_BOOL8}, true, .number.integer = scalar->boolean != 0};
+    return MW_OK;
 }
 
-static void inherit_poison(job *work) {
-    for (size_t i = 0; i < work->input_count; i++)
-        if (work->inputs[i])
-            mw_poison_spread(&work->poison, work->inputs[i]->storage->poison);
-}
-
-static mw_status find_inputs(job *work, mw_error *err) {
-    const Pb__Instruction *instruction = work->instruction;
-    mw_status status = MW_OK;
-    for (size_t i = 0; i < instruction->n_inputs && i < MW_OP_INPUTS_MAX; i++) {
-        work->inputs[work->input_count++] =
-            mw_shards_find(work->engine->shards, instruction->inputs[i]);
-        if (!work->inputs[i] && status == MW_OK)
-            status = MW_FAIL(err, MW_TENSOR_DROPPED, "tensor %" PRIu64 " was dropped or never made",
-                             instruction->inputs[i]);
+/* It goes on after an error, since all that was to be written must be found and poisoned. */
+static mw_status find_operands(reading *r, mw_error *err) {
+    const Pb__Instruction *instruction = r->instruction;
+    mw_op_args *args = &r->args;
+    mw_status first = MW_OK;
+    if (instruction->n_inputs > MW_OP_TENSORS_MAX)
+        first = MW_FAIL(err, MW_TOO_LARGE, "an operation has at most %d inputs", MW_OP_TENSORS_MAX);
+    for (size_t i = 0; i < instruction->n_inputs && i < MW_OP_TENSORS_MAX; i++) {
+        uint64_t id = instruction->inputs[args->input_count++];
+        mw_error *unheard = first == MW_OK ? err : NULL;
+        mw_status status =
+            id ? find_tensor(r, id, &r->inputs[i], unheard) : read_scalar(r, i, unheard);
+        first = first == MW_OK ? status : first;
     }
-    inherit_poison(work);
+    while (args->input_count < args->op->input_count)
+        r->inputs[args->input_count++] = NULL;
+    for (size_t i = 0; instruction->out && i < instruction->n_results && i < MW_KERNEL_RESULTS_MAX;
+         i++) {
+        mw_status status = find_tensor(r, instruction->results[i], &r->targets[r->target_count++],
+                                       first == MW_OK ? err : NULL);
+        first = first == MW_OK ? status : first;
+    }
+    args->targets = r->in_place ? r->inputs : instruction->out ? r->targets : NULL;
+    return first;
+}
+
+static mw_status check_results(reading *r, mw_error *err) {
+    const Pb__Instruction *instruction = r->instruction;
+    r->args.result_count = mw_op_count_results(&r->args);
+    size_t named = r->in_place ? 0 : r->args.result_count;
+    if (instruction->n_results != named)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it has %zu results, not %zu", named,
+                       instruction->n_results);
+    for (size_t i = 0; i < named; i++)
+        if (!instruction->results[i] || instruction->results[i] > MW_TENSOR_ID_MAX)
+            return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                           "a tensor's id must be above 0 and below 2^48");
+    return MW_OK;
+}
+
+static mw_status attempt(reading *r, mw_error *err) {
+    MW_TRY(mw_op_find(r->instruction->op, &r->args.op, &r->in_place, err));
+    MW_TRY(find_operands(r, err));
+    if (r->shapeless)
+        return MW_CANCELLED;
+    mw_status status = mw_op_check(&r->args, err);
+    if (status == MW_OK && (status = check_results(r, err)) == MW_OK)
+        status = mw_job_apply(&r->job, &r->args, err);
+    if (status != MW_OK)
+        mw_op_describe_operands(&r->args, err);
     return status;
 }
 
-static mw_status check(job *work, mw_error *err) {
-    const Pb__Instruction *instruction = work->instruction;
-    if (instruction->n_results != work->op->results)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "it has %d results, not %zu", work->op->results,
-                       instruction->n_results);
-    if (instruction->n_results && instruction->results[0] > MW_TENSOR_ID_MAX)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a tensor's id must be below 2^48");
-    mw_op_args args = {.input_count = instruction->n_inputs,
-                       .ints = instruction->ints,
-                       .int_count = instruction->n_ints,
-                       .floats = instruction->floats,
-                       .float_count = instruction->n_floats,
-                       .data = mw_binary_bytes(instruction->data)};
-    for (size_t i = 0; i < work->input_count; i++)
-        args.inputs[i] = &work->inputs[i]->layout;
-    return mw_op_infer(work->op, &args, &work->result.layout, err);
+static void name(reading *r, uint64_t id, mw_variable *var) {
+    mw_engine *engine = r->job.engine;
+    if (var && mw_shards_set(&engine->shards, &engine->pool, id, var))
+        return;
+    mw_shards_drop(&engine->shards, &engine->pool, id);
+    mw_poison_release(
+        mw_engine_blame(engine, &r->job.origin, &(mw_error){MW_NO_MEMORY, "out of memory"}));
 }
 
-static bool is_written_through_another(const job *work, size_t input) {
-    for (size_t i = 0; i < work->input_count; i++)
-        if (i != input && work->op->mutated >> i & 1 &&
-            work->inputs[i]->storage == work->inputs[input]->storage)
-            return true;
-    return false;
+static void spoil(reading *r, mw_symbol *written, mw_poison *poison, mw_node *node) {
+    mw_variable *var = mw_variable_of(written);
+    if (!var)
+        return;
+    mw_poison_spread(&var->storage->poison, poison);
+    mw_job_taint(&r->job, var->storage, r->inputs, r->args.input_count);
+    if (node && !var->on_leaf)
+        mw_variable_set_history(&r->job.engine->pool, var, node);
 }
 
-static mw_status copy_input(job *work, size_t input, mw_operand *operand, mw_error *err) {
-    MW_TRY(mw_engine_copy(work->engine, work->inputs[input], &work->copies[input], err));
-    *operand = mw_shard_operand(&work->copies[input]);
-    return MW_OK;
+/* On other ranks the operation may have run, so this one's tape must lead to the same nodes. */
+static mw_node *record_refusal(reading *r, mw_poison *poison) {
+    if (!r->job.recording || r->args.op->no_gradient || !mw_tape_follows(&r->args))
+        return NULL;
+    mw_node *node = mw_node_create(++r->job.engine->tape_clock, &r->job.origin, &r->args, NULL);
+    if (node)
+        mw_poison_spread(&node->failure, poison);
+    return node;
 }
 
-static mw_status prepare_input(job *work, size_t input, mw_operand *operand, mw_error *err) {
-    bool overlaps = is_written_through_another(work, input);
-    if (overlaps && work->op->mutated >> input & 1)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s shares a storage with another that it writes",
-                       work->op->inputs[input]);
-    *operand = mw_shard_operand(work->inputs[input]);
-    if (overlaps || (work->op->matrices >> input & 1 && !mw_layout_is_matrix(operand->layout)))
-        return copy_input(work, input, operand, err);
-    return MW_OK;
+static void join_collectives(reading *r, mw_poison *poison) {
+    const mw_op *op = r->args.op;
+    if (op->kind == MW_OP_COLLECTIVE && !r->job.joins)
+        mw_job_join_with_poison(&r->job, r->args.over, &poison->error);
+    if (mw_runner_of(op) == mw_job_grad)
+        mw_job_abandon_grad(&r->job, &r->args, poison);
 }
 
-static mw_status run_kernel(job *work, mw_error *err) {
-    mw_engine *engine = work->engine;
-    const Pb__Instruction *instruction = work->instruction;
-    mw_launch launch = {.device = engine->device,
-                        .ints = instruction->ints,
-                        .int_count = instruction->n_ints,
-                        .floats = instruction->floats,
-                        .float_count = instruction->n_floats,
-                        .draw = engine->draw};
-    /* BLAS may load a kernel for any new shape, and wait for the device to do it. */
-    if (work->op->matrices)
-        mw_engine_land(engine);
-    if (work->op->results) {
-        MW_TRY(mw_engine_allocate(engine, &work->result.layout, &work->result.storage, err));
-        launch.operands[launch.operand_count++] = mw_shard_operand(&work->result);
+/* Poisons all that the instruction was to write, and gives the tensor to name as its results. */
+static mw_variable *abandon(reading *r, mw_poison *poison) {
+    const mw_op *op = r->args.op;
+    mw_node *node = op ? record_refusal(r, poison) : NULL;
+    unsigned written = op ? op->mutated | r->in_place : 0;
+    mw_variable *result = NULL;
+    if (op)
+        join_collectives(r, poison);
+    for (size_t i = 0; i < r->args.input_count; i++)
+        if (mw_op_mask_has(written, i))
+            spoil(r, r->inputs[i], poison, node);
+    for (size_t i = 0; i < r->target_count; i++)
+        spoil(r, r->targets[i], poison, NULL);
+    if (mw_job_allocate(&r->job, &(mw_layout){.dtype = MW_FLOAT32}, true, &result, NULL) == MW_OK) {
+        result->shapeless = true;
+        spoil(r, &result->symbol, poison, node);
     }
-    for (size_t i = 0; i < work->input_count; i++)
-        MW_TRY(prepare_input(work, i, &launch.operands[launch.operand_count++], err));
-    if (mw_layout_count(launch.operands[0].layout) == 0)
-        return MW_OK;
-    if (work->op->indexes)
-        work->doubts = mw_engine_doubt_indices(engine, &work->origin, &launch.fault);
-    return engine->kernels[work->op - mw_ops](&launch, err);
+    mw_node_release(&r->job.engine->pool, node);
+    return result;
 }
 
-static mw_status run_view(job *work, mw_error *err) {
-    (void)err;
-    work->result.storage = work->inputs[0]->storage;
-    work->result.storage->references++;
-    return MW_OK;
+/* A refusal that comes of an operand's poison is not an error of its own. */
+static mw_variable *refuse(reading *r, const mw_error *cause) {
+    mw_poison *poison = NULL;
+    mw_poison_spread(&poison, mw_poison_among(r->inputs, r->args.input_count));
+    mw_poison_spread(&poison, mw_poison_among(r->targets, r->target_count));
+    if (!poison)
+        poison = mw_engine_blame(r->job.engine, &r->job.origin, cause);
+    mw_variable *result = abandon(r, poison);
+    mw_poison_release(poison);
+    return result;
 }
 
-static mw_status run_put(job *work, mw_error *err) {
-    mw_engine *engine = work->engine;
-    mw_operand self = mw_shard_operand(work->inputs[0]);
-    mw_bytes data = mw_binary_bytes(work->instruction->data);
-    size_t start = (size_t)work->instruction->ints[0] * mw_dtype_size(self.layout->dtype);
-    if (!data.size)
-        return MW_OK;
-    mw_engine_land(engine);
-    return engine->backend->write(engine->device, (char *)self.data + start, data.data, data.size,
-                                  err);
-}
-
-static mw_status run_seed(job *work, mw_error *err) {
-    (void)err;
-    work->engine->draw.seed = (uint64_t)work->instruction->ints[0];
-    work->engine->draw.number = 0;
-    return MW_OK;
-}
-
-/* Leaves `*dims` 0 if the collective has no member but this one. */
-static mw_status find_group(const mw_engine *engine, const Pb__Instruction *instruction,
-                            uint32_t *dims, mw_error *err) {
-    const mw_shape *shape = engine->member.shape;
-    MW_TRY(mw_op_read_over(shape, instruction->over, dims, err));
-    for (size_t dim = 0; dim < mw_shape_dims(shape); dim++)
-        if (mw_shape_size(shape, dim) == 1)
-            *dims &= ~(1U << dim);
-    return MW_OK;
-}
-
-/* A rank that has failed still joins, so that the others get its error and do not wait. */
-static void join_with_poison(mw_engine *engine, const Pb__Instruction *instruction,
-                             const mw_error *poison) {
-    mw_collective collective = {.poison = poison};
-    mw_error ignored;
-    if (find_group(engine, instruction, &collective.dims, &ignored) == MW_OK && collective.dims)
-        engine->collectives->submit(engine->peers, &collective, &ignored);
-}
-
-static mw_status run_collective(job *work, mw_error *err) {
-    mw_engine *engine = work->engine;
-    mw_collective collective = {
-        .name = mw_tensor_number(engine->epoch, work->instruction->results[0]),
-        .reduction = (mw_reduction)work->instruction->ints[0],
-        .layout = &work->result.layout,
-    };
-    MW_TRY(find_group(engine, work->instruction, &collective.dims, err));
-    if (!collective.dims)
-        return mw_engine_copy(engine, work->inputs[0], &work->result, err);
-    /* Setting a group up may wait for the device. */
-    if (!engine->connected[collective.dims])
-        mw_engine_land(engine);
-    /* The other members cannot share this one's doubts, so they must be answered first. */
-    if (mw_doubts_of(&engine->doubts, work->inputs[0]->storage))
-        mw_engine_settle(engine);
-    inherit_poison(work);
-    if (work->poison)
-        return MW_OK;
-    mw_operand input = mw_shard_operand(work->inputs[0]);
-    if (!mw_layout_is_dense(input.layout))
-        MW_TRY(copy_input(work, 0, &input, err));
-    MW_TRY(mw_engine_allocate(engine, &work->result.layout, &work->result.storage, err));
-    if (engine->fault.code != MW_OK)
-        return MW_FAIL(err, engine->fault.code, "%s", engine->fault.message);
-    collective.input = input.data;
-    collective.output = work->result.storage->data;
-    work->joined = true;
-    mw_outcome outcome = engine->collectives->submit(engine->peers, &collective, err);
-    if (outcome == MW_OUTCOME_IN_FLIGHT) {
-        engine->connected[collective.dims] = true;
-        work->doubts = mw_engine_doubt_collective(engine, &work->origin);
-    }
-    if (outcome == MW_OUTCOME_POISONED)
-        relay(work, err);
-    return outcome == MW_OUTCOME_FAILED ? err->code : MW_OK;
-}
-
-static mw_status (*const run_kind[])(job *, mw_error *) = {
-    [MW_OP_KERNEL] = run_kernel,
-    [MW_OP_VIEW] = run_view,
-    [MW_OP_PUT] = run_put,
-    [MW_OP_SEED] = run_seed,
-    [MW_OP_COLLECTIVE] = run_collective,
-};
-
-static mw_status attempt(job *work, mw_error *err) {
-    MW_TRY(mw_op_find(work->instruction->op, &work->op, err));
-    work->origin.op = work->op->name;
-    MW_TRY(find_inputs(work, err));
-    if (work->poison)
-        return MW_OK;
-    MW_TRY(check(work, err));
-    return run_kind[work->op->kind](work, err);
-}
-
-static void mark(const job *work, mw_storage *storage, uint64_t doubts) {
-    mw_poison_spread(&storage->poison, work->poison);
-    mw_doubts_spread(&work->engine->doubts, storage, doubts);
-}
-
-static void name_results(job *work) {
-    mw_engine *engine = work->engine;
-    for (size_t i = 0; i < work->instruction->n_results; i++) {
-        uint64_t id = work->instruction->results[i];
-        if (work->result.storage && mw_shards_set(&engine->shards, &engine->pool, id,
-                                                  &work->result.layout, work->result.storage))
-            continue;
-        mw_shards_drop(&engine->shards, &engine->pool, id);
-        fail(work, &(mw_error){MW_NO_MEMORY, "out of memory"});
-    }
-}
-
-/* Passes the inputs' poison and doubts, and the job's own, to all that it was to write. */
-static void conclude(job *work) {
-    mw_pool *pool = &work->engine->pool;
-    uint64_t doubts = work->doubts;
-    /* Running may have settled, and so turned doubts into poison. */
-    inherit_poison(work);
-    for (size_t i = 0; i < work->input_count; i++) {
-        doubts |=
-            work->inputs[i] ? mw_doubts_of(&work->engine->doubts, work->inputs[i]->storage) : 0;
-        mw_pool_release(pool, work->copies[i].storage);
-    }
-    for (size_t i = 0; i < work->input_count; i++)
-        if (work->inputs[i] && work->op->mutated >> i & 1)
-            mark(work, work->inputs[i]->storage, doubts);
-    if (!work->result.storage && work->instruction->n_results) {
-        work->result.layout = (mw_layout){0};
-        work->result.storage = mw_storage_create_empty();
-    }
-    if (work->result.storage)
-        mark(work, work->result.storage, doubts);
-    name_results(work);
-    mw_pool_release(pool, work->result.storage);
-}
-
-static void run_operation(job *work) {
+static void run_operation(reading *r) {
+    const Pb__Instruction *instruction = r->instruction;
     mw_error err;
-    if (attempt(work, &err) != MW_OK)
-        fail(work, &err);
-    /* A draw is used up even by a failure, which other ranks may not have had. */
-    if (work->op && work->op->random)
-        work->engine->draw.number++;
-    if (work->op && work->op->kind == MW_OP_COLLECTIVE && work->poison && !work->joined)
-        join_with_poison(work->engine, work->instruction, &work->poison->error);
-    conclude(work);
+    bool refused = attempt(r, &err) != MW_OK;
+    mw_variable *poisoned = refused ? refuse(r, &err) : NULL;
+    for (size_t i = 0; !instruction->out && i < instruction->n_results; i++)
+        name(r, instruction->results[i], refused ? poisoned : mw_variable_of(r->results[i]));
+    /* A draw is used up even by a refusal, which other ranks may not have had. */
+    if (r->args.op && r->args.op->random)
+        r->job.engine->draw.number++;
+    mw_job_release(&r->job, NULL);
 }
 
-static void poison_inputs(job *work) {
-    const Pb__Instruction *instruction = work->instruction;
+static void poison_inputs(mw_job *job, const Pb__Instruction *instruction) {
     mw_error error;
     mw_error_set(&error, mw_status_from_wire(instruction->error->code), "%s",
                  instruction->error->message);
-    relay(work, &error);
+    mw_job_relay(job, NULL, &error);
     for (size_t i = 0; i < instruction->n_inputs; i++) {
-        mw_shard *shard = mw_shards_find(work->engine->shards, instruction->inputs[i]);
-        if (shard)
-            mark(work, shard->storage, 0);
+        const mw_variable *var = mw_shards_find(job->engine->shards, instruction->inputs[i]);
+        if (var)
+            mw_job_relay(job, var->storage, &error);
     }
 }
 
-void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction) {
-    for (size_t i = 0; i < instruction->n_drops; i++)
-        mw_shards_drop(&engine->shards, &engine->pool, instruction->drops[i]);
-    mw_engine_make_room(engine);
-    job work = {.engine = engine,
-                .instruction = instruction,
-                .origin = {++engine->order, instruction->op, instruction->file, instruction->line}};
-    if (*instruction->op)
-        run_operation(&work);
-    else if (instruction->error)
-        poison_inputs(&work);
-    mw_poison_release(work.poison);
+/* The arrays are large, and are left as they are. */
+static void start_reading(reading *r, mw_engine *engine, const Pb__Instruction *instruction) {
+    const uint64_t *ids = instruction->n_results ? instruction->results : instruction->inputs;
+    r->job = (mw_job){engine,
+                      {++engine->order, instruction->op, instruction->file, instruction->line},
+                      mw_tensor_number(engine->epoch, ids ? ids[0] : 0),
+                      .recording = !instruction->no_grad};
+    r->instruction = instruction;
+    r->args = (mw_op_args){.inputs = r->inputs,
+                           .ints = instruction->ints,
+                           .int_count = instruction->n_ints,
+                           .floats = instruction->floats,
+                           .float_count = instruction->n_floats,
+                           .over = instruction->over,
+                           .data = mw_binary_bytes(instruction->data),
+                           .results = r->results};
+    r->in_place = r->shapeless = false;
+    r->target_count = r->scalars_read = 0;
 }
 
+void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction) {
+    reading r;
+    for (size_t i = 0; i < instruction->n_drops; i++)
+        mw_shards_drop(&engine->shards, &engine->pool, instruction->drops[i]);
+    start_reading(&r, engine, instruction);
+    if (*instruction->op)
+        run_operation(&r);
+    else if (instruction->error)
+        poison_inputs(&r.job, instruction);
+}
+
+/* A `grad` that reduces has a collective for each result. Those on its tape are past knowing. */
 void mw_engine_turn_away(mw_engine *engine, const Pb__Instruction *instruction,
                          const mw_error *stale) {
     const mw_op *op;
-    if (mw_op_find(instruction->op, &op, NULL) == MW_OK && op->kind == MW_OP_COLLECTIVE)
-        join_with_poison(engine, instruction, stale);
+    mw_job job = {.engine = engine};
+    if (mw_op_find(instruction->op, &op, &(bool){false}, NULL) != MW_OK)
+        return;
+    bool reduces = mw_runner_of(op) == mw_job_grad && instruction->n_ints == op->int_count &&
+                   instruction->ints[2];
+    size_t count = reduces ? instruction->n_results : op->kind == MW_OP_COLLECTIVE;
+    for (size_t i = 0; i < count; i++)
+        mw_job_join_with_poison(&job, instruction->over, stale);
 }

@@ -1,6 +1,19 @@
 #include "gpu/engine/poison.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+static const char *keep_text(char *room, size_t size, const char *text) {
+    size_t length = strnlen(text, size - 1);
+    room[length] = '\0';
+    return memcpy(room, text, length);
+}
+
+void mw_origin_keep(mw_kept_origin *kept, const mw_origin *origin) {
+    kept->origin = *origin;
+    kept->origin.op = keep_text(kept->op, sizeof kept->op, origin->op);
+    kept->origin.file = keep_text(kept->file, sizeof kept->file, origin->file);
+}
 
 static const mw_poison no_memory = {
     .order = UINT64_MAX,

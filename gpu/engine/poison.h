@@ -5,6 +5,23 @@
 #include <milkweed/status.h>
 #include <stdint.h>
 
+/* The instruction that an error is blamed on. */
+typedef struct mw_origin {
+    uint64_t order;
+    const char *op;
+    const char *file;
+    uint32_t line;
+} mw_origin;
+
+/* A copy that outlasts the instruction. Not movable. */
+typedef struct mw_kept_origin {
+    mw_origin origin;
+    char op[32];
+    char file[96];
+} mw_kept_origin;
+
+void mw_origin_keep(mw_kept_origin *kept, const mw_origin *origin);
+
 /* Immutable, and shared by all that it has spread to. */
 typedef struct mw_poison {
     uint64_t references;

@@ -3,6 +3,7 @@
 #include "api/limits.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
 enum {
     SMALLEST = 256
@@ -30,7 +31,7 @@ mw_storage *mw_pool_reuse(mw_pool *pool, size_t size) {
     mw_storage *storage = *list;
     if (!storage)
         return NULL;
-    *list = storage->next_free;
+    *list = storage->next;
     pool->cached -= size;
     return hand_out(pool, storage, storage->data, size);
 }
@@ -56,15 +57,23 @@ void mw_pool_release(mw_pool *pool, mw_storage *storage) {
     if (!storage || --storage->references)
         return;
     mw_poison_release(storage->poison);
+    if (storage->doubts)
+        DL_DELETE(pool->doubted, storage);
     if (!storage->data) {
         free(storage);
         return;
     }
     mw_storage **list = &pool->free[classify(&storage->capacity)];
-    storage->next_free = *list;
+    storage->next = *list;
     *list = storage;
     pool->used -= storage->capacity;
     pool->cached += storage->capacity;
+}
+
+void mw_pool_doubt(mw_pool *pool, mw_storage *storage, uint64_t doubts) {
+    if (doubts && !storage->doubts)
+        DL_APPEND(pool->doubted, storage);
+    storage->doubts |= doubts;
 }
 
 bool mw_pool_is_bloated(const mw_pool *pool) {
@@ -75,7 +84,7 @@ void mw_pool_trim(mw_pool *pool) {
     for (size_t i = 0; i < sizeof pool->free / sizeof(mw_storage *); i++) {
         while (pool->free[i]) {
             mw_storage *storage = pool->free[i];
-            pool->free[i] = storage->next_free;
+            pool->free[i] = storage->next;
             pool->backend->release(pool->device, storage->data, storage->capacity);
             free(storage);
         }

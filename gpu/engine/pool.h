@@ -13,9 +13,10 @@ typedef struct mw_storage {
     size_t capacity;
     uint64_t references;
     mw_poison *poison;
-    uint64_t doubts; /* see doubts.h */
-    uint64_t doubts_round;
-    struct mw_storage *next_free;
+    uint64_t doubts;                /* see doubts.h */
+    uint64_t version;               /* counts the writes to it since it was made */
+    uint64_t rewrites;              /* counts those that are on the tape */
+    struct mw_storage *prev, *next; /* among the doubted, or the free */
 } mw_storage;
 
 /* Eight for each power of two. */
@@ -27,6 +28,7 @@ typedef struct mw_pool {
     size_t used;
     size_t peak;
     size_t cached;
+    mw_storage *doubted;
     mw_storage *free[MW_POOL_CLASSES];
 } mw_pool;
 
@@ -38,6 +40,8 @@ mw_storage *mw_pool_allocate(mw_pool *pool, size_t size);
 mw_storage *mw_storage_create_empty(void);
 
 void mw_pool_release(mw_pool *pool, mw_storage *storage);
+
+void mw_pool_doubt(mw_pool *pool, mw_storage *storage, uint64_t doubts);
 
 /* Whether the cache has outgrown anything that the program has needed at once. */
 bool mw_pool_is_bloated(const mw_pool *pool);

@@ -1,9 +1,14 @@
 #include "gpu/engine/shards.h"
 
-mw_shard *mw_shards_find(mw_shard *shards, uint64_t id) {
+static mw_shard *find(mw_shard *shards, uint64_t id) {
     mw_shard *shard;
     HASH_FIND(hh, shards, &id, sizeof id, shard);
     return shard;
+}
+
+mw_variable *mw_shards_find(mw_shard *shards, uint64_t id) {
+    const mw_shard *shard = find(shards, id);
+    return shard ? shard->var : NULL;
 }
 
 static mw_shard *add(mw_shard **shards, uint64_t id) {
@@ -11,7 +16,7 @@ static mw_shard *add(mw_shard **shards, uint64_t id) {
     if (!shard)
         return NULL;
     shard->id = id;
-    shard->storage = NULL;
+    shard->var = NULL;
     HASH_ADD(hh, *shards, id, sizeof id, shard);
     if (shard->hh.tbl)
         return shard;
@@ -19,24 +24,22 @@ static mw_shard *add(mw_shard **shards, uint64_t id) {
     return NULL;
 }
 
-bool mw_shards_set(mw_shard **shards, mw_pool *pool, uint64_t id, const mw_layout *layout,
-                   mw_storage *storage) {
-    mw_shard *shard = mw_shards_find(*shards, id);
+bool mw_shards_set(mw_shard **shards, mw_pool *pool, uint64_t id, mw_variable *var) {
+    mw_shard *shard = find(*shards, id);
     if (!shard && !(shard = add(shards, id)))
         return false;
-    storage->references++;
-    mw_pool_release(pool, shard->storage);
-    shard->storage = storage;
-    shard->layout = *layout;
+    var->references++;
+    mw_variable_release(pool, shard->var);
+    shard->var = var;
     return true;
 }
 
 void mw_shards_drop(mw_shard **shards, mw_pool *pool, uint64_t id) {
-    mw_shard *shard = mw_shards_find(*shards, id);
+    mw_shard *shard = find(*shards, id);
     if (!shard)
         return;
     HASH_DELETE(hh, *shards, shard);
-    mw_pool_release(pool, shard->storage);
+    mw_variable_release(pool, shard->var);
     free(shard);
 }
 
@@ -46,7 +49,7 @@ void mw_shards_clear(mw_shard **shards, mw_pool *pool) {
     while (next) {
         mw_shard *shard = next;
         next = shard->hh.next;
-        mw_pool_release(pool, shard->storage);
+        mw_variable_release(pool, shard->var);
         free(shard);
     }
 }

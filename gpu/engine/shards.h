@@ -2,7 +2,7 @@
 #ifndef MW_GPU_ENGINE_SHARDS_H
 #define MW_GPU_ENGINE_SHARDS_H
 
-#include "gpu/engine/pool.h"
+#include "gpu/engine/tape.h"
 
 /* Ids mostly count up. Only its own tenant could flood an engine's table. */
 #define HASH_FUNCTION(key, length, hash)                                                           \
@@ -12,17 +12,15 @@
 
 typedef struct mw_shard {
     uint64_t id;
-    mw_layout layout; /* means nothing if the storage is poisoned */
-    mw_storage *storage;
+    mw_variable *var;
     UT_hash_handle hh;
 } mw_shard;
 
-/* NULL if there is none. `hh.next` leads through all of them. */
-mw_shard *mw_shards_find(mw_shard *shards, uint64_t id);
+/* NULL if there is none. */
+mw_variable *mw_shards_find(mw_shard *shards, uint64_t id);
 
 /* Adds or replaces a shard, which takes a reference of its own. False if memory has run out. */
-bool mw_shards_set(mw_shard **shards, mw_pool *pool, uint64_t id, const mw_layout *layout,
-                   mw_storage *storage);
+bool mw_shards_set(mw_shard **shards, mw_pool *pool, uint64_t id, mw_variable *var);
 
 void mw_shards_drop(mw_shard **shards, mw_pool *pool, uint64_t id);
 void mw_shards_clear(mw_shard **shards, mw_pool *pool);

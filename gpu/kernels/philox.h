@@ -2,7 +2,7 @@
 #ifndef MW_GPU_KERNELS_PHILOX_H
 #define MW_GPU_KERNELS_PHILOX_H
 
-#include "gpu/kernels/plan.h"
+#include "gpu/kernels/access.h"
 
 typedef struct mw_philox_words {
     uint32_t a, b, c, d;

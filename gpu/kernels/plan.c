@@ -1,155 +1,230 @@
-#include "gpu/kernels/plan.h"
-
-/* Every operand's strides along the dimensions of one of them. */
-typedef struct frame {
-    const mw_layout *shape;
-    mw_place strides[MW_ARRAY_DIMS_MAX];
-} frame;
-
-/* Lines an operand's dimensions up with the frame's, from dimension `first` on. */
-static void align(frame *in, size_t operand, const mw_layout *layout, uint32_t first) {
-    for (uint32_t dim = 0; dim < layout->dims; dim++)
-        in->strides[first + dim].of[operand] = layout->sizes[dim] == 1 ? 0 : layout->strides[dim];
-}
-
-static void broadcast(frame *in, const mw_launch *launch) {
-    *in = (frame){.shape = launch->operands[0].layout};
-    for (size_t i = 0; i < launch->operand_count; i++) {
-        const mw_layout *layout = launch->operands[i].layout;
-        align(in, i, layout, in->shape->dims - layout->dims);
-    }
-}
-
-static bool continues(mw_place outer, mw_place inner, int64_t inner_size) {
-    for (size_t i = 0; i < MW_PLAN_OPERANDS; i++)
-        if (outer.of[i] != inner.of[i] * inner_size)
-            return false;
-    return true;
-}
-
-/* Walks the frame's dimensions that have a bit in `dims`. */
-static void init_walk(mw_walk *walk, const frame *in, uint32_t dims) {
-    walk->count = walk->sizes[0] = 1;
-    walk->strides[0] = (mw_place){{0}};
-    uint32_t used = 0;
-    for (uint32_t dim = 0; dim < in->shape->dims; dim++) {
-        int64_t size = in->shape->sizes[dim];
-        if (!(dims >> dim & 1) || size == 1)
-            continue;
-        if (used && continues(walk->strides[used - 1], in->strides[dim], size))
-            walk->sizes[used - 1] *= size;
-        else
-            walk->sizes[used++] = size;
-        walk->strides[used - 1] = in->strides[dim];
-        walk->count *= size;
-    }
-    walk->dims = used ? used : 1;
-}
-
-static void init_elements(mw_elements *elements, const mw_launch *launch) {
-    *elements = (mw_elements){
-        .to = launch->operands[0].layout->dtype,
-        .from = launch->operands[launch->operand_count > 1].layout->dtype,
-        .draw = launch->draw,
-        .fault = launch->fault,
-    };
-    for (size_t i = 0; i < launch->operand_count; i++)
-        elements->data[i] = launch->operands[i].data;
-    for (size_t i = 0; i < launch->float_count; i++)
-        elements->scalars[i] = launch->floats[i];
-}
-
-/* The row has checked the number. */
-static uint32_t dim_of(const mw_layout *layout, int64_t given) {
-    if (given >= 0)
-        return (uint32_t)given;
-    return layout->dims ? (uint32_t)(given + layout->dims) : 0;
-}
+#include "gpu/kernels/frame.h"
 
 void mw_plan_map(const mw_launch *launch, mw_map *plan) {
-    frame in;
-    broadcast(&in, launch);
-    init_elements(&plan->elements, launch);
-    init_walk(&plan->walk, &in, UINT32_MAX);
+    mw_frame frame;
+    mw_frame_init(&frame, launch, 0, false);
+    mw_elements_init(&plan->elements, launch);
+    mw_walk_init(&plan->walk, &frame, UINT32_MAX);
+    memset(plan->attributes, 0, sizeof plan->attributes);
 }
 
-void mw_plan_index_select(const mw_launch *launch, mw_map *plan) {
-    const mw_layout *self = launch->operands[1].layout;
-    uint32_t dim = dim_of(self, launch->ints[0]);
-    frame in = {.shape = launch->operands[0].layout};
-    align(&in, 0, in.shape, 0);
-    align(&in, 1, self, 0);
-    align(&in, 2, launch->operands[2].layout, dim);
-    in.strides[dim].of[1] = 0;
-    init_elements(&plan->elements, launch);
-    plan->elements.indexed_size = self->sizes[dim];
-    plan->elements.indexed_stride = self->strides[dim];
-    init_walk(&plan->walk, &in, UINT32_MAX);
+/* Integers are made from the source as it is, so that nothing is rounded on the way. */
+void mw_plan_copy(const mw_launch *launch, mw_map *plan) {
+    mw_operand ends[] = {launch->operands[0], launch->operands[launch->operand_count - 1]};
+    mw_dtype to = ends[0].symbol->layout.dtype;
+    mw_dtype dtype = mw_is_floating(to) ? to : ends[1].symbol->layout.dtype;
+    mw_plan_map(&(mw_launch){.operands = ends, .operand_count = 2, .dtype = dtype}, plan);
 }
 
-static void init_lines(mw_lines *plan, const mw_launch *launch, const frame *in, uint32_t inner) {
-    init_elements(&plan->elements, launch);
-    init_walk(&plan->outer, in, ~inner);
-    init_walk(&plan->inner, in, inner);
+void mw_plan_sgd(const mw_launch *launch, mw_map *plan) {
+    mw_plan_map(launch, plan);
+    plan->attributes[MW_SGD_RATE] = mw_real_constant(launch->floats[0]);
+    plan->attributes[MW_SGD_MOMENTUM] = mw_real_constant(launch->floats[1]);
+    plan->attributes[MW_SGD_DECAY] = mw_real_constant(launch->floats[2]);
+    plan->attributes[MW_SGD_NESTEROV] = mw_real_constant(launch->ints[0] != 0);
+}
+
+void mw_plan_adamw(const mw_launch *launch, mw_map *plan) {
+    double step = (double)launch->ints[0];
+    double rate = launch->floats[0];
+    double beta1 = launch->floats[1];
+    double beta2 = launch->floats[2];
+    mw_plan_map(launch, plan);
+    plan->attributes[MW_ADAMW_RATE] = mw_real_constant(rate / (1 - pow(beta1, step)));
+    plan->attributes[MW_ADAMW_KEPT] = mw_real_constant(1 - rate * launch->floats[4]);
+    plan->attributes[MW_ADAMW_GAIN1] = mw_real_constant(1 - beta1);
+    plan->attributes[MW_ADAMW_GAIN2] = mw_real_constant(1 - beta2);
+    plan->attributes[MW_ADAMW_BETA2] = mw_real_constant(beta2);
+    plan->attributes[MW_ADAMW_UNBIAS2] = mw_real_constant(1 / sqrt(1 - pow(beta2, step)));
+    plan->attributes[MW_ADAMW_EPS] = mw_real_constant(launch->floats[3]);
+}
+
+static bool can_pack_operand(const mw_map *plan, size_t operand, int64_t width) {
+    const mw_walk *walk = &plan->walk;
+    mw_dtype dtype = plan->elements.dtypes[operand];
+    int64_t stride = walk->strides[walk->dims - 1].of[operand];
+    if (stride != 1)
+        return stride == 0;
+    for (uint32_t dim = 0; dim + 1 < walk->dims; dim++)
+        if (walk->strides[dim].of[operand] % width)
+            return false;
+    return mw_dtype_in(dtype, MW_HALVES | 1 << MW_FLOAT32 | 1 << MW_BOOL8) &&
+           (uintptr_t)plan->elements.data[operand] % (uintptr_t)(width * mw_width_of(dtype)) == 0;
+}
+
+bool mw_map_can_pack(const mw_map *plan, int64_t width) {
+    for (size_t i = 0; i < MW_MAP_OPERANDS; i++)
+        if (!can_pack_operand(plan, i, width))
+            return false;
+    return plan->elements.computed == MW_FLOAT32 &&
+           plan->walk.sizes[plan->walk.dims - 1] % width == 0;
+}
+
+/* The frame is that of the indices, operand 2, which alone move `indexed` along `dim`. */
+static uint32_t follow_indices(const mw_launch *launch, size_t indexed, mw_frame *frame,
+                               mw_elements *elements) {
+    const mw_layout *layout = mw_operand_layout(launch, indexed);
+    uint32_t dim = mw_layout_wrap_dim(layout, launch->ints[0]);
+    mw_frame_init(frame, launch, 2, true);
+    mw_elements_init(elements, launch);
+    elements->indexed_size = mw_layout_size(layout, dim);
+    elements->indexed_stride = frame->strides[dim].of[indexed];
+    frame->strides[dim].of[indexed] = 0;
+    return dim;
+}
+
+void mw_plan_gather(const mw_launch *launch, mw_map *plan) {
+    mw_frame frame;
+    follow_indices(launch, 1, &frame, &plan->elements);
+    mw_walk_init(&plan->walk, &frame, UINT32_MAX);
+}
+
+static void walk_lines(mw_lines *plan, const mw_frame *frame, uint32_t inner) {
+    mw_walk_init(&plan->outer, frame, ~inner);
+    mw_walk_init(&plan->inner, frame, inner);
+    plan->epsilon = 0;
+    plan->ignored = plan->wanted = 0;
+    plan->sorting = false;
+}
+
+mw_status mw_plan_scatter(const mw_launch *launch, mw_kernel_function *copy, mw_lines *plan,
+                          mw_error *err) {
+    mw_frame frame;
+    uint32_t dim = follow_indices(launch, 0, &frame, &plan->elements);
+    walk_lines(plan, &frame, 1U << dim);
+    return mw_launch_copy(launch, copy, launch->operands[0], launch->operands[1], err);
+}
+
+mw_status mw_run_cat(const mw_launch *launch, mw_kernel_function *copy, mw_error *err) {
+    mw_symbol part = *launch->operands[0].symbol;
+    uint32_t dim = mw_layout_wrap_dim(&part.layout, launch->ints[0]);
+    char *next = launch->operands[0].data;
+    for (size_t i = 1; i < launch->operand_count; i++) {
+        part.layout.sizes[dim] = mw_operand_layout(launch, i)->sizes[dim];
+        MW_TRY(mw_launch_copy(launch, copy, (mw_operand){next, &part}, launch->operands[i], err));
+        next += part.layout.sizes[dim] * part.layout.strides[dim] * mw_width_of(part.layout.dtype);
+    }
+    return MW_OK;
 }
 
 void mw_plan_reduction(const mw_launch *launch, mw_lines *plan) {
-    frame in = {.shape = launch->operands[1].layout};
+    mw_frame frame;
+    mw_frame_init(&frame, launch, 1, true);
     uint32_t reduced = launch->int_count == 1 ? UINT32_MAX : 0;
     for (size_t i = 1; i < launch->int_count; i++)
-        reduced |= 1U << dim_of(in.shape, launch->ints[i]);
-    align(&in, 1, in.shape, 0);
+        reduced |= 1U << mw_layout_wrap_dim(frame.shape, launch->ints[i]);
     int64_t stride = 1;
-    for (uint32_t dim = in.shape->dims; dim-- > 0;) {
-        if (reduced >> dim & 1)
-            continue;
-        in.strides[dim].of[0] = stride;
-        stride *= in.shape->sizes[dim];
+    for (uint32_t dim = frame.shape->dims; dim-- > 0;) {
+        frame.strides[dim].of[0] = reduced >> dim & 1 ? 0 : stride;
+        stride *= reduced >> dim & 1 ? 1 : frame.shape->sizes[dim];
     }
-    init_lines(plan, launch, &in, reduced);
+    mw_elements_init(&plan->elements, launch);
+    walk_lines(plan, &frame, reduced);
 }
 
 void mw_plan_along_dim(const mw_launch *launch, mw_lines *plan) {
-    frame in;
-    broadcast(&in, launch);
-    init_lines(plan, launch, &in, 1U << dim_of(in.shape, launch->ints[0]));
+    mw_frame frame;
+    mw_frame_init(&frame, launch, 1, true);
+    mw_elements_init(&plan->elements, launch);
+    walk_lines(plan, &frame, 1U << mw_layout_wrap_dim(frame.shape, launch->ints[0]));
+}
+
+void mw_plan_topk(const mw_launch *launch, mw_lines *plan) {
+    mw_plan_along_dim(launch, plan);
+    plan->wanted = launch->ints[1];
+    plan->sorting = true;
 }
 
 void mw_plan_cross_entropy(const mw_launch *launch, mw_lines *plan) {
-    frame in = {.shape = launch->operands[1].layout};
-    for (size_t i = 0; i < launch->operand_count; i++)
-        align(&in, i, launch->operands[i].layout, 0);
-    init_lines(plan, launch, &in, 1U << 1);
+    mw_frame frame;
+    mw_frame_init(&frame, launch, 1, true);
+    mw_elements_init(&plan->elements, launch);
+    walk_lines(plan, &frame, 1U << (frame.shape->dims - 1));
+    plan->ignored = launch->ints[0];
 }
 
-static mw_factor factor_of(const mw_operand *operand, bool transpose) {
-    const mw_layout *layout = operand->layout;
-    bool by_rows = layout->strides[1] == 1 && layout->strides[0] >= layout->sizes[1];
-    return (mw_factor){operand->data, by_rows == transpose, (int)layout->strides[by_rows ? 0 : 1]};
+/* The operands are dense, so the normalised dimensions merge. A weight that is left out is 1. */
+static void plan_norm(const mw_launch *launch, size_t weight, mw_lines *plan) {
+    mw_frame frame;
+    mw_frame_init(&frame, launch, 0, false);
+    mw_elements_init(&plan->elements, launch);
+    size_t dims = launch->int_count ? launch->int_count : 1;
+    walk_lines(plan, &frame, UINT32_MAX << (frame.shape->dims - dims));
+    plan->elements.numbers[weight] = mw_real_constant(1);
+    plan->epsilon = launch->floats[0];
 }
 
-mw_status mw_plan_product(const mw_launch *launch, bool linear, mw_kernel_function *copy,
-                          mw_kernel_function *full, mw_product *plan, mw_error *err) {
-    const mw_operand *operands = launch->operands;
-    bool biased = launch->operand_count == 4;
-    *plan = (mw_product){
-        .m = (int)operands[0].layout->sizes[0],
-        .n = (int)operands[0].layout->sizes[1],
-        .k = (int)operands[1].layout->sizes[1],
-        .left = factor_of(&operands[1], false),
-        .right = factor_of(&operands[2], linear),
-        .result = operands[0].data,
-        .beta = biased ? 1 : 0,
-    };
-    if (!biased && plan->k)
+void mw_plan_norm(const mw_launch *launch, mw_lines *plan) {
+    plan_norm(launch, 2, plan);
+}
+
+void mw_plan_norm_backward(const mw_launch *launch, mw_lines *plan) {
+    plan_norm(launch, 4, plan);
+}
+
+static mw_factor factor_of(const mw_layout *layout) {
+    const int64_t *strides = layout->strides + layout->dims - 2;
+    bool by_rows = strides[1] == 1 && strides[0] >= mw_layout_size(layout, -1);
+    return (mw_factor){!by_rows, (int)strides[by_rows ? 0 : 1]};
+}
+
+mw_status mw_plan_product(const mw_launch *launch, mw_kernel_function *copy, mw_product *plan,
+                          mw_error *err) {
+    mw_launch factors = *launch;
+    mw_frame frame;
+    factors.operand_count = 3;
+    mw_frame_init(&frame, &factors, 0, false);
+    mw_elements_init(&plan->elements, &factors);
+    mw_walk_init(&plan->batch, &frame, (1U << (frame.shape->dims - 2)) - 1);
+    plan->m = (int)mw_layout_size(frame.shape, -2);
+    plan->n = (int)mw_layout_size(frame.shape, -1);
+    plan->k = (int)mw_layout_size(mw_operand_layout(launch, 1), -1);
+    plan->left = factor_of(mw_operand_layout(launch, 1));
+    plan->right = factor_of(mw_operand_layout(launch, 2));
+    plan->biased = launch->operands[3].data || !plan->k;
+    if (!plan->biased)
         return MW_OK;
-    mw_launch start = {.device = launch->device,
-                       .operands = {operands[0]},
-                       .operand_count = 1,
-                       .floats = &(const double){0},
-                       .float_count = 1};
-    if (!biased)
-        return full(&start, err);
-    start.operands[start.operand_count++] = operands[3];
-    return copy(&start, err);
+    return mw_launch_copy(launch, copy, launch->operands[0], launch->operands[3], err);
+}
+
+/* `image` is the operand that is the images. The result is those, or else has a place a window. */
+static void plan_windows(const mw_launch *launch, size_t image, bool ceil_mode, mw_windows *plan) {
+    const mw_layout *images = mw_operand_layout(launch, image);
+    mw_elements_init(&plan->elements, launch);
+    plan->down = mw_window_axis_of(launch->ints, 0, mw_layout_size(images, -2), ceil_mode);
+    plan->across = mw_window_axis_of(launch->ints, 1, mw_layout_size(images, -1), ceil_mode);
+    plan->taps = 1;
+    plan->height = image ? plan->down.windows : plan->down.size;
+    plan->width = image ? plan->across.windows : plan->across.size;
+    plan->rows = mw_layout_count(mw_operand_layout(launch, 0)) / plan->width;
+}
+
+void mw_plan_unfold(const mw_launch *launch, mw_windows *plan) {
+    plan_windows(launch, 1, false, plan);
+    plan->taps = plan->down.kernel * plan->across.kernel;
+}
+
+void mw_plan_fold(const mw_launch *launch, mw_windows *plan) {
+    plan_windows(launch, 0, false, plan);
+}
+
+void mw_plan_pool(const mw_launch *launch, mw_windows *plan) {
+    plan_windows(launch, 1, launch->ints[8], plan);
+}
+
+/* The numbers are arange's start and step, or two reals, or randint's bounds. */
+void mw_plan_series(const mw_launch *launch, mw_series *plan) {
+    const mw_layout *layout = mw_operand_layout(launch, 0);
+    *plan = (mw_series){launch->operands[0].data, layout->dtype, mw_layout_count(layout),
+                        .draw = launch->draw};
+    if (launch->operand_count > 1) {
+        plan->first = mw_constant_of(launch->operands[1].symbol);
+        plan->second = mw_constant_of(launch->operands[3].symbol);
+    } else if (launch->float_count) {
+        plan->first.f64 = launch->floats[0];
+        plan->second.f64 = launch->floats[1];
+    } else {
+        plan->first.i64 = launch->ints[1];
+        plan->second.i64 = launch->ints[2];
+    }
 }

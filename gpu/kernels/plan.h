@@ -3,16 +3,12 @@
 #ifndef MW_GPU_KERNELS_PLAN_H
 #define MW_GPU_KERNELS_PLAN_H
 
-#include "gpu/backend.h"
+#include "api/ops/window.h"
+#include "gpu/kernels/access.h"
 
-/* Index and element arithmetic that every backend runs, so that the CPU's tests cover it. */
-#ifdef __CUDACC__
-#define MW_SHARED static inline __host__ __device__
-#else
-#define MW_SHARED static inline
-#endif
-
-#define MW_PLAN_OPERANDS 4
+#define MW_PLAN_OPERANDS 5
+#define MW_MAP_OPERANDS 4
+#define MW_MAP_ATTRIBUTES 7
 
 /* An offset, in elements, for each operand. */
 typedef struct mw_place {
@@ -29,12 +25,13 @@ typedef struct mw_walk {
 
 MW_SHARED mw_place mw_place_step(mw_place from, mw_place stride, int64_t steps) {
     mw_place to = {{from.of[0] + steps * stride.of[0], from.of[1] + steps * stride.of[1],
-                    from.of[2] + steps * stride.of[2], from.of[3] + steps * stride.of[3]}};
+                    from.of[2] + steps * stride.of[2], from.of[3] + steps * stride.of[3],
+                    from.of[4] + steps * stride.of[4]}};
     return to;
 }
 
 MW_SHARED mw_place mw_walk_place(const mw_walk *walk, int64_t index) {
-    mw_place place = {{0, 0, 0, 0}};
+    mw_place place = {{0, 0, 0, 0, 0}};
     for (uint32_t dim = walk->dims - 1; dim > 0; dim--) {
         place = mw_place_step(place, walk->strides[dim], index % walk->sizes[dim]);
         index /= walk->sizes[dim];
@@ -44,55 +41,124 @@ MW_SHARED mw_place mw_walk_place(const mw_walk *walk, int64_t index) {
 
 /* What is the same for all elements. Operands are in the launch's order. */
 typedef struct mw_elements {
-    void *data[MW_PLAN_OPERANDS];
-    mw_dtype to;   /* of operand 0 */
-    mw_dtype from; /* of operand 1 */
-    double scalars[2];
-    mw_draw draw;
+    void *data[MW_PLAN_OPERANDS]; /* NULL for a number, which is never written */
+    mw_dtype dtypes[MW_PLAN_OPERANDS];
+    mw_constant numbers[MW_PLAN_OPERANDS];
+    mw_dtype computed; /* float32, float64 or int64 */
     mw_index_fault *fault;
-    int64_t indexed_size; /* of the dimension that index_select picks from */
+    int64_t indexed_size; /* of the dimension that indices point along */
     int64_t indexed_stride;
 } mw_elements;
+
+/* Copies an element of operand 1 to operand 0, which has the same dtype. */
+MW_SHARED void mw_move_element(const mw_elements *e, int64_t to, int64_t from) {
+    int width = mw_width_of(e->dtypes[0]);
+    if (width == 4)
+        ((uint32_t *)e->data[0])[to] = ((const uint32_t *)e->data[1])[from];
+    else if (width == 2)
+        ((uint16_t *)e->data[0])[to] = ((const uint16_t *)e->data[1])[from];
+    else if (width == 8)
+        ((uint64_t *)e->data[0])[to] = ((const uint64_t *)e->data[1])[from];
+    else
+        ((uint8_t *)e->data[0])[to] = ((const uint8_t *)e->data[1])[from];
+}
 
 /* One step for each element of operand 0, to which the others are broadcast. */
 typedef struct mw_map {
     mw_elements elements;
     mw_walk walk;
+    mw_constant attributes[MW_MAP_ATTRIBUTES];
 } mw_map;
 
-void mw_plan_map(const mw_launch *launch, mw_map *plan);
-void mw_plan_index_select(const mw_launch *launch, mw_map *plan);
+enum {
+    MW_SGD_RATE,
+    MW_SGD_MOMENTUM,
+    MW_SGD_DECAY,
+    MW_SGD_NESTEROV,
+};
 
-/* The elements of operand 1 in lines: `outer` walks their starts and `inner` along one. */
+enum {
+    MW_ADAMW_RATE, /* with the first average's bias taken out */
+    MW_ADAMW_KEPT, /* of the parameter, after its decay */
+    MW_ADAMW_GAIN1,
+    MW_ADAMW_GAIN2,
+    MW_ADAMW_BETA2,
+    MW_ADAMW_UNBIAS2, /* of the second average's root */
+    MW_ADAMW_EPS,
+};
+
+/* A copy has two operands: the launch's first and its last. */
+typedef void mw_map_planner(const mw_launch *launch, mw_map *plan);
+mw_map_planner mw_plan_map, mw_plan_copy, mw_plan_sgd, mw_plan_adamw, mw_plan_gather;
+
+/* Whether a float32 map can be done in aligned packs of `width` neighbours. Along the rows every
+ * operand is then dense, and is bool or of at most 32 bits and floating, or else is repeated. */
+bool mw_map_can_pack(const mw_map *plan, int64_t width);
+
+/* Elements in lines: `outer` walks their starts and `inner` along one. But for a reduction's,
+ * `inner` has one dimension. */
 typedef struct mw_lines {
     mw_elements elements;
     mw_walk outer;
     mw_walk inner;
+    double epsilon;  /* a norm's */
+    int64_t ignored; /* the target that cross_entropy skips */
+    int64_t wanted;  /* topk's k */
+    bool sorting;
 } mw_lines;
 
-/* For the attributes (keepdim, dims...), the attribute (dim), and the rows of logits. */
-void mw_plan_reduction(const mw_launch *launch, mw_lines *plan);
-void mw_plan_along_dim(const mw_launch *launch, mw_lines *plan);
-void mw_plan_cross_entropy(const mw_launch *launch, mw_lines *plan);
+typedef void mw_lines_planner(const mw_launch *launch, mw_lines *plan);
+mw_lines_planner mw_plan_reduction, mw_plan_along_dim, mw_plan_topk, mw_plan_cross_entropy;
+mw_lines_planner mw_plan_norm, mw_plan_norm_backward;
+
+/* These have `copy`, the backend's kernel of that name, do all of the work or its start. */
+MW_CHECK mw_status mw_run_cat(const mw_launch *launch, mw_kernel_function *copy, mw_error *err);
+MW_CHECK mw_status mw_plan_scatter(const mw_launch *launch, mw_kernel_function *copy,
+                                   mw_lines *plan, mw_error *err);
 
 /* A factor as it lies: row-major, and to be transposed or not. */
 typedef struct mw_factor {
-    const float *data;
     bool transposed;
     int pitch;
 } mw_factor;
 
-/* result[m,n] = left[m,k] x right[k,n] + beta x result. Nothing is left to do if k is 0. */
+MW_SHARED int64_t mw_factor_at(mw_factor factor, int64_t row, int64_t column) {
+    return factor.transposed ? column * factor.pitch + row : row * factor.pitch + column;
+}
+
+/* result[m,n] = left[m,k] x right[k,n], plus result if it is `biased`, at each place of `batch`.
+ * Nothing is left to do if k is 0. */
 typedef struct mw_product {
+    mw_elements elements;
+    mw_walk batch;
     int m, n, k;
     mw_factor left, right;
-    float *result;
-    float beta;
+    bool biased;
 } mw_product;
 
-/* Plans matmul, or with `linear` that operation, and starts the result with the backend's kernels
- * for copy_ and full where it needs a start. */
-MW_CHECK mw_status mw_plan_product(const mw_launch *launch, bool linear, mw_kernel_function *copy,
-                                   mw_kernel_function *full, mw_product *plan, mw_error *err);
+MW_CHECK mw_status mw_plan_product(const mw_launch *launch, mw_kernel_function *copy,
+                                   mw_product *plan, mw_error *err);
+
+/* The result is [images, taps, height, width], which makes `rows` rows. */
+typedef struct mw_windows {
+    mw_elements elements;
+    mw_window_axis down, across;
+    int64_t taps, height, width;
+    int64_t rows;
+} mw_windows;
+
+typedef void mw_windows_planner(const mw_launch *launch, mw_windows *plan);
+mw_windows_planner mw_plan_unfold, mw_plan_fold, mw_plan_pool;
+
+/* A dense result, and the two numbers that it is made from. */
+typedef struct mw_series {
+    void *data;
+    mw_dtype dtype;
+    int64_t count;
+    mw_constant first, second;
+    mw_draw draw;
+} mw_series;
+
+void mw_plan_series(const mw_launch *launch, mw_series *plan);
 
 #endif

@@ -15,7 +15,6 @@ function(mw_gpu_check name)
   add_dependencies(gpu_checks test_gpu_${name})
 endfunction()
 
-mw_gpu_check(conformance
-  SOURCES conformance_test.c element_cases.c line_cases.c reference.c shape_cases.c LIBRARIES)
+mw_gpu_check(conformance SOURCES conformance_test.c trial.c LIBRARIES)
 mw_gpu_check(collective SOURCES collective_test.c LIBRARIES)
 mw_gpu_check(training SOURCES training_test.c LIBRARIES mw_mnist)

@@ -74,25 +74,88 @@ MW_API MW_CHECK mw_status mw_tensor_get_number(const mw_tensor *tensor, uint64_t
  * is MW_TENSOR_DROPPED. */
 MW_API void mw_tensor_drop(mw_tensor *tensor);
 
+/* An operand: a tensor, a number, or with neither an optional one that is left out. */
+typedef struct mw_input {
+    mw_tensor *tensor;
+    mw_dtype dtype; /* a number's: MW_FLOAT64, MW_INT64 or MW_BOOL8 */
+    double real;
+    int64_t integer; /* a bool's too */
+} mw_input;
+
+static inline mw_input mw_input_tensor(mw_tensor *tensor) {
+    mw_input input = {tensor, (mw_dtype)0, 0, 0};
+    return input;
+}
+
+static inline mw_input mw_input_real(double value) {
+    mw_input input = {NULL, MW_FLOAT64, value, 0};
+    return input;
+}
+
+static inline mw_input mw_input_integer(int64_t value) {
+    mw_input input = {NULL, MW_INT64, 0, value};
+    return input;
+}
+
+static inline mw_input mw_input_bool(bool value) {
+    mw_input input = {NULL, MW_BOOL8, 0, value};
+    return input;
+}
+
 /* Any operation of the engine's table, with its arguments in the table's order. */
 typedef struct mw_operation {
     size_t size;
     const char *name;
     const char *file;
     uint32_t line;
-    mw_tensor *const *inputs;
+    const mw_input *inputs;
     size_t input_count;
+    mw_tensor *const *tensors; /* further inputs, after those */
+    size_t tensor_count;
     const int64_t *ints;
     size_t int_count;
     const double *floats;
     size_t float_count;
-    const char *over; /* a collective's mesh dimensions, as in "host,gpu"; NULL is all */
+    const char *over; /* mesh dimensions, as in "host,gpu"; NULL is all */
     const void *data;
     size_t data_size;
+    mw_tensor *out[2]; /* if set, the results are written into these, which have their sizes */
+
+    /* If set, these get the handles of all the results, and of the second of two. */
+    mw_tensor **results;
+    size_t result_count;
+    mw_tensor **indices;
 } mw_operation;
 
-/* An operation in place gives its first input. If it is refused it poisons what it was to write. */
+/* Gives the first result, or else the first input. If it is refused it poisons what it was to
+ * write. */
 MW_API mw_tensor *mw_scope_apply(mw_scope *scope, const mw_operation *operation);
+
+/* Whether this scope's operations go on the tape, as they do at first. Gives the earlier setting.
+ */
+MW_API bool mw_scope_set_grad_enabled(mw_scope *scope, bool enabled);
+
+typedef struct mw_grad_options {
+    size_t size;
+    const char *file;
+    uint32_t line;
+    mw_tensor *const *outputs;
+    mw_tensor *const *output_grads; /* NULL, or a NULL in it, is 1 for an output of one element */
+    size_t output_count;
+    mw_tensor *const *inputs;
+    mw_tensor **grads; /* gets a handle for each input */
+    size_t input_count;
+    bool retain_graph; /* keeps what the tape has saved, for another pass */
+
+    /* If set, each gradient is all-reduced over the mesh dimensions `over` as soon as it is ready.
+     */
+    mw_reduction reduction;
+    const char *over;
+} mw_grad_options;
+
+/* The gradients of outputs with respect to inputs, all of which must require one. Each is a new,
+ * contiguous tensor, of zeros if no output depends on its input. Gives the first. */
+MW_API mw_tensor *mw_scope_grad(mw_scope *scope, const mw_grad_options *options);
 
 /* Copies an array to every member. With `dealt`, its first dimension has a shard for each rank. */
 MW_API mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, const char *file,

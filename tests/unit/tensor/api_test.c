@@ -37,8 +37,11 @@ static void each_mistake_is_refused_at_the_call_with_its_own_code(void **state) 
     mw_tensor *bytes = mw_to(s, x, MW_UINT8);
     REFUSED(mw_add(s, x, mw_t(s, x)), MW_WRONG_SHAPE,
             "do not broadcast; self is float32[2,3], other is float32[3,2]");
-    REFUSED(mw_mul(s, x, bytes), MW_WRONG_DTYPE, "other must be float32");
-    REFUSED(mw_to(s, x, MW_BFLOAT16), MW_WRONG_DTYPE, "not bfloat16");
+    REFUSED(mw_softmax(s, bytes, 0), MW_WRONG_DTYPE, "takes floating-point tensors, not uint8");
+    REFUSED(mw_mul_(s, bytes, 0.5), MW_WRONG_DTYPE,
+            "float32[2,3], which cannot be written to uint8");
+    REFUSED(mw_add_(s, mw_expand(s, mw_scalar(s, 0), 2), 1), MW_WRONG_SHAPE, "share a place");
+    REFUSED(mw_split(s, x, 1, 1, (mw_tensor *[2]){0}, 2), MW_INVALID_ARGUMENT, "3 results, not 2");
     REFUSED(mw_view(s, mw_t(s, x), 6), MW_WRONG_SHAPE, "contiguous");
     REFUSED(mw_sum(s, x, 1, -1), MW_WRONG_SHAPE, "dimension 1 is given twice");
     REFUSED(mw_all_reduce(s, x, MW_SUM, "rack"), MW_INVALID_ARGUMENT, "label \"rack\"");
@@ -69,21 +72,62 @@ static void null_leaves_out_a_bias_and_nothing_else(void **state) {
     mw_tensor *x = mw_full(s, MW_FLOAT32, 2, 1, 3);
     char source[64];
     assert_true(item(mw_linear(s, x, x, NULL), NULL) == 12);
-    snprintf(source, sizeof source, "api_test.c:%d: linear: weight is NULL", __LINE__ + 1);
+    snprintf(source, sizeof source, "api_test.c:%d: linear: weight is missing", __LINE__ + 1);
     mw_tensor *wrong = mw_linear(s, x, NULL, NULL);
     REFUSED(wrong, MW_INVALID_ARGUMENT, source);
-    REFUSED(mw_add_(s, NULL, x), MW_INVALID_ARGUMENT, "add_: self is NULL");
+    REFUSED(mw_add_(s, NULL, x), MW_INVALID_ARGUMENT, "add_: self is missing");
     mw_tensor *bias_without_memory = mw_zeros(NULL, MW_FLOAT32, 1);
     REFUSED(mw_linear(s, x, x, bias_without_memory), MW_NO_MEMORY, "out of memory");
     mw_tensor_drop(bias_without_memory);
 }
 
-static void full_refuses_an_integer_that_it_could_round(void **state) {
+static void an_int64_number_stays_exact(void **state) {
     (void)state;
-    const int64_t limit = INT64_C(1) << 53;
-    assert_true(item(mw_full(s, MW_INT64, limit - 1, 1), NULL) == 0x1p53 - 1);
-    REFUSED(mw_full(s, MW_INT64, limit + 1, 1), MW_INVALID_ARGUMENT, "2^53");
-    REFUSED(mw_full(s, MW_INT64, -limit, 1), MW_INVALID_ARGUMENT, "2^53");
+    mw_tensor *large = mw_full(s, MW_INT64, INT64_MAX - 2, 1);
+    assert_true(item(mw_sub(s, mw_add(s, large, 1), INT64_MAX - 4), NULL) == 3);
+    assert_true(item(mw_eq(s, large, INT64_MAX - 3), NULL) == 0);
+}
+
+static void the_forms_write_where_they_are_told(void **state) {
+    (void)state;
+    mw_tensor *x = mw_view(s, mw_arange(s, MW_FLOAT32, 0, 6, 1), 2, 3);
+    mw_tensor *column = mw_select(s, x, 1, 1);
+    assert_ptr_equal(mw_mul_(s, column, 10), column);
+    assert_true(item(mw_sum(s, x), NULL) == 60);
+    assert_ptr_equal(mw_apply(s, "sum", MW_INPUTS(1, x), MW_INTS(false, 1), .out = {column}),
+                     column);
+    assert_true(item(mw_sum(s, x), NULL) == 70);
+    REFUSED(mw_apply(s, "relu", MW_INPUTS(1, x), .out = {column}), MW_WRONG_SHAPE, "float32[2]");
+    FAILS(MW_WRONG_SHAPE, "relu", mw_tensor_item(mw_sum(s, x), NULL, &(double){0}, &err));
+}
+
+static void several_results_reach_their_handles(void **state) {
+    (void)state;
+    mw_tensor *parts[3];
+    mw_tensor *places;
+    mw_split(s, mw_arange(s, MW_BFLOAT16, 1, 6, 1), 2, 0, parts, 3);
+    mw_tensor *turned = mw_cat(s, ((mw_tensor *[]){parts[2], parts[0]}), 2, 0);
+    assert_true(item(mw_sum(s, mw_topk(s, turned, 2, 0, &places)), NULL) == 7);
+    assert_true(item(mw_select(s, places, 0, 1), NULL) == 2);
+    mw_max(s, turned, 4, &places);
+    REFUSED(places, MW_WRONG_SHAPE, "dimension 4");
+}
+
+static void the_generator_goes_on_from_a_state_that_was_kept(void **state) {
+    (void)state;
+    mw_manual_seed(s, 5);
+    double first = item(mw_normal(s, 0, 1, 1), "host=1");
+    mw_tensor *kept = mw_get_rng_state(s);
+    double second = item(mw_normal(s, 0, 1, 1), "host=1");
+    mw_manual_seed(s, 5);
+    assert_true(first != second && item(mw_normal(s, 0, 1, 1), "host=1") == first);
+    mw_manual_seed(s, 6);
+    mw_set_rng_state(s, kept);
+    assert_true(item(mw_normal(s, 0, 1, 1), "host=1") == second);
+    mw_set_rng_state(s, mw_index_select(s, kept, 0, mw_full(s, MW_INT64, 2, 2)));
+    FAILS(MW_INVALID_ARGUMENT, "the index 2",
+          mw_tensor_item(mw_uniform(s, 0, 1, 1), NULL, &(double){0}, &err));
+    assert_true(item(mw_rank(s, NULL), "host=1") == 1 && item(mw_rank(s, "gpu"), "host=1") == 0);
 }
 
 static void an_error_rides_to_the_end_with_its_line(void **state) {
@@ -204,7 +248,10 @@ int main(void) {
         API_TEST(each_mistake_is_refused_at_the_call_with_its_own_code),
         API_TEST(a_reducer_means_the_same_in_a_collective_or_is_refused),
         API_TEST(null_leaves_out_a_bias_and_nothing_else),
-        API_TEST(full_refuses_an_integer_that_it_could_round),
+        API_TEST(an_int64_number_stays_exact),
+        API_TEST(the_forms_write_where_they_are_told),
+        API_TEST(several_results_reach_their_handles),
+        API_TEST(the_generator_goes_on_from_a_state_that_was_kept),
         API_TEST(an_error_rides_to_the_end_with_its_line),
         API_TEST(a_refused_update_poisons_what_it_was_to_write),
         API_TEST(an_alias_keeps_a_tensor_beyond_its_scope),

@@ -1,9 +1,11 @@
 /* The engine on a pretended device: the CPU's kernels, with memory that is counted, work that ends
  * late, and collectives that do as the test says. */
 #include "api/shape.h"
+#include "gpu/collective/combine.h"
 #include "gpu/cpu/cpu.h"
 #include "program.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static struct pretence {
@@ -13,6 +15,7 @@ static struct pretence {
     bool peer_dead;
     int joins, aborts;
     mw_error joined_with;
+    char log[64]; /* of the first collectives: each one's reduction and elements */
 } device;
 
 static void *allocate(void *self, size_t size) {
@@ -43,6 +46,9 @@ static mw_outcome submit(void *self, const mw_collective *collective, mw_error *
         device.joined_with = *collective->poison;
         return MW_OUTCOME_POISONED;
     }
+    size_t logged = strlen(device.log);
+    snprintf(device.log + logged, sizeof device.log - logged, "%s%d ",
+             mw_reduction_name(collective->reduction), (int)mw_layout_count(collective->layout));
     memcpy(collective->output, collective->input, mw_layout_bytes(collective->layout));
     device.busy_polls = device.peer_dead ? -1 : 3;
     return MW_OUTCOME_IN_FLIGHT;
@@ -74,7 +80,7 @@ static int start(void **state) {
     collectives = (mw_collectives){mw_host_collectives.create, mw_host_collectives.destroy, submit,
                                    poll_peers, abort_peers};
     *state = create_engine(&backend, &collectives);
-    RUN(*state, "full", OUT(1), INTS(MW_FLOAT32, 2, 3), FLOATS(1));
+    RUN(*state, "full", OUT(1), INTS(MW_FLOAT32, 2, 3), VALUE(1));
     return 0;
 }
 
@@ -119,8 +125,8 @@ static void a_failure_in_place_poisons_every_view(void **state) {
 
 static void a_bad_index_poisons_just_what_depends_on_it(void **state) {
     mw_engine *e = *state;
-    RUN(e, "full", OUT(2), INTS(MW_INT64, 1), FLOATS(1));
-    RUN(e, "full", OUT(3), INTS(MW_INT64, 1), FLOATS(2));
+    RUN(e, "full", OUT(2), INTS(MW_INT64, 1), VALUE(1));
+    RUN(e, "full", OUT(3), INTS(MW_INT64, 1), VALUE(2));
     RUN(e, "clone", IN(1), OUT(4));
     RUN_AT(e, 0, 20, "index_select", IN(1, 3), OUT(5), INTS(0));
     RUN(e, "add_", IN(4, 5));
@@ -141,8 +147,8 @@ static void an_overlapping_source_is_read_before_it_is_written(void **state) {
     RUN(e, "slice", IN(2), OUT(4), INTS(0, 1, 6, 1));
     RUN(e, "add_", IN(4, 3));
     assert_true(sum_of(e, 1) == 11);
-    RUN(e, "sgd_step_", IN(3, 4, 3), FLOATS(1, 1));
-    POISONED(e, 1, MW_INVALID_ARGUMENT, "shares a storage");
+    RUN(e, "sgd_step_", IN(3, 4, 3), INTS(0), FLOATS(1, 1, 0));
+    POISONED(e, 1, MW_INVALID_ARGUMENT, "velocity overlaps another");
 }
 
 static void a_view_outlives_its_base_and_freed_blocks_are_reused(void **state) {
@@ -160,9 +166,9 @@ static void a_view_outlives_its_base_and_freed_blocks_are_reused(void **state) {
 static void the_cache_is_given_back_before_memory_runs_out(void **state) {
     mw_engine *e = *state;
     device.memory_limit = 100000;
-    RUN(e, "full", OUT(2), INTS(MW_UINT8, 60000), FLOATS(1));
-    RUN(e, "full", OUT(3), INTS(MW_UINT8, 80000), FLOATS(1), DROPS(2));
-    RUN(e, "full", OUT(4), INTS(MW_UINT8, 30000), FLOATS(1));
+    RUN(e, "full", OUT(2), INTS(MW_UINT8, 60000), VALUE(1));
+    RUN(e, "full", OUT(3), INTS(MW_UINT8, 80000), VALUE(1), DROPS(2));
+    RUN(e, "full", OUT(4), INTS(MW_UINT8, 30000), VALUE(1));
     assert_true(sum_of(e, 3) == 80000);
     POISONED(e, 4, MW_NO_MEMORY, "asked for 30000 bytes while tensors hold 82176");
 }
@@ -216,7 +222,7 @@ static void a_group_is_not_set_up_behind_a_collective(void **state) {
     SUCCEEDS(mw_shape_parse(&shape, "host=2,gpu=2", &err));
     SUCCEEDS(mw_engine_create(&(mw_member){.shape = &shape, .clock = &mw_system_clock}, &backend,
                               &collectives, &e, &err));
-    RUN(e, "full", OUT(1), INTS(MW_FLOAT32, 2, 3), FLOATS(1));
+    RUN(e, "full", OUT(1), INTS(MW_FLOAT32, 2, 3), VALUE(1));
     fill_cache(e);
     device.peer_dead = true;
     RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM), .over = "gpu");
@@ -243,7 +249,7 @@ static void a_claim_shuts_out_the_earlier_controller(void **state) {
     SUCCEEDS(mw_engine_claim(e, 2, &err));
     FAILS(MW_STALE, "epoch 2", mw_engine_claim(e, 2, &err));
     POISONED(e, mw_tensor_number(2, 1), MW_TENSOR_DROPPED, "tensor 1");
-    RUN_AT(e, 2, 1, "full", OUT(1), INTS(MW_FLOAT32), FLOATS(5));
+    RUN_AT(e, 2, 1, "full", OUT(1), INTS(MW_FLOAT32), VALUE(5));
     RUN(e, "add_", IN(1, 1));
     RUN(e, "all_reduce", IN(1), OUT(1), INTS(MW_SUM), DROPS(1));
     assert_int_equal(device.joined_with.code, MW_STALE);
@@ -253,12 +259,100 @@ static void a_claim_shuts_out_the_earlier_controller(void **state) {
     SUCCEEDS(mw_engine_sync(e, 2, &err));
 }
 
+static mw_status fill_with_sevens(const mw_launch *launch, mw_error *err) {
+    mw_symbol seven = {{.dtype = MW_INT64}, true, .number.integer = 7};
+    return mw_cpu_copy(&(mw_launch){.operands = (mw_operand[]){launch->operands[0], {NULL, &seven}},
+                                    .operand_count = 2},
+                       err);
+}
+
+static void a_composite_runs_fused_unless_it_is_recorded(void **state) {
+    (void)state;
+    mw_backend fusing = mw_cpu_backend;
+    const mw_kernel *lists[8] = {(const mw_kernel[]){{"square", fill_with_sevens}, {0}}};
+    for (size_t i = 0; mw_cpu_backend.kernels[i]; i++)
+        lists[i + 1] = mw_cpu_backend.kernels[i];
+    fusing.kernels = lists;
+    mw_engine *e = create_engine(&fusing, fusing.collectives);
+    RUN(e, "full", OUT(1), INTS(MW_FLOAT32, 2), VALUE(3));
+    RUN(e, "square", IN(1), OUT(2));
+    RUN(e, "requires_grad_", IN(1), INTS(1));
+    RUN(e, "square", IN(1), OUT(3));
+    assert_true(sum_of(e, 2) == 14 && sum_of(e, 3) == 18);
+    mw_engine_destroy(e);
+}
+
+/* Makes tensor 3, whose history saves a megabyte that no tensor has. */
+static void record_a_megabyte(mw_engine *e) {
+    RUN(e, "requires_grad_", IN(1), INTS(1));
+    RUN(e, "full", OUT(2), INTS(MW_FLOAT32, 43690, 2, 3), VALUE(1));
+    RUN(e, "mul", IN(1, 2), OUT(2));
+    RUN(e, "sum", IN(2), OUT(3), INTS(0));
+}
+
+static mw_status make_room_for_megabytes(mw_engine *e, int64_t count, mw_error *err) {
+    RUN(e, "full", OUT(9), INTS(MW_UINT8, count << 20), VALUE(0), DROPS(2, 9));
+    mw_status status = fetch_sum(e, 9, &(double){0}, err);
+    RUN(e, "", DROPS(9));
+    return status;
+}
+
+static void the_tape_frees_what_it_saved_when_used_or_dropped(void **state) {
+    mw_engine *e = *state;
+    device.memory_limit = 7 << 19;
+    record_a_megabyte(e);
+    FAILS(MW_NO_MEMORY, "tensors hold", make_room_for_megabytes(e, 3, &err));
+    RUN(e, "", DROPS(3));
+    SUCCEEDS(make_room_for_megabytes(e, 3, &err));
+    record_a_megabyte(e);
+    RUN(e, "grad", IN(3, 3, 1), OUT(4), INTS(1, true, 0), DROPS(2));
+    FAILS(MW_NO_MEMORY, "tensors hold", make_room_for_megabytes(e, 3, &err));
+    RUN(e, "grad", IN(3, 3, 1), OUT(4), INTS(1, false, 0));
+    SUCCEEDS(make_room_for_megabytes(e, 3, &err));
+    assert_true(sum_of(e, 4) > 0);
+}
+
+static void a_history_of_any_length_is_walked_and_freed(void **state) {
+    mw_engine *e = *state;
+    RUN(e, "requires_grad_", IN(1), INTS(1));
+    RUN(e, "clone", IN(1), OUT(2));
+    for (int i = 0; i < 100000; i++)
+        RUN(e, "add", IN(2, 1), OUT(2));
+    RUN(e, "grad", IN(2, 1, 1), OUT(3), INTS(1, false, 0));
+    assert_true(sum_of(e, 3) == 6 * 100001);
+}
+
+/* Tensor 1 is used last, so its gradient is ready first, whatever the order of the inputs. */
+static void each_gradient_is_reduced_as_soon_as_it_is_ready(void **state) {
+    mw_engine *e = *state;
+    RUN(e, "full", OUT(2), INTS(MW_FLOAT32, 3), VALUE(1));
+    RUN(e, "requires_grad_", IN(1), INTS(1));
+    RUN(e, "requires_grad_", IN(2), INTS(1));
+    RUN(e, "all_reduce", IN(2), OUT(3), INTS(MW_AVG));
+    RUN(e, "add", IN(1, 3), OUT(4));
+    RUN(e, "grad", IN(4, 1, 2, 1), OUT(5, 6), INTS(1, false, MW_SUM));
+    assert_true(sum_of(e, 5) == 6 && sum_of(e, 6) == 6);
+    assert_string_equal(device.log, "avg3 sum6 avg3 sum3 ");
+}
+
+static void a_refused_rank_joins_the_collectives_on_its_tape(void **state) {
+    mw_engine *e = *state;
+    RUN(e, "requires_grad_", IN(1), INTS(1));
+    RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
+    RUN_AT(e, 0, 50, "add", IN(2, 99), OUT(3));
+    RUN(e, "all_reduce", IN(3), OUT(4), INTS(MW_SUM));
+    assert_int_equal(device.joins, 2);
+    RUN(e, "grad", IN(4, 1, 1), OUT(5), INTS(1, false, MW_SUM));
+    assert_int_equal(device.joins, 5);
+    POISONED(e, 5, MW_TENSOR_DROPPED, "job.py:50");
+}
+
 static void a_backend_that_lacks_a_kernel_is_refused(void **state) {
     (void)state;
     mw_backend partial = mw_cpu_backend;
     mw_engine *engine;
     partial.kernels = (const mw_kernel *[]){mw_cpu_map_kernels, mw_cpu_line_kernels, NULL};
-    FAILS(MW_BAD_MODULE, "no kernel for linear",
+    FAILS(MW_BAD_MODULE, "no kernel for _max_pool2d_indices",
           mw_engine_create(&(mw_member){0}, &partial, partial.collectives, &engine, &err));
 }
 
@@ -278,6 +372,11 @@ int main(void) {
         ENGINE_TEST(a_group_is_not_set_up_behind_a_collective),
         ENGINE_TEST(a_device_fault_fails_every_fetch),
         ENGINE_TEST(a_claim_shuts_out_the_earlier_controller),
+        ENGINE_TEST(the_tape_frees_what_it_saved_when_used_or_dropped),
+        ENGINE_TEST(a_history_of_any_length_is_walked_and_freed),
+        ENGINE_TEST(each_gradient_is_reduced_as_soon_as_it_is_ready),
+        ENGINE_TEST(a_refused_rank_joins_the_collectives_on_its_tape),
+        cmocka_unit_test(a_composite_runs_fused_unless_it_is_recorded),
         cmocka_unit_test(a_backend_that_lacks_a_kernel_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;

@@ -4,6 +4,7 @@
 #include "program.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -46,7 +47,7 @@ static size_t below(size_t limit) {
 
 static void expect_working(mw_engine *engine) {
     double sum;
-    RUN(engine, "full", OUT(1), INTS(MW_FLOAT32, 4), FLOATS(2));
+    RUN(engine, "full", OUT(1), INTS(MW_FLOAT32, 4), VALUE(2));
     SUCCEEDS(fetch_sum(engine, 1, &sum, &err));
     assert_true(sum == 8);
 }
@@ -61,12 +62,19 @@ static void each_malformed_instruction_says_what_is_wrong(void **state) {
         {{.op = "relu", IN(1, 1, 1, 1, 1, 1), OUT(2)}, MW_INVALID_ARGUMENT, "1 tensors, not 6"},
         {{.op = "relu", IN(1), OUT(2, 3)}, MW_INVALID_ARGUMENT, "1 results, not 2"},
         {{.op = "relu", IN(1), OUT(UINT64_MAX)}, MW_INVALID_ARGUMENT, "below 2^48"},
-        {{.op = "full", OUT(2), FLOATS(0)}, MW_INVALID_ARGUMENT, "at least 1 integers, not 0"},
-        {{.op = "full", OUT(2), INTS(MW_FLOAT16), FLOATS(0)}, MW_WRONG_DTYPE, "not float16"},
-        {{.op = "full", OUT(2), INTS(INT64_MAX), FLOATS(0)}, MW_WRONG_DTYPE, "is not a dtype"},
-        {{.op = "full", OUT(2), INTS(MW_UINT8), FLOATS(NAN)}, MW_INVALID_ARGUMENT, "does not fit"},
-        {{.op = "full", OUT(2), INTS(1, 1L << 32, 0, 1L << 32), FLOATS(0)}, MW_TOO_LARGE, "2^48"},
-        {{.op = "full", OUT(2), INTS(1, 1L << 48), FLOATS(0)}, MW_NO_MEMORY, "asked for"},
+        {{.op = "full", OUT(2), VALUE(0)}, MW_INVALID_ARGUMENT, "at least 1 integers, not 0"},
+        {{.op = "full", OUT(2), INTS(MW_FLOAT16), VALUE(1e5)}, MW_INVALID_ARGUMENT, "in float16"},
+        {{.op = "add", IN(1, 0), OUT(2)}, MW_INVALID_ARGUMENT, "no scalar to stand for"},
+        {{.op = "relu", VALUE(1), OUT(2)}, MW_INVALID_ARGUMENT, "must be a tensor, not a number"},
+        {{.op = "add_", VALUE(1)}, MW_INVALID_ARGUMENT, "other is missing"},
+        {{.op = "relu", IN(1), OUT(0)}, MW_INVALID_ARGUMENT, "above 0"},
+        {{.op = "relu", IN(1), OUT(77), .out = true}, MW_TENSOR_DROPPED, "tensor 77"},
+        {{.op = "chunk", IN(1), OUT(1), INTS(0, 1), .out = true}, MW_INVALID_ARGUMENT, "`out`"},
+        {{.op = "grad", IN(1, 1, 1), OUT(2), INTS(9, 0, 0)}, MW_INVALID_ARGUMENT, "0 results"},
+        {{.op = "full", OUT(2), INTS(INT64_MAX), VALUE(0)}, MW_WRONG_DTYPE, "is not a dtype"},
+        {{.op = "full", OUT(2), INTS(MW_UINT8), VALUE(NAN)}, MW_INVALID_ARGUMENT, "does not fit"},
+        {{.op = "full", OUT(2), INTS(1, 1L << 32, 0, 1L << 32), VALUE(0)}, MW_TOO_LARGE, "2^48"},
+        {{.op = "full", OUT(2), INTS(1, 1L << 48), VALUE(0)}, MW_NO_MEMORY, "asked for"},
         {{.op = "view", IN(1), OUT(2), INTS(1, 1, 1, 1, 1, 1, 1, 1, 4)}, MW_WRONG_SHAPE, "most 8"},
         {{.op = "put", IN(1), INTS(4), .data = {4, (uint8_t[4]){0}}}, MW_WRONG_SHAPE, "element 4"},
         {{.op = "all_reduce", IN(1), OUT(2), INTS(MW_SUM), .over = "x"},
@@ -86,7 +94,7 @@ static void damaged_bytes_are_an_error_and_no_more(void **state) {
     for (int round = 0; round < 20000; round++) {
         mw_vector bytes = {0};
         encode_program(&bytes, 0,
-                       &(Pb__Instruction){.op = "full", OUT(1), INTS(1, 3, 3), FLOATS(1)});
+                       &(Pb__Instruction){.op = "full", OUT(1), INTS(1, 3, 3), VALUE(1)});
         encode_program(&bytes, 0,
                        &(Pb__Instruction){.op = "sum", IN(1), OUT(2), INTS(0, 1), DROPS(2)});
         bytes.data[below(bytes.size)] = (uint8_t)below(256);
@@ -102,44 +110,67 @@ static int64_t draw_attribute(void) {
     return below(5) ? (int64_t)below(4) : odd[below(sizeof odd / sizeof *odd)];
 }
 
-static size_t count_names(const char *const *names, size_t room) {
-    size_t count = 0;
-    while (count < room && names[count])
-        count++;
+static size_t mostly(size_t count, size_t room) {
     return below(50) ? count : below(room + 1);
+}
+
+static Pb__Scalar draw_scalar(double real) {
+    Pb__Scalar scalar = PB__SCALAR__INIT;
+    scalar.kind_case = (Pb__Scalar__KindCase)below(4);
+    if (scalar.kind_case == PB__SCALAR__KIND_REAL)
+        scalar.real = real;
+    else
+        scalar.integer = draw_attribute();
+    return scalar;
 }
 
 /* The counts are mostly right, so that the values get past them. */
 static void run_at_random(mw_engine *engine, const mw_op *op, uint64_t result) {
-    static const double reals[] = {0, 1, 2, -1, 1e300, NAN, -INFINITY};
-    uint64_t inputs[MW_OP_INPUTS_MAX];
-    int64_t ints[8];
-    double floats[] = {reals[below(7)], reals[below(7)]};
-    for (size_t i = 0; i < MW_OP_INPUTS_MAX; i++)
-        inputs[i] = below(IDS);
+    static const double reals[] = {0, 0.5, 0.5, 1, 2, -1, 1e300, NAN, -INFINITY};
+    uint64_t inputs[5];
+    Pb__Scalar scalars[5];
+    int64_t ints[14];
+    double floats[5];
+    char name[64];
+    bool in_place = op->in_place && !below(4);
+    snprintf(name, sizeof name, "%s%s", op->name, in_place ? "_" : "");
+    for (size_t i = 0; i < 5; i++) {
+        inputs[i] = below(IDS + 1);
+        floats[i] = reals[below(9)];
+        scalars[i] = draw_scalar(reals[below(9)]);
+    }
     for (size_t i = 0; i < sizeof ints / sizeof *ints; i++)
-        ints[i] = draw_attribute();
-    RUN(engine, (char *)op->name, .inputs = inputs,
-        .n_inputs = count_names(op->inputs, MW_OP_INPUTS_MAX), .results = &result,
-        .n_results = op->results, .ints = ints,
-        .n_ints = count_names(op->ints, 4) + (op->list ? below(4) : 0), .floats = floats,
-        .n_floats = count_names(op->floats, 2),
-        .data = {op->kind == MW_OP_PUT ? below(3) * 8 : 0, (uint8_t *)ints});
+        ints[i] = op->int_count > 4 && below(4) ? 1 : draw_attribute();
+    RUN(engine, name, .inputs = inputs,
+        .n_inputs = mostly(op->tensors ? below(5) : op->input_count, 5),
+        .results = (uint64_t[]){result, 1 + below(IDS)},
+        .n_results = mostly(in_place ? 0 : op->results, 2), .ints = ints,
+        .n_ints = mostly(op->int_count, 10) + (op->list ? below(4) : 0), .floats = floats,
+        .n_floats = mostly(op->float_count, 5), .n_scalars = 3,
+        .scalars = (Pb__Scalar *[]){&scalars[0], &scalars[1], &scalars[2]}, .out = !below(8),
+        .no_grad = !below(8), .data = {op->takes_data ? below(3) * 8 : 0, (uint8_t *)ints});
+    /* As its own gradient, a result fits. */
+    if (!below(4))
+        RUN(engine, "grad", IN(result, result, inputs[0]), OUT(IDS + 1), INTS(1, below(2), 0));
 }
 
 static void random_instructions_run_or_become_poison(void **state) {
     int successes = 0;
-    for (int round = 0; round < 100000; round++) {
-        uint64_t id = below(IDS);
+    size_t rows;
+    const mw_op *table = mw_op_table(&rows);
+    for (int round = 0; round < 300000; round++) {
+        uint64_t id = 1 + below(IDS);
         double sum;
-        run_at_random(*state, &mw_ops[below(mw_op_count)], id);
+        run_at_random(*state, &table[below(rows)], id);
         if (fetch_sum(*state, id, &sum, NULL) == MW_OK)
             successes++;
         else
-            RUN(*state, "full", OUT(id), FLOATS(1), .n_ints = 1 + below(3),
-                .ints = (int64_t[]){below(4) ? MW_FLOAT32 : MW_INT64, 3, draw_attribute()});
+            RUN(*state, "full", OUT(id), VALUE(1), .n_ints = 1 + below(5),
+                .ints = (int64_t[]){below(2) ? MW_FLOAT32 : 1 + below(8), 3, below(4), 2, 3});
+        if (!below(8))
+            RUN(*state, "requires_grad_", IN(id), INTS(1));
     }
-    assert_true(successes > 10000);
+    assert_true(successes > 30000);
     expect_working(*state);
 }
 

@@ -19,6 +19,14 @@ void run_instruction(mw_engine *engine, uint64_t epoch, const Pb__Instruction *i
 #define OUT(...) LIST(results, uint64_t, __VA_ARGS__)
 #define INTS(...) LIST(ints, int64_t, __VA_ARGS__)
 #define FLOATS(...) LIST(floats, double, __VA_ARGS__)
+#define VALUE(number)                                                                              \
+    IN(0), .n_scalars = 1, .scalars = (Pb__Scalar *[]) {                                           \
+        &(Pb__Scalar) {                                                                            \
+            PROTOBUF_C_MESSAGE_INIT(&pb__scalar__descriptor), PB__SCALAR__KIND_REAL, {             \
+                .real = (number)                                                                   \
+            }                                                                                      \
+        }                                                                                          \
+    }
 #define DROPS(...) LIST(drops, uint64_t, __VA_ARGS__)
 
 /* Runs one instruction, which says that it comes from job.py:`at`. */

@@ -1,0 +1,84 @@
+/* The work of one instruction, which may be many operations.
+ *
+ * An operation can go wrong in two ways. A *refusal* comes of its arguments, so every rank meets it
+ * alike: it is a status, and ends the instruction. A *failure*, such as an index out of range, is
+ * this rank's own: it poisons the result, which keeps its layout, and the work goes on with no
+ * kernels. So a rank that has failed still records the same tape and joins the same collectives. */
+#ifndef MW_GPU_ENGINE_JOB_H
+#define MW_GPU_ENGINE_JOB_H
+
+#include "api/ops/builder.h"
+#include "gpu/engine/state.h"
+
+typedef struct mw_job {
+    mw_engine *engine;
+    mw_origin origin;
+    uint64_t name;  /* by which the ranks check that they are in the same collective */
+    uint64_t joins; /* counts the collectives that it has taken part in */
+    bool recording;
+    mw_variable *temporaries; /* it holds a reference to each tensor that it has made */
+} mw_job;
+
+/* apply.c. Every operation runs through this: an instruction's, a decomposition's or a gradient
+ * rule's. The symbols are numbers or mw_vars that have layouts. The results are temporaries. */
+MW_CHECK mw_status mw_job_apply(mw_job *job, const mw_op_args *args, mw_error *err);
+
+/* NULL for a row that the engine does not know how to run. */
+mw_runner *mw_runner_of(const mw_op *op);
+
+/* job.c */
+
+/* The builder that runs what it is given. */
+typedef struct mw_job_builder {
+    mw_builder builder;
+    mw_job *job;
+} mw_job_builder;
+
+mw_job_builder mw_job_builder_of(mw_job *job, mw_error *err);
+
+/* Applies an operation that has one result and is named by the engine itself, off the tape. */
+MW_CHECK mw_status mw_job_emit(mw_job *job, const char *name, mw_op_args *args,
+                               mw_variable **result, mw_error *err);
+
+/* Replaces `*var` with a dense copy, off the tape. */
+MW_CHECK mw_status mw_job_copy(mw_job *job, mw_variable **var, mw_dtype dtype, mw_error *err);
+
+/* These give a temporary. The first takes over a reference to the storage, which may be NULL for
+ * want of memory. The second has no data if it is to be `poisoned`, or if it fails and so is. */
+MW_CHECK mw_status mw_job_wrap(mw_job *job, const mw_layout *layout, mw_storage *storage,
+                               mw_variable **var, mw_error *err);
+MW_CHECK mw_status mw_job_allocate(mw_job *job, const mw_layout *layout, bool poisoned,
+                                   mw_variable **var, mw_error *err);
+
+/* Lets go of the temporaries made since `mark` was the latest, but for those that are `held`. */
+void mw_job_release(mw_job *job, const mw_variable *mark);
+
+/* The earliest poison among some symbols, or NULL. */
+mw_poison *mw_poison_among(mw_symbol *const *symbols, size_t count);
+
+/* These poison a storage: with a failure of this job's; with an error that already says where it
+ * came from; and with the poison and doubts of some symbols. */
+void mw_job_fail(mw_job *job, mw_storage *storage, const mw_error *cause);
+void mw_job_relay(mw_job *job, mw_storage *storage, const mw_error *error);
+void mw_job_taint(mw_job *job, mw_storage *storage, mw_symbol *const *symbols, size_t count);
+
+/* launch.c. Writes to `args->targets`, if there are any, which must have the results' dtypes. */
+mw_runner mw_job_launch;
+
+/* collectives.c */
+mw_runner mw_job_all_reduce;
+
+/* Takes this rank's turn at a collective, so that the others get its error and do not wait. */
+void mw_job_join_with_poison(mw_job *job, const char *over, const mw_error *poison);
+
+/* services.c: the rows of the kind MW_OP_ENGINE. */
+mw_runner *mw_service_of(const mw_op *op);
+
+/* backward.c */
+mw_runner mw_job_grad;
+
+/* Joins, with poison, every collective that a `grad` would have had. Its operands may be missing or
+ * shapeless. */
+void mw_job_abandon_grad(mw_job *job, const mw_op_args *args, mw_poison *poison);
+
+#endif
