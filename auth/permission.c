@@ -24,6 +24,8 @@ static const mw_permission table[] = {
     {"/milkweed.v1.Mesh/UploadFiles", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/Sync", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/Logs", MEMBER | ADMIN},
+    {"/milkweed.v1.Mesh/ListResults", MEMBER | ADMIN},
+    {"/milkweed.v1.Mesh/DropResult", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/ListMeshes", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/ListHosts", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/Link", MEMBER | ADMIN},

@@ -6,8 +6,8 @@ mw_layer(mw_cli_text)
 target_link_libraries(mw_cli_text PUBLIC mw_api PRIVATE PkgConfig::JANSSON PkgConfig::OPENSSL)
 
 add_executable(mw_cli
-  bench.c call.c cast.c cert.c child.c command.c connection.c describe.c dev.c dev_cluster.c fetch.c
-  keyring.c ls.c main.c measure.c message.c ops.c rows.c spawn.c stop.c)
-target_sources(mw_cli PRIVATE logs.c members.c replies.c sync.c)
+  bench.c call.c cast.c cert.c child.c command.c connection.c describe.c dev.c dev_cluster.c drop.c
+  fetch.c keyring.c logs.c ls.c main.c measure.c members.c message.c ops.c replies.c rows.c spawn.c
+  stop.c sync.c)
 target_link_libraries(mw_cli PRIVATE milkweed mw_cli_text mw_auth mw_ops)
 set_target_properties(mw_cli PROPERTIES OUTPUT_NAME milkweed)

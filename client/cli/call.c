@@ -4,17 +4,23 @@
 #include "client/cli/replies.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     OPTION_REDUCE = 0x100,
     OPTION_TIMEOUT,
     OPTION_JSON,
+    OPTION_KEEP,
+    OPTION_KEEP_FOR,
 };
 
 static const struct argp_option options[] = {
     {"reduce", OPTION_REDUCE, "HOW", 0, "Fold the replies into one: sum, min, max, and, or", 0},
     {"timeout", OPTION_TIMEOUT, "SECONDS", 0, "Give the call up after this long", 0},
     {"json", OPTION_JSON, NULL, 0, "Print a line of JSON for each member, not a table", 0},
+    {"keep", OPTION_KEEP, "RESULT", 0,
+     "Return once the call is sent, and keep its replies for `fetch --result`", 0},
+    {"keep-for", OPTION_KEEP_FOR, "SECONDS", 0, "For this long after it ends (default: a day)", 0},
     {0},
 };
 
@@ -23,7 +29,18 @@ struct request {
     mw_reducer reducer;
     double timeout;
     bool json;
+    const char *keep;
+    double keep_for;
 };
+
+static void check_keep(const struct argp_state *state, const struct request *request) {
+    if (request->keep_for > 0 && !request->keep)
+        argp_error(state, "--keep-for needs --keep");
+    if (request->keep && request->timeout > 0)
+        argp_error(state, "a kept call has no --timeout: `drop` cancels it");
+    if (request->keep && request->message.on && strchr(request->message.on, '|'))
+        argp_error(state, "a kept result is that of one slice, not of a union");
+}
 
 static error_t parse_option(int key, char *arg, struct argp_state *state) {
     static const char *const reducers[] = {"sum", "min", "max", "and", "or", NULL};
@@ -41,6 +58,15 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     case OPTION_JSON:
         request->json = true;
         return 0;
+    case OPTION_KEEP:
+        request->keep = arg;
+        return 0;
+    case OPTION_KEEP_FOR:
+        request->keep_for = cli_parse_seconds(state, "--keep-for", arg);
+        return 0;
+    case ARGP_KEY_END:
+        check_keep(state, request);
+        return 0;
     default:
         return ARGP_ERR_UNKNOWN;
     }
@@ -49,8 +75,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
 static mw_status call_each(const struct request *request, const cli_members *members,
                            mw_error *err) {
     const cli_message *message = &request->message;
-    mw_call_options how = {
-        .size = sizeof how, .reducer = request->reducer, .timeout = request->timeout};
+    mw_call_options how = {.size = sizeof how,
+                           .reducer = request->reducer,
+                           .timeout = request->timeout,
+                           .keep = request->keep,
+                           .keep_for = request->keep_for};
     mw_future **calls = calloc(members->count, sizeof *calls);
     if (!calls)
         return MW_FAIL_MEMORY(err);
@@ -58,7 +87,9 @@ static mw_status call_each(const struct request *request, const cli_members *mem
         calls[i] =
             mw_call_with(members->slices[i], message->endpoint, &how, "v", message->argument);
     mw_status status;
-    if (request->reducer)
+    if (request->keep)
+        status = mw_future_wait(*calls, MW_FOREVER, err);
+    else if (request->reducer)
         status = cli_replies_print_reduced(calls, members->count, how.reducer, request->json, err);
     else if (members->several)
         status = cli_replies_print_union(members, calls, request->json, err);

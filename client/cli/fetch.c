@@ -1,19 +1,25 @@
 #include "api/status.h"
 #include "client/cli/connection.h"
 #include "client/cli/json.h"
+#include "client/cli/replies.h"
 
 #include <inttypes.h>
+#include <milkweed/results.h>
+#include <string.h>
 
 enum {
     OPTION_ON = 0x100,
     OPTION_JSON,
     OPTION_OUTPUT,
+    OPTION_RESULT,
 };
 
 static const struct argp_option options[] = {
     {"on", OPTION_ON, "POINT", 0, "Whose shard, as in host=1,gpu=0 (default: the first member's)",
      0},
-    {"json", OPTION_JSON, NULL, 0, "Print one line of JSON", 0},
+    {"json", OPTION_JSON, NULL, 0, "Print JSON: one line, or for a result one a member", 0},
+    {"result", OPTION_RESULT, "RESULT", 0,
+     "Wait for a call that was kept, and print it as `call` would", 0},
     {"output", OPTION_OUTPUT, "FILE", 0,
      "Write the elements there, row-major and little-endian, and print only the dtype and sizes",
      0},
@@ -25,6 +31,7 @@ struct request {
     uint64_t tensor;
     const char *on;
     const char *output;
+    const char *result;
     bool json;
 };
 
@@ -42,9 +49,16 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     case OPTION_OUTPUT:
         request->output = arg;
         return 0;
+    case OPTION_RESULT:
+        request->result = arg;
+        request->operands.names[0] = request->operands.names[1] = NULL;
+        return 0;
     case ARGP_KEY_SUCCESS:
-        request->tensor =
-            cli_parse_number(state, "TENSOR", request->operands.values[1], 0, UINT64_MAX);
+        if (request->result && (request->operands.count || request->on || request->output))
+            argp_error(state, "--result goes with no mesh, tensor, --on or --output");
+        if (!request->result)
+            request->tensor =
+                cli_parse_number(state, "TENSOR", request->operands.values[1], 0, UINT64_MAX);
         return 0;
     default:
         return cli_parse_operand(&request->operands, key, arg, state);
@@ -99,15 +113,40 @@ static mw_status fetch(mw_client *client, const void *input, mw_error *err) {
     return status;
 }
 
+static bool was_reduced(const mw_value *results, const char *wanted) {
+    const char *name;
+    const char *reducer;
+    for (size_t i = 0; i < mw_value_count(results); i++)
+        if (mw_value_read(mw_value_get_item(results, i), NULL, "{name: s, reducer: s}", &name,
+                          &reducer) == MW_OK &&
+            strcmp(name, wanted) == 0)
+            return *reducer;
+    return false;
+}
+
+static mw_status fetch_result(mw_client *client, const void *input, mw_error *err) {
+    const struct request *request = input;
+    mw_value *results;
+    MW_TRY(mw_await_value(mw_list_results(client), &results, err));
+    mw_future *result = mw_fetch_result(client, request->result);
+    mw_status status =
+        was_reduced(results, request->result)
+            ? cli_replies_print_reduced(&result, 1, MW_REDUCE_NONE, request->json, err)
+            : cli_replies_print(result, request->json, err);
+    mw_future_destroy(result);
+    mw_value_destroy(results);
+    return status;
+}
+
 int cli_fetch(cli_globals *globals, int argc, char **argv) {
     static const struct argp argp = {
         .options = options,
         .parser = parse_option,
-        .args_doc = "NAME TENSOR",
+        .args_doc = "NAME TENSOR\n--result RESULT",
         .doc = "Prints one member's shard of a tensor. NAME is a mesh of the class engine, and "
                "TENSOR is the number that mw_tensor_get_number gives: the tensor's id + 2^48 x its "
                "controller's epoch."};
     struct request request = {.operands.names = {"NAME", "TENSOR"}};
     cli_parse(&argp, &request, globals, argc, argv);
-    return cli_run_connected(globals, fetch, &request);
+    return cli_run_connected(globals, request.result ? fetch_result : fetch, &request);
 }

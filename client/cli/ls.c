@@ -1,13 +1,17 @@
 #include "client/cli/connection.h"
 #include "client/cli/rows.h"
 
+#include <milkweed/results.h>
+
 enum {
     OPTION_HOSTS = 0x100,
     OPTION_JSON,
+    OPTION_RESULTS,
 };
 
 static const struct argp_option options[] = {
     {"hosts", OPTION_HOSTS, NULL, 0, "List the cluster's hosts instead", 0},
+    {"results", OPTION_RESULTS, NULL, 0, "List the tenant's kept results instead", 0},
     {"json", OPTION_JSON, NULL, 0, "Print a line of JSON for each, with every field", 0},
     {0},
 };
@@ -15,31 +19,36 @@ static const struct argp_option options[] = {
 static const char *const mesh_columns[] = {"name",  "tenant", "class", "shape", "device",
                                            "state", "failed", "hosts", NULL};
 static const char *const host_columns[] = {"name", "cpus", "gpus", "free_gpus", NULL};
+static const char *const result_columns[] = {"name",  "mesh",  "on",           "endpoint",
+                                             "state", "bytes", "seconds_left", NULL};
 
 struct request {
     cli_operands operands;
-    bool hosts;
+    mw_future *(*list)(mw_client *client);
+    const char *const *columns;
     bool json;
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state) {
     struct request *request = state->input;
-    if (key == OPTION_HOSTS)
-        request->hosts = true;
-    else if (key == OPTION_JSON)
+    if (key == OPTION_HOSTS || key == OPTION_RESULTS) {
+        if (request->list != mw_list_meshes)
+            argp_error(state, "give only one of --hosts and --results");
+        request->list = key == OPTION_HOSTS ? mw_list_hosts : mw_list_results;
+        request->columns = key == OPTION_HOSTS ? host_columns : result_columns;
+    } else if (key == OPTION_JSON) {
         request->json = true;
-    else
+    } else {
         return cli_parse_operand(&request->operands, key, arg, state);
+    }
     return 0;
 }
 
 static mw_status list(mw_client *client, const void *input, mw_error *err) {
     const struct request *request = input;
     mw_value *rows;
-    MW_TRY(mw_await_value(request->hosts ? mw_list_hosts(client) : mw_list_meshes(client), &rows,
-                          err));
-    mw_status status =
-        cli_rows_print(rows, request->hosts ? host_columns : mesh_columns, request->json, err);
+    MW_TRY(mw_await_value(request->list(client), &rows, err));
+    mw_status status = cli_rows_print(rows, request->columns, request->json, err);
     mw_value_destroy(rows);
     return status;
 }
@@ -49,7 +58,7 @@ int cli_ls(cli_globals *globals, int argc, char **argv) {
         .options = options,
         .parser = parse_option,
         .doc = "Lists the tenant's meshes, oldest first; for an admin, every tenant's."};
-    struct request request = {0};
+    struct request request = {.list = mw_list_meshes, .columns = mesh_columns};
     cli_parse(&argp, &request, globals, argc, argv);
     return cli_run_connected(globals, list, &request);
 }

@@ -84,8 +84,8 @@ static mw_status conclude(mw_future *future, mw_error *err) {
     return MW_OK;
 }
 
-static mw_status read_response(mw_future *future, const Pb__Response *response, mw_bytes data,
-                               mw_error *err) {
+mw_status mw_call_read_response(mw_future *future, const Pb__Response *response, mw_bytes data,
+                                mw_error *err) {
     progress *self = future->progress;
     if (response->kind_case == PB__RESPONSE__KIND_CALL)
         MW_TRY(take_replies(self, response->call, err));
@@ -98,8 +98,8 @@ static mw_status read_response(mw_future *future, const Pb__Response *response, 
     return conclude(future, err);
 }
 
-static mw_status prepare(mw_future *future, const mw_mesh *actors, mw_reducer reducer,
-                         mw_error *err) {
+mw_status mw_call_prepare(mw_future *future, const mw_mesh *actors, mw_reducer reducer,
+                          mw_error *err) {
     uint32_t count = mw_shape_count(&actors->shape);
     progress *self = malloc(sizeof *self);
     if (!self)
@@ -119,16 +119,24 @@ static bool includes_own_actor(const mw_mesh *actors) {
            mw_region_next(&actors->shape.region, home->rank, &rank, &index) && rank == home->rank;
 }
 
+static mw_status check_keep(const mw_call_options *options, mw_error *err) {
+    if (!(options->keep_for >= 0 && options->keep_for < INT32_MAX))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a result is kept for at most 7 days");
+    return mw_name_check("result", options->keep, err);
+}
+
 mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
                          const mw_call_options *options, const char *format, va_list arguments) {
-    mw_future *future = mw_future_create(actors->whole->client, read_response);
+    mw_future *future =
+        mw_future_create(actors->whole->client, options->keep ? NULL : mw_call_read_response);
     mw_error err;
     if (!future)
         return NULL;
     future->needs_own_actor = includes_own_actor(actors);
     future->timeout = options->timeout;
     future->deadline = options->timeout > 0 ? mw_deadline(options->timeout) : MW_NEVER;
-    if (prepare(future, actors, options->reducer, &err) != MW_OK ||
+    if ((options->keep ? check_keep(options, &err)
+                       : mw_call_prepare(future, actors, options->reducer, &err)) != MW_OK ||
         mw_message_send(actors, endpoint, options, future, &err, format, arguments) != MW_OK)
         mw_future_finish(future, err.code, err.message);
     return future;

@@ -15,6 +15,11 @@ mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_o
 mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
                          const mw_call_options *options, const char *format, va_list arguments);
 
+/* Gives a future its empty value mesh, which the reader then fills. */
+MW_CHECK mw_status mw_call_prepare(mw_future *future, const mw_mesh *actors, mw_reducer reducer,
+                                   mw_error *err);
+mw_response_reader mw_call_read_response;
+
 /* Fills `err` with the error of a call whose deadline has passed, and returns its code. */
 mw_status mw_call_time_out(const mw_future *call, mw_error *err);
 

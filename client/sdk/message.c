@@ -7,6 +7,7 @@
 #include "client/sdk/handover.h"
 #include "client/sdk/session.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 const char mw_no_endpoint[] = "";
@@ -37,6 +38,14 @@ static mw_status send_request(const sending *out, Pb__Request *request, size_t p
     return status;
 }
 
+static void ask_to_keep(const sending *out, Pb__CallRequest *call, char **labels) {
+    const mw_shape *slice = &out->actors->shape;
+    call->keep = (char *)out->options->keep;
+    call->keep_seconds = (uint32_t)ceil(out->options->keep_for);
+    for (call->labels = labels; call->n_labels < mw_shape_dims(slice); call->n_labels++)
+        labels[call->n_labels] = (char *)slice->labels[call->n_labels];
+}
+
 static mw_status send_head(sending *out, mw_bytes argument, uint64_t argument_size, mw_error *err) {
     Pb__CallRequest call = PB__CALL_REQUEST__INIT;
     Pb__CastRequest cast = PB__CAST_REQUEST__INIT;
@@ -48,6 +57,9 @@ static mw_status send_head(sending *out, mw_bytes argument, uint64_t argument_si
     call.reducer = (Pb__Reducer)out->options->reducer;
     /* Replies that a host was holding for the others would be lost to a deadline. */
     call.eager = out->options->eager || out->options->timeout > 0;
+    char *labels[MW_DIMS_MAX];
+    if (out->options->keep)
+        ask_to_keep(out, &call, labels);
     request.argument_size = argument_size;
     request.kind_case = out->future ? PB__REQUEST__KIND_CALL : PB__REQUEST__KIND_CAST;
     if (out->future)

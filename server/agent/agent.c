@@ -14,7 +14,8 @@ Pb__Error mw_fault_to_pb(const mw_fault *fault, const mw_agent *agent) {
                           agent->name);
 }
 
-static mw_status accept_peer(void *agent, mw_stream *stream, const char *method, const mw_identity *identity, mw_error *err) {
+static mw_status accept_peer(void *agent, mw_stream *stream, const char *method,
+                             const mw_identity *identity, mw_error *err) {
     if (strcmp(method, "/milkweed.v1.Peer/Reach") == 0)
         return mw_origins_accept(agent, stream, identity, err);
     if (strcmp(method, "/milkweed.v1.Peer/Relay") == 0)
@@ -156,6 +157,10 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
         return MW_OK;
     case PB__ORDER__KIND_ANSWER:
         mw_requests_answer(agent, order->answer, data);
+        return MW_OK;
+    case PB__ORDER__KIND_SENDER_CUT:
+        for (mw_share *share = agent->shares; share; share = share->hh.next)
+            mw_flows_cut(share, order->sender_cut);
         return MW_OK;
     case PB__ORDER__KIND_JOINED:
         agent->options.joined(agent->options.context);

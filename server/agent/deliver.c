@@ -20,7 +20,7 @@ typedef struct mw_flow {
     UT_hash_handle hh;
     uint64_t sequence;
     uint64_t abandonable; /* how many of its messages have come in chunks, and were not given up */
-    bool barred; /* a message was dropped, so no later one may be delivered */
+    bool barred;          /* a message was dropped, so no later one may be delivered */
     account accounts[];
 } mw_flow;
 
@@ -81,13 +81,18 @@ void mw_flows_refund(mw_hosted *actor) {
         give_back(flow, actor, UINT64_MAX);
 }
 
+void mw_flows_cut(mw_share *share, uint64_t sender) {
+    const mw_flow *flow = find_flow(share, sender);
+    for (uint32_t i = 0; flow && flow->abandonable && i < share->count; i++)
+        mw_hosted_write(&share->actors[i],
+                        &(mw_record){.kind = MW_RECORD_ABANDON, .sender = sender}, NULL);
+}
+
 void mw_flows_forget(mw_share *share, uint64_t sender) {
     mw_flow *flow = find_flow(share, sender);
     if (!flow)
         return;
-    for (uint32_t i = 0; flow->abandonable && i < share->count; i++)
-        mw_hosted_write(&share->actors[i],
-                        &(mw_record){.kind = MW_RECORD_ABANDON, .sender = sender}, NULL);
+    mw_flows_cut(share, sender);
     mw_calls_forget(share, &sender);
     HASH_DEL(share->flows, flow);
     free(flow);
@@ -155,7 +160,9 @@ static mw_status check_room(mw_flow *flow, const mw_hosted *actor, mw_error *err
         return MW_FAIL(err, MW_MAILBOX_FULL,
                        "the link sent to rank %u with no credit left there: wait for a Credit",
                        actor->rank);
-    if (!flow->sequence && actor->overflow.bytes > NEWCOMER_BACKLOG_MAX + (HASH_COUNT(actor->share->flows) - 1) * MW_WINDOW)
+    if (!flow->sequence &&
+        actor->overflow.bytes >
+            NEWCOMER_BACKLOG_MAX + (HASH_COUNT(actor->share->flows) - 1) * MW_WINDOW)
         return MW_FAIL(
             err, MW_MAILBOX_FULL,
             "rank %u has over 128 MiB of departed senders' messages waiting: try again later",
@@ -164,7 +171,8 @@ static mw_status check_room(mw_flow *flow, const mw_hosted *actor, mw_error *err
 }
 
 /* It takes no credit, so there is at most one for each message that did. */
-static void abandon(const mw_share *share, mw_flow *flow, const mw_region *region, uint64_t message) {
+static void abandon(const mw_share *share, mw_flow *flow, const mw_region *region,
+                    uint64_t message) {
     uint32_t index;
     if (!flow->abandonable)
         return;

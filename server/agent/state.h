@@ -145,7 +145,8 @@ void mw_origin_open(mw_origin *origin, mw_agent *agent, mw_outlet reports);
 mw_frame_handler mw_origin_obey;
 /* Goes to the origin of the report's sender, and with no sender to the service. */
 void mw_agent_report(mw_agent *agent, const Pb__Report *report, mw_bytes data);
-MW_CHECK mw_status mw_origins_accept(mw_agent *agent, mw_stream *stream, const mw_identity *identity, mw_error *err);
+MW_CHECK mw_status mw_origins_accept(mw_agent *agent, mw_stream *stream,
+                                     const mw_identity *identity, mw_error *err);
 /* Closes the origins on that host, or with NULL all. */
 void mw_origins_lose_host(mw_agent *agent, const char *host, const mw_error *cause);
 
@@ -154,7 +155,8 @@ void mw_origins_lose_host(mw_agent *agent, const char *host, const mw_error *cau
 mw_hop *mw_neighbours_open(mw_agent *agent, const Pb__Placement *placement);
 void mw_neighbour_destroy(mw_hop *hop, const mw_error *cause);
 mw_address mw_agent_read_address(const mw_agent *agent, const Pb__Placement *placement);
-grpc_channel *mw_agent_create_channel(const mw_agent *agent, const char *host, const mw_address *address);
+grpc_channel *mw_agent_create_channel(const mw_agent *agent, const char *host,
+                                      const mw_address *address);
 
 /* routes.c */
 void mw_routes_take(mw_agent *agent, const Pb__Route *given);
@@ -229,6 +231,8 @@ void mw_deliver_accept(mw_agent *agent, uint64_t sender, uint64_t sequence);
 mw_callback mw_deliver_acknowledge; /* on the agent */
 void mw_flows_credit(mw_hosted *actor, uint64_t sender, uint64_t bytes);
 void mw_flows_refund(mw_hosted *actor);
+/* Drops the messages that the sender has not finished. Forgetting it does that too. */
+void mw_flows_cut(mw_share *share, uint64_t sender);
 void mw_flows_forget(mw_share *share, uint64_t sender);
 void mw_flows_clear(mw_share *share);
 
@@ -248,7 +252,8 @@ void mw_calls_withdraw(mw_share *share, uint64_t sender, uint64_t sequence);
 void mw_calls_forget(mw_share *share, const uint64_t *sender);
 
 /* posts.c */
-MW_CHECK mw_status mw_posts_accept(mw_agent *agent, mw_stream *stream, const mw_identity *identity, mw_error *err);
+MW_CHECK mw_status mw_posts_accept(mw_agent *agent, mw_stream *stream, const mw_identity *identity,
+                                   mw_error *err);
 MW_CHECK mw_status mw_posts_send(mw_hosted *source, const mw_record *record, const uint8_t *payload,
                                  mw_error *err);
 void mw_posts_tell_failure(mw_share *share, uint32_t first, uint32_t count, const char *cause);

@@ -48,7 +48,8 @@ mw_status mw_digest_finish(mw_digest *digest, char text[MW_DIGEST_LENGTH + 1], m
     return digests->finish(digest, text, err);
 }
 
-mw_status mw_digest_finish_bytes(mw_digest *digest, uint8_t bytes[MW_DIGEST_LENGTH / 2], mw_error *err) {
+mw_status mw_digest_finish_bytes(mw_digest *digest, uint8_t bytes[MW_DIGEST_LENGTH / 2],
+                                 mw_error *err) {
     return digests->finish_bytes(digest, bytes, err);
 }
 

@@ -77,7 +77,7 @@ void mw_caller_close(mw_caller *caller, const mw_error *error) {
                            error ? error : &(mw_error){MW_STOPPED, "its client has closed"});
         caller->router->policy->link_ended(caller->link);
     }
-    mw_sender_destroy(caller->link);
+    mw_sender_release(caller->link);
     DL_DELETE(caller->router->callers, caller);
     caller->line->finish(caller, error);
 }

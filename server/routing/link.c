@@ -27,7 +27,8 @@ mw_status mw_link_take(void *context, void *frame, mw_bytes data, mw_error *err)
 
 void mw_link_settle(mw_caller *caller) {
     const mw_sender *sender = caller->link;
-    if (caller->input_over && !sender->requests && sender->acknowledged >= sender->last_cast)
+    if (caller->input_over && HASH_COUNT(sender->requests) == sender->kept &&
+        sender->acknowledged >= sender->last_cast)
         mw_caller_close(caller, NULL);
 }
 

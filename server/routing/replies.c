@@ -53,7 +53,7 @@ mw_status mw_replies_take(mw_request *request, const Pb__CallResponse *replies, 
 
 mw_status mw_replies_take_part(mw_request *request, Pb__Part *part, mw_bytes data, mw_error *err) {
     if (!mw_gather_awaits(&request->gather, part->rank) ||
-        (!request->fetch && !request->caller->link))
+        (!request->fetch && !request->caller->link && !request->caller->keeps))
         return unexpected(err);
     if (!request->fetch) {
         Pb__Response response = PB__RESPONSE__INIT;

@@ -43,6 +43,7 @@ mw_status mw_request_wait(mw_request *request, mw_request **list, mw_error *err)
     if (!MW_TABLE_ADDED(request))
         return MW_FAIL_MEMORY(err);
     request->list = list;
+    request->sender->kept += request->caller->keeps;
     DL_APPEND(*list, request);
     return MW_OK;
 }
@@ -53,6 +54,8 @@ void mw_request_leave(mw_request *request) {
     DL_DELETE(*request->list, request);
     HASH_DEL(request->sender->requests, request);
     request->list = NULL;
+    if (request->caller->keeps && !--request->sender->kept)
+        mw_loop_defer(request->sender->router->loop, &request->sender->acknowledge);
 }
 
 mw_request *mw_request_find(const mw_sender *sender, uint64_t sequence) {

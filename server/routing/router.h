@@ -91,8 +91,8 @@ struct mw_sender {
     UT_hash_handle hh;
     mw_router *router;
     char tenant[MW_NAME_MAX + 1];
-    mw_sender **holder; /* is set to NULL when the sender goes */
-    mw_caller *link;    /* NULL for plain RPCs */
+    mw_sender **holder; /* is set to NULL when the sender goes; NULL while it lingers */
+    mw_caller *link;    /* NULL for plain RPCs, and while it lingers */
     uint64_t sequence;
     uint64_t last_cast, acknowledged;
     uint64_t chunk_bytes_due;
@@ -100,6 +100,7 @@ struct mw_sender {
     mw_task acknowledge;
     mw_pipe_end pipes;
     mw_request *requests; /* the unfinished ones, by sequence */
+    size_t kept;          /* how many of those belong to callers that keep */
     mw_request *casts;    /* plain casts that await their acknowledgement */
 };
 
@@ -120,6 +121,7 @@ struct mw_caller {
     mw_caller *prev, *next;
     mw_vector receipts; /* parts whose actors wait for this caller to catch up */
     mw_task *stalled;   /* and feeders that do */
+    bool keeps; /* it is a kept result: it takes parts, and outlives the link that made its call */
     bool closing;
 
     mw_sender *link; /* NULL for a plain RPC */
@@ -218,6 +220,8 @@ MW_CHECK mw_status mw_sender_create(const mw_caller *caller, uint64_t id, mw_sen
                                     mw_error *err);
 mw_sender *mw_sender_find(const mw_router *router, uint64_t id);
 void mw_sender_destroy(mw_sender *sender);
+/* Its link has gone. It lingers if it has kept calls, until they end. Accepts NULL. */
+void mw_sender_release(mw_sender *sender);
 /* Ends the link, or the plain RPCs, whose message a host has dropped. */
 void mw_sender_abort(mw_sender *sender, const mw_error *cause);
 /* Makes room for mw_sender_sent, which cannot fail. */
@@ -274,6 +278,8 @@ MW_CHECK mw_status mw_target_check_running(const mw_route *mesh, const Pb__Targe
 /* send.c: messages on their way to the hosts */
 mw_request_handler mw_handle_call, mw_handle_cast, mw_handle_chunk, mw_handle_fetch,
     mw_handle_cancel;
+/* Refuses a call with `err`, unless its target is wrong too, and gives its credit back. */
+MW_CHECK mw_status mw_refuse_call(mw_request *request, const Pb__CallRequest *call, mw_error *err);
 /* Tells the hosts that nobody wants the call's replies any more. */
 void mw_send_withdrawal(const mw_request *call);
 void mw_send_credit(mw_sender *sender, Pb__Credit *credit);

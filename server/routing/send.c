@@ -13,6 +13,7 @@ typedef struct outgoing {
     mw_bytes payload;
     Pb__Deliver envelope;
     mw_route *mesh;
+    const mw_error *refusal;
 } outgoing;
 
 static bool overlaps(const mw_region *region, uint32_t first, uint32_t count) {
@@ -191,7 +192,8 @@ static mw_status route(mw_request *request, outgoing *out, mw_error *err) {
     MW_TRY(status);
     MW_TRY(mw_target_members(out->mesh, out->target, &slice, err));
     request->region = request->fetch ? (mw_region){.offset = slice.region.offset} : slice.region;
-    status = admit(request, out, err);
+    status = out->refusal ? MW_FAIL(err, out->refusal->code, "%s", out->refusal->message)
+                          : admit(request, out, err);
     if (status == MW_OK)
         fan_out(request, out);
     else if (link)
@@ -202,7 +204,7 @@ static mw_status route(mw_request *request, outgoing *out, mw_error *err) {
 
 static outgoing address(Pb__DeliverKind kind, const Pb__Target *target, const char *endpoint,
                         mw_bytes payload) {
-    outgoing out = {target, endpoint, payload, PB__DELIVER__INIT, NULL};
+    outgoing out = {target, endpoint, payload, PB__DELIVER__INIT, NULL, NULL};
     out.envelope.kind = kind;
     return out;
 }
@@ -215,6 +217,14 @@ mw_status mw_handle_call(mw_request *request, void *message, mw_error *err) {
     out.envelope.reducer = call->reducer;
     out.envelope.eager = call->eager;
     out.envelope.whole = call->reducer || !request->caller->link;
+    return route(request, &out, err);
+}
+
+mw_status mw_refuse_call(mw_request *request, const Pb__CallRequest *call, mw_error *err) {
+    mw_error refusal = *err;
+    outgoing out = address(PB__DELIVER_KIND__DELIVER_KIND_CALL, call->target, call->endpoint,
+                           mw_binary_bytes(call->argument));
+    out.refusal = &refusal;
     return route(request, &out, err);
 }
 

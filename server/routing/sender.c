@@ -22,6 +22,10 @@ static uint64_t accepted_everywhere(const mw_sender *sender) {
 
 static void acknowledge(void *context) {
     mw_sender *sender = context;
+    if (!sender->holder && !sender->requests) {
+        mw_sender_destroy(sender);
+        return;
+    }
     uint64_t through = accepted_everywhere(sender);
     while (sender->casts && sender->casts->sequence <= through) {
         Pb__CastResponse response = PB__CAST_RESPONSE__INIT;
@@ -83,25 +87,53 @@ mw_sender *mw_sender_find(const mw_router *router, uint64_t id) {
     return sender;
 }
 
+static void tell_hosts(const mw_sender *sender, Pb__Order__KindCase news) {
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = news;
+    /* Each such kind is the sender's number, in one union. */
+    order.sender_gone = sender->id;
+    for (const mw_hop *hop = sender->router->hops; hop; hop = hop->next)
+        if (mark_of(sender, hop) && mark_of(sender, hop)->used)
+            mw_hop_order(hop, &order, (mw_bytes){0});
+}
+
 void mw_sender_destroy(mw_sender *sender) {
     if (!sender)
         return;
     while (sender->requests)
         mw_request_destroy(sender->requests);
-    Pb__Order order = PB__ORDER__INIT;
-    order.kind_case = PB__ORDER__KIND_SENDER_GONE;
-    order.sender_gone = sender->id;
-    for (const mw_hop *hop = sender->router->hops; hop; hop = hop->next)
-        if (mark_of(sender, hop) && mark_of(sender, hop)->used)
-            mw_hop_order(hop, &order, (mw_bytes){0});
+    tell_hosts(sender, PB__ORDER__KIND_SENDER_GONE);
     mw_task_cancel(&sender->acknowledge);
     mw_vector_clear(&sender->marks);
     HASH_DEL(sender->router->senders, sender);
-    *sender->holder = NULL;
+    if (sender->holder)
+        *sender->holder = NULL;
     free(sender);
 }
 
+void mw_sender_release(mw_sender *sender) {
+    if (!sender || !sender->kept) {
+        mw_sender_destroy(sender);
+        return;
+    }
+    for (mw_request *request = sender->requests, *next; request; request = next) {
+        next = request->hh.next;
+        if (!request->caller->keeps)
+            mw_request_destroy(request);
+    }
+    /* A kept call may be behind an unfinished message. */
+    tell_hosts(sender, PB__ORDER__KIND_SENDER_CUT);
+    *sender->holder = NULL;
+    sender->holder = NULL;
+    sender->link = NULL;
+}
+
 void mw_sender_abort(mw_sender *sender, const mw_error *cause) {
+    for (mw_request *request = sender->requests, *next; request; request = next) {
+        next = request->hh.next;
+        if (request->caller->keeps)
+            mw_caller_close(request->caller, cause);
+    }
     if (sender->link) {
         mw_caller_close(sender->link, cause);
         return;

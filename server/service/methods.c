@@ -7,12 +7,13 @@
     { PATH(name), PATH(name), &pb__##type##__descriptor, handler }
 
 const mw_method mw_methods[MW_METHOD_COUNT] = {
-    [PB__REQUEST__KIND_CALL] = METHOD("Call", call_request, mw_handle_call),
+    [PB__REQUEST__KIND_CALL] = METHOD("Call", call_request, mw_results_handle_call),
     [PB__REQUEST__KIND_CAST] = METHOD("Cast", cast_request, mw_handle_cast),
-    [PB__REQUEST__KIND_CHUNK] = {NULL, PATH("Cast"), &pb__chunk__descriptor, mw_handle_chunk},
+    [PB__REQUEST__KIND_CHUNK] = {NULL, PATH("Cast"), &pb__chunk__descriptor,
+                                 mw_results_handle_chunk},
     [PB__REQUEST__KIND_CANCEL] = {NULL, PATH("Call"), &pb__cancel__descriptor, mw_handle_cancel},
     [PB__REQUEST__KIND_PIPE] = {NULL, PATH("Cast"), &pb__pipe__descriptor, mw_handle_pipe},
-    [PB__REQUEST__KIND_FETCH] = METHOD("Fetch", fetch_request, mw_handle_fetch),
+    [PB__REQUEST__KIND_FETCH] = METHOD("Fetch", fetch_request, mw_results_handle_fetch),
     [PB__REQUEST__KIND_SPAWN] = METHOD("Spawn", spawn_request, mw_handle_spawn),
     [PB__REQUEST__KIND_STOP] = METHOD("Stop", stop_request, mw_handle_stop),
     [PB__REQUEST__KIND_UPLOAD] = METHOD("Upload", upload_request, mw_handle_upload),
@@ -25,6 +26,10 @@ const mw_method mw_methods[MW_METHOD_COUNT] = {
         METHOD("UploadFiles", upload_files_request, mw_handle_upload_files),
     [PB__REQUEST__KIND_SYNC] = METHOD("Sync", sync_request, mw_handle_sync),
     [PB__REQUEST__KIND_LOGS] = METHOD("Logs", logs_request, mw_handle_logs),
+    [PB__REQUEST__KIND_LIST_RESULTS] =
+        METHOD("ListResults", list_results_request, mw_handle_list_results),
+    [PB__REQUEST__KIND_DROP_RESULT] =
+        METHOD("DropResult", drop_result_request, mw_handle_drop_result),
 };
 
 mw_status mw_methods_dispatch(mw_request *request, void *message, mw_error *err) {

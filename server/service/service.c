@@ -13,8 +13,12 @@ static mw_status locate(mw_router *router, const Pb__Dial *dial, mw_pipe_end **e
                                 dial->tenant, end, err);
 }
 
-static const mw_router_policy policy = {mw_methods_dispatch, mw_names_find, mw_meshes_stop_owned,
-                                        locate};
+static void link_ended(const mw_sender *link) {
+    mw_results_lose_link(link);
+    mw_meshes_stop_owned(link);
+}
+
+static const mw_router_policy policy = {mw_methods_dispatch, mw_names_find, link_ended, locate};
 
 mw_status mw_service_create(mw_service **out, mw_loop *loop, mw_error *err) {
     mw_service *service = *out = calloc(1, sizeof *service);
@@ -75,6 +79,7 @@ static void destroy_tenant(void *node) {
     mw_modules_destroy(tenant);
     mw_folders_destroy(&tenant->folders);
     mw_logs_destroy(&tenant->logs);
+    mw_results_destroy(&tenant->results);
     free(tenant);
 }
 
@@ -86,6 +91,8 @@ void mw_service_destroy(mw_service *service) {
     mw_router *router = &service->router;
     while (router->callers)
         mw_caller_close(router->callers, &cause);
+    while (router->senders)
+        mw_sender_destroy(router->senders);
     while (router->hops)
         mw_host_destroy(mw_host_of(router->hops), cause.message);
     /* Newest first, so that guests go before their landlords. */

@@ -6,6 +6,7 @@
 #include "server/routing/router.h"
 #include "server/service/logs.h"
 #include "server/service/provision.h"
+#include "server/service/results.h"
 #include "server/service/service.h"
 
 #include <milkweed/device.h>
@@ -23,6 +24,7 @@ typedef struct mw_tenant {
     uint64_t module_count, module_bytes;
     mw_folders folders;
     mw_logs logs;
+    mw_results results;
     mw_sender *plain; /* shared by its plain RPCs; made on first use */
 } mw_tenant;
 
@@ -70,7 +72,7 @@ typedef struct mw_method {
 } mw_method;
 
 enum {
-    MW_METHOD_COUNT = PB__REQUEST__KIND_LOGS + 1
+    MW_METHOD_COUNT = PB__REQUEST__KIND_DROP_RESULT + 1
 };
 
 struct mw_service {

@@ -1,10 +1,10 @@
-# The tests of set-up, code sync and logs.
+# The tests of set-up, code sync, logs and kept results.
 foreach(version 1 2)
   mw_actor_module(mw_test_worker${version} worker${version} ${PROJECT_BINARY_DIR}/tests worker.c)
   target_compile_definitions(mw_test_worker${version} PRIVATE VERSION=${version})
   target_include_directories(mw_test_worker${version} PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
 endforeach()
-foreach(name logs setup sync)
+foreach(name logs results setup sync)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_wire)
   add_dependencies(test_e2e_${name} mw_test_worker1 mw_test_worker2)
 endforeach()

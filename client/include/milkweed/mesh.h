@@ -148,6 +148,11 @@ typedef struct mw_call_options {
      * MW_TIMEOUT. It covers a wait for credit too. */
     double timeout;
     bool eager; /* as mw_call_stream */
+    /* A name under which the service keeps the replies, for milkweed/results.h. The future then has
+     * no result, and ends, as `timeout` does, once the whole call has been sent. The call goes on
+     * when the client has gone, if its mesh does. */
+    const char *keep;
+    double keep_for; /* seconds from the call's end: a day by default, and at most 7 */
 } mw_call_options;
 
 MW_API MW_CHECK mw_future *mw_call_with(const mw_mesh *actors, const char *endpoint,
