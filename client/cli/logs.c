@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct argp_option options[] = {
     {"follow", 'f', NULL, 0, "Go on until the mesh ends", 0},
@@ -27,8 +28,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     return 0;
 }
 
-static void print_json(const mw_log_line *line, void *unused) {
-    (void)unused;
+static void print_json(const mw_log_line *line) {
     const char *comma = "";
     fputs("{\"ranks\":[", stdout);
     for (uint32_t rank = 0; mw_selection_next(line->ranks, &rank); rank++, comma = ",")
@@ -43,11 +43,22 @@ static void print_json(const mw_log_line *line, void *unused) {
     fflush(stdout);
 }
 
+/* This thread gets no SIGPIPE, and a follower would otherwise outlive whoever was reading it. */
+static void print_line(const mw_log_line *line, void *request) {
+    if (((const struct request *)request)->json)
+        print_json(line);
+    else
+        mw_log_print(line, stdout);
+    if (ferror(stdout))
+        _exit(cli_finish(MW_OK, NULL));
+}
+
 static mw_status print_logs(mw_client *client, const void *input, mw_error *err) {
     const struct request *request = input;
     mw_logs_options how = {.size = sizeof how,
                            .follow = request->follow,
-                           .handler = request->json ? print_json : NULL};
+                           .handler = print_line,
+                           .context = (void *)request};
     return mw_await(mw_logs(client, request->operands.values[0], &how), err);
 }
 

@@ -35,76 +35,76 @@ struct mw_output {
 };
 
 mw_output *mw_output_create(uint32_t procs) {
-    mw_output *self = malloc(sizeof *self + procs * sizeof(source));
-    if (!self)
+    mw_output *output = malloc(sizeof *output + procs * sizeof(source));
+    if (!output)
         return NULL;
-    *self = (mw_output){epoll_create1(EPOLL_CLOEXEC), MW_NEVER, procs};
+    *output = (mw_output){epoll_create1(EPOLL_CLOEXEC), MW_NEVER, procs};
     mw_allowance allowance = mw_allowance_of_proc(procs, mw_now());
     for (uint32_t index = 0; index < procs; index++)
-        self->sources[index] = (source){.pipe = -1, .tap.allowance = allowance};
-    if (self->pipes >= 0)
-        return self;
-    free(self);
+        output->sources[index] = (source){.pipe = -1, .tap.allowance = allowance};
+    if (output->pipes >= 0)
+        return output;
+    free(output);
     return NULL;
 }
 
-static void close_pipe(const mw_output *self, source *from) {
+static void close_pipe(const mw_output *output, source *from) {
     if (from->pipe < 0)
         return;
-    epoll_ctl(self->pipes, EPOLL_CTL_DEL, from->pipe, NULL);
+    epoll_ctl(output->pipes, EPOLL_CTL_DEL, from->pipe, NULL);
     close(from->pipe);
     from->pipe = -1;
 }
 
-void mw_output_destroy(mw_output *self) {
-    if (!self)
+void mw_output_destroy(mw_output *output) {
+    if (!output)
         return;
-    for (uint32_t index = 0; index < self->count; index++) {
-        close_pipe(self, &self->sources[index]);
-        mw_vector_clear(&self->sources[index].tap.text);
+    for (uint32_t index = 0; index < output->count; index++) {
+        close_pipe(output, &output->sources[index]);
+        mw_vector_clear(&output->sources[index].tap.text);
     }
-    close(self->pipes);
-    free(self);
+    close(output->pipes);
+    free(output);
 }
 
-int mw_output_open(mw_output *self, uint32_t index) {
+int mw_output_open(mw_output *output, uint32_t index) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     struct epoll_event event = {.events = EPOLLIN, .data.u32 = index};
-    self->sources[index].pipe = ends[0];
+    output->sources[index].pipe = ends[0];
     if (fcntl(ends[0], F_SETFL, O_NONBLOCK) == 0 &&
-        epoll_ctl(self->pipes, EPOLL_CTL_ADD, ends[0], &event) == 0)
+        epoll_ctl(output->pipes, EPOLL_CTL_ADD, ends[0], &event) == 0)
         return ends[1];
     int failure = errno;
     close(ends[1]);
-    close_pipe(self, &self->sources[index]);
+    close_pipe(output, &output->sources[index]);
     errno = failure;
     return -1;
 }
 
-int mw_output_get_fd(const mw_output *self) {
-    return self->pipes;
+int mw_output_get_fd(const mw_output *output) {
+    return output->pipes;
 }
 
 /* Returns the bytes that it read. */
-static size_t read_once(mw_output *self, source *from) {
+static size_t read_once(mw_output *output, source *from) {
     static uint8_t printed[64 * MW_KIB];
     ssize_t size = read(from->pipe, printed, sizeof printed);
     if (size == 0)
-        close_pipe(self, from);
+        close_pipe(output, from);
     if (size <= 0)
         return 0;
     from->heard = mw_now();
     mw_tap_add(&from->tap, (mw_bytes){printed, (size_t)size}, from->heard);
-    if (self->tick == MW_NEVER)
-        self->tick = from->heard + TICK_MS * MW_SECOND / 1000;
+    if (output->tick == MW_NEVER)
+        output->tick = from->heard + TICK_MS * MW_SECOND / 1000;
     return (size_t)size;
 }
 
-static void pass_on(mw_output *self, uint32_t index, int64_t floor, int flags) {
+static void pass_on(mw_output *output, uint32_t index, int64_t floor, int flags) {
     static mw_text_packet packet;
-    mw_tap *tap = &self->sources[index].tap;
+    mw_tap *tap = &output->sources[index].tap;
     for (mw_bytes lines; (lines = mw_tap_peek(tap, sizeof packet.text, floor, mw_now())).size;) {
         packet.head = (mw_launch_packet){MW_LAUNCH_OUTPUT, index, 0};
         packet.lost = tap->lost;
@@ -116,52 +116,52 @@ static void pass_on(mw_output *self, uint32_t index, int64_t floor, int flags) {
     }
 }
 
-static void on_tick(mw_output *self, int64_t now) {
+static void on_tick(mw_output *output, int64_t now) {
     bool waiting = false;
-    for (uint32_t index = 0; index < self->count; index++) {
-        source *from = &self->sources[index];
+    for (uint32_t index = 0; index < output->count; index++) {
+        source *from = &output->sources[index];
         if (now - from->heard > UNFINISHED_PATIENCE)
             mw_tap_break(&from->tap);
         if (from->tap.cost)
-            pass_on(self, index, 0, MSG_DONTWAIT);
+            pass_on(output, index, 0, MSG_DONTWAIT);
         waiting |= from->tap.text.size > 0;
     }
-    self->tick = waiting ? now + TICK_MS * MW_SECOND / 1000 : MW_NEVER;
+    output->tick = waiting ? now + TICK_MS * MW_SECOND / 1000 : MW_NEVER;
 }
 
-int mw_output_advance(mw_output *self) {
+int mw_output_advance(mw_output *output) {
     struct epoll_event ready[EVENTS_MAX];
-    for (int i = epoll_wait(self->pipes, ready, EVENTS_MAX, 0); i-- > 0;) {
-        source *from = &self->sources[ready[i].data.u32];
-        read_once(self, from);
+    for (int i = epoll_wait(output->pipes, ready, EVENTS_MAX, 0); i-- > 0;) {
+        source *from = &output->sources[ready[i].data.u32];
+        read_once(output, from);
         if (from->tap.cost >= (int64_t)MW_OUTPUT_MAX)
-            pass_on(self, ready[i].data.u32, 0, MSG_DONTWAIT);
+            pass_on(output, ready[i].data.u32, 0, MSG_DONTWAIT);
     }
     int64_t now = mw_now();
-    if (now >= self->tick)
-        on_tick(self, now);
-    return self->tick == MW_NEVER ? -1 : (int)((self->tick - now) * 1000 / MW_SECOND) + 1;
+    if (now >= output->tick)
+        on_tick(output, now);
+    return output->tick == MW_NEVER ? -1 : (int)((output->tick - now) * 1000 / MW_SECOND) + 1;
 }
 
 /* Only what is in the pipe now: the proc, or a child that it left, may never stop. */
-static void catch_up(mw_output *self, uint32_t index, int64_t floor) {
-    source *from = &self->sources[index];
+static void catch_up(mw_output *output, uint32_t index, int64_t floor) {
+    source *from = &output->sources[index];
     int waiting = 0;
     if (from->pipe >= 0 && ioctl(from->pipe, FIONREAD, &waiting) != 0)
         waiting = 0;
     for (size_t size = 1; waiting > 0 && size; waiting -= (int)size)
-        size = read_once(self, from);
+        size = read_once(output, from);
     mw_tap_break(&from->tap);
-    pass_on(self, index, floor, 0);
+    pass_on(output, index, floor, 0);
 }
 
-void mw_output_finish(mw_output *self, uint32_t index) {
-    catch_up(self, index, INT64_MIN);
+void mw_output_finish(mw_output *output, uint32_t index) {
+    catch_up(output, index, INT64_MIN);
 }
 
-void mw_output_flush(mw_output *self) {
-    for (uint32_t index = 0; index < self->count; index++)
-        catch_up(self, index, -MW_FLUSH_DEBT);
+void mw_output_flush(mw_output *output) {
+    for (uint32_t index = 0; index < output->count; index++)
+        catch_up(output, index, -MW_FLUSH_DEBT);
     mw_launch_packet done = {.kind = MW_LAUNCH_FLUSH};
     (void)mw_packet_send(MW_LAUNCHER_FD, &done, sizeof done, NULL, 0, 0);
 }

@@ -64,7 +64,7 @@ size_t mw_log_entry_size(const mw_log_entry *entry) {
 }
 
 void mw_log_entry_destroy(mw_log_entry *entry) {
-    if (entry && entry->line.n_ranks > 1)
+    if (entry && entry->line.ranks != &entry->only_rank)
         free(entry->line.ranks);
     free(entry);
 }

@@ -147,7 +147,7 @@ static mw_status find_log(const mw_caller *caller, const Pb__Target *target, mw_
         const mw_mesh_entry *mesh = mw_mesh_of(route);
         *out = (mesh->landlord ? mesh->landlord : mesh)->log;
     }
-    if (status != MW_STOPPED && status != MW_NOT_FOUND)
+    if (!target || (status != MW_STOPPED && status != MW_NOT_FOUND))
         return status;
     bool by_name = target->mesh_case == PB__TARGET__MESH_NAME;
     for (mw_mesh_log *log = mw_tenant_of(caller)->logs.ended; log; log = log->next)

@@ -43,7 +43,9 @@ mw_status mw_log_create(mw_mesh_entry *mesh, uint64_t spawner, mw_error *err) {
 
 static void forget_oldest(mw_mesh_log *log) {
     mw_log_entry *oldest = log->history;
-    DL_DELETE(log->history, oldest);
+    log->history = oldest->next;
+    if (log->history)
+        log->history->prev = oldest->prev;
     log->size -= mw_log_entry_size(oldest);
     log->first++;
     mw_log_entry_destroy(oldest);
@@ -57,7 +59,7 @@ void mw_log_seal(mw_mesh_log *log) {
     for (const mw_log_entry *entry = sealed; entry; entry = entry->next, log->end++)
         log->size += mw_log_entry_size(entry);
     DL_CONCAT(log->history, sealed);
-    while (log->size > HISTORY_SIZE_MAX)
+    while (log->history && log->size > HISTORY_SIZE_MAX)
         forget_oldest(log);
     mw_log_feed_spawner(log);
     mw_log_wake_readers(log);
@@ -100,12 +102,13 @@ bool mw_log_is_flushed(const mw_mesh_log *log, uint64_t mark) {
     return true;
 }
 
-static void destroy(mw_mesh_log *log) {
-    mw_log_dismiss_readers(log->logs, log);
+static void destroy_oldest_ended(mw_logs *logs) {
+    mw_mesh_log *log = logs->ended;
+    mw_log_dismiss_readers(logs, log);
     mw_task_cancel(&log->feed_spawner);
     while (log->history)
         forget_oldest(log);
-    DL_DELETE(log->logs->ended, log);
+    DL_DELETE(logs->ended, log);
     free(log);
 }
 
@@ -127,11 +130,11 @@ void mw_log_end(mw_mesh_log *log) {
     DL_APPEND(logs->ended, log);
     mw_log_wake_readers(log);
     while (has_too_many_ended(logs))
-        destroy(logs->ended);
+        destroy_oldest_ended(logs);
 }
 
 void mw_logs_destroy(mw_logs *logs) {
     mw_log_dismiss_readers(logs, NULL);
     while (logs->ended)
-        destroy(logs->ended);
+        destroy_oldest_ended(logs);
 }

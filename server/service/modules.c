@@ -23,6 +23,7 @@ struct mw_stored_module {
 };
 
 static void destroy(mw_tenant *tenant, mw_stored_module *module, const mw_router *router) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the module is in the list */
     DL_DELETE(tenant->modules, module);
     tenant->module_count--;
     tenant->module_bytes -= module->size;

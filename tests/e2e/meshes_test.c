@@ -39,6 +39,24 @@ static void actors_on_a_slice_share_its_procs_and_number_from_zero(void **state)
     mw_mesh_destroy(inner);
 }
 
+static void a_handle_says_which_members_it_stands_for(void **state) {
+    mw_mesh *probes = spawn_probes(((cluster *)*state)->client, "host=2,gpu=3");
+    mw_mesh *outer = slice_of(probes, "gpu=::-1");
+    mw_mesh *inner = slice_of(outer, "host=1,gpu=0:2");
+    mw_selection *members;
+    char *text;
+    SUCCEEDS(mw_mesh_format(inner, &text, &err));
+    assert_string_equal(text, "host=1,gpu=2:0:-1");
+    SUCCEEDS(mw_mesh_selection(inner, &members, &err));
+    assert_int_equal(mw_selection_count(members), 2);
+    assert_true(mw_selection_has(members, 4) && mw_selection_has(members, 5));
+    free(text);
+    mw_selection_destroy(members);
+    mw_mesh_destroy(inner);
+    mw_mesh_destroy(outer);
+    dismiss(probes);
+}
+
 static void stop_drains_the_queue_and_cleans_up(void **state) {
     cluster *self = *state;
     char path[PATH_MAX];
@@ -298,6 +316,7 @@ static void spawning_and_stopping_leaks_no_descriptors(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(actors_on_a_slice_share_its_procs_and_number_from_zero),
+        cmocka_unit_test(a_handle_says_which_members_it_stands_for),
         cmocka_unit_test(stop_drains_the_queue_and_cleans_up),
         cmocka_unit_test(an_actor_that_overstays_its_grace_is_killed_with_its_proc),
         cmocka_unit_test(a_mesh_ends_with_its_client_unless_it_is_detached),
