@@ -10,6 +10,7 @@ target_link_libraries(mw_sdk_core PUBLIC mw_files)
 add_library(milkweed SHARED sdk/client.c sdk/grpc_transport.c $<TARGET_OBJECTS:mw_api>)
 target_include_directories(milkweed PUBLIC include)
 target_link_libraries(milkweed PUBLIC mw_api_headers PRIVATE mw_sdk_core mw_auth mw_api_grpc)
+target_link_libraries(milkweed PRIVATE mw_tensor_files)
 target_link_options(milkweed PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(milkweed PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)

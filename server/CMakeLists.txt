@@ -20,6 +20,7 @@ target_link_libraries(milkweed-proc PRIVATE
   mw_launching mw_mailbox mw_sdk_core mw_tensors mw_tensor_remote ${CMAKE_DL_LIBS})
 set_target_properties(milkweed-proc PROPERTIES
   ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR})
+target_link_libraries(milkweed-proc PRIVATE mw_tensor_files)
 
 mw_actor_module(mw_probe probe ${MW_PRIVATE_DIR} modules/probe.c)
 target_link_libraries(mw_probe PRIVATE mw_api)

@@ -1,5 +1,6 @@
 add_subdirectory(api)
 add_subdirectory(auth)
 add_subdirectory(cli)
+add_subdirectory(files)
 add_subdirectory(server)
 add_subdirectory(tensor)
