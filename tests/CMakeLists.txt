@@ -22,5 +22,6 @@ target_link_libraries(mw_test_headers INTERFACE PkgConfig::CMOCKA)
 
 add_subdirectory(unit)
 add_subdirectory(gpu)
+add_subdirectory(torch)
 add_subdirectory(e2e)
 add_subdirectory(bench)
