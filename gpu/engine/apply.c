@@ -18,6 +18,7 @@ static mw_status run_view(mw_job *job, const mw_op_args *args, const mw_layout *
     MW_TRY(mw_job_wrap(job, layouts, base->storage, &view, err));
     bool cut = !job->recording || args->op->no_gradient;
     view->detached = cut || base->detached;
+    view->rewrites = base->storage->rewrites[view->detached];
     view->on_leaf = !cut && base->on_leaf;
     args->results[0] = &view->symbol;
     return MW_OK;
@@ -112,9 +113,14 @@ static mw_status rewrite(mw_job *job, const mw_op_args *args, mw_error *err) {
     MW_TRY(b.builder.status);
     MW_TRY(apply_then_copy(job, &use, err));
     mw_symbol *result = mw_emit_to(&b.builder, args->results[0], target->symbol.layout.dtype);
+    /* What is written over with a constant still requires a gradient, which is 0. */
+    if (b.builder.status == MW_OK && !mw_variable_of(result)->history)
+        result = mw_emit(
+            &b.builder, "copy",
+            &(mw_op_args){.inputs = (mw_symbol *[]){&target->symbol, result}, .input_count = 2});
     MW_TRY(b.builder.status);
-    target->storage->rewrites++;
-    target->detached = false;
+    target->storage->rewrites[false]++;
+    target->storage->rewrites[true] += target->detached;
     mw_variable_set_history(&job->engine->pool, target, mw_variable_of(result)->history);
     return MW_OK;
 }

@@ -40,11 +40,8 @@ mw_status mw_job_wrap(mw_job *job, const mw_layout *layout, mw_storage *storage,
         mw_pool_release(&job->engine->pool, storage);
         return MW_FAIL_MEMORY(err);
     }
-    *made = (mw_variable){.symbol.layout = *layout,
-                          .references = 1,
-                          .storage = storage,
-                          .rewrites = storage->rewrites,
-                          .next = job->temporaries};
+    *made = (mw_variable){
+        .symbol.layout = *layout, .references = 1, .storage = storage, .next = job->temporaries};
     *var = job->temporaries = made;
     return MW_OK;
 }

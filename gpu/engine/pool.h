@@ -15,7 +15,7 @@ typedef struct mw_storage {
     mw_poison *poison;
     uint64_t doubts;                /* see doubts.h */
     uint64_t version;               /* counts the writes to it since it was made */
-    uint64_t rewrites;              /* counts those that are on the tape */
+    uint64_t rewrites[2];           /* those on the tape: all, and those through a detached view */
     struct mw_storage *prev, *next; /* among the doubted, or the free */
 } mw_storage;
 

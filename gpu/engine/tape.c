@@ -16,11 +16,11 @@ void mw_variable_set_history(mw_pool *pool, mw_variable *var, mw_node *node) {
         node->references++;
     mw_node_release(pool, var->history);
     var->history = node;
-    var->rewrites = var->storage->rewrites;
+    var->rewrites = var->storage->rewrites[var->detached];
 }
 
 mw_status mw_variable_check_history(const mw_variable *var, mw_error *err) {
-    if (!var || var->detached || var->rewrites == var->storage->rewrites)
+    if (!var || var->rewrites == var->storage->rewrites[var->detached])
         return MW_OK;
     return MW_FAIL(err, MW_UNSUPPORTED,
                    "an operand was changed in place, with a gradient, through another view of its "

@@ -14,7 +14,7 @@ typedef struct mw_variable {
     mw_node *history;  /* NULL unless it requires a gradient */
     uint64_t rewrites; /* the storage's, when `history` was set */
     bool shapeless;    /* it comes of a refused instruction: it is poisoned, and has no layout */
-    bool detached;     /* what is recorded through other views does not concern it */
+    bool detached;     /* what is recorded through views that are not does not concern it */
     bool on_leaf;      /* it is a leaf, or a view of one */
 
     bool held;                /* see mw_job_release */

@@ -62,6 +62,76 @@ static void every_reduction_reaches_every_rank(void **state) {
     assert_true(item(mw_sum(s, nothing), "gpu=1") == 0);
 }
 
+static void every_dtype_is_reduced(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_tensor *dealt = mw_expand(s, deal(s, (int64_t[]){3, 6}, 2), 20000);
+    for (mw_dtype dtype = MW_FLOAT32; dtype <= MW_BOOL8; dtype++) {
+        mw_tensor *x = mw_to(s, dealt, dtype);
+        mw_tensor *sum = mw_to(s, mw_all_reduce(s, x, MW_SUM, NULL), MW_FLOAT64);
+        assert_true(item(mw_mean(s, sum), "gpu=1") == (dtype == MW_BOOL8 ? 1 : 9));
+        mw_tensor *least = mw_all_reduce(s, mw_select(s, x, 0, 0), MW_MIN, NULL);
+        assert_true(item(least, "gpu=1") == (dtype == MW_BOOL8 ? 1 : 3));
+        if (dtype <= MW_BFLOAT16)
+            assert_true(item(mw_amin(s, mw_all_reduce(s, x, MW_AVG, NULL)), "gpu=0") == 4.5);
+    }
+}
+
+/* Rank r's loss is weight[r] x the reduction, and the gradient is that of the losses' sum. */
+static void gradients_pass_back_through_an_all_reduce(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    static const struct {
+        mw_reduction reduction;
+        int64_t values[2];
+        double expected[2];
+    } cases[] = {{MW_SUM, {1, 2}, {8, 8}},
+                 {MW_AVG, {1, 2}, {4, 4}},
+                 {MW_MAX, {1, 2}, {0, 8}},
+                 {MW_MIN, {1, 2}, {8, 0}},
+                 {MW_MIN, {2, 2}, {4, 4}}};
+    mw_tensor *weight = deal(s, (int64_t[]){3, 5}, 2);
+    mw_tensor *x = NULL;
+    mw_tensor *grad;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        x = mw_requires_grad_(s, mw_to(s, deal(s, cases[i].values, 2), MW_FLOAT32));
+        mw_grad(s, mw_mul(s, mw_all_reduce(s, x, cases[i].reduction, NULL), weight), &x, &grad, 1);
+        assert_true(item(grad, "gpu=0") == cases[i].expected[0]);
+        assert_true(item(grad, "gpu=1") == cases[i].expected[1]);
+    }
+    mw_grad(s, mw_all_reduce(s, x, MW_PROD, NULL), &x, &grad, 1, .reduction = MW_SUM);
+    FAILS(MW_UNSUPPORTED, "going back through all_reduce (collective_test.c:",
+          mw_tensor_item(grad, "gpu=1", &(double){0}, &err));
+}
+
+static void grad_reduces_over_the_dimensions_that_it_is_given(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_tensor *params[] = {mw_scalar(s, 2), mw_scalar(s, 5), mw_scalar(s, 7)};
+    mw_tensor *grads[3];
+    for (size_t i = 0; i < 3; i++)
+        mw_requires_grad_(s, params[i]);
+    mw_tensor *loss = mw_mul(s, mw_mul(s, params[0], mw_rank(s, NULL)), params[1]);
+    mw_grad(s, loss, params, grads, 3, .reduction = MW_AVG, .over = "host");
+    assert_true(item(grads[0], "host=1,gpu=0") == 5 && item(grads[0], "host=0,gpu=1") == 10);
+    assert_true(item(grads[1], "host=0,gpu=0") == 2 && item(grads[2], "host=1,gpu=1") == 0);
+}
+
+/* The loss's gradient reads nothing of what is poisoned. */
+static void one_ranks_poison_reaches_every_reduced_gradient(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_tensor *x = mw_requires_grad_(s, mw_scalar(s, 1));
+    mw_tensor *grad;
+    mw_tensor *picked =
+        mw_index_select(s, mw_ones(s, MW_FLOAT32, 3), 0, deal(s, (int64_t[]){0, 3}, 2));
+    mw_tensor *loss = mw_add(s, x, picked);
+    mw_grad(s, loss, &x, &grad, 1);
+    assert_true(item(grad, "gpu=0") == 1);
+    FAILS(MW_INVALID_ARGUMENT, "the index 3", mw_tensor_item(grad, "gpu=1", &(double){0}, &err));
+    mw_grad(s, loss, &x, &grad, 1, .reduction = MW_SUM);
+    FAILS(MW_INVALID_ARGUMENT, "index_select at gpu=1",
+          mw_tensor_item(grad, "gpu=0", &(double){0}, &err));
+    mw_grad(s, mw_square(s, x), &x, &grad, 1, .reduction = MW_SUM);
+    assert_true(item(grad, "gpu=0") == 4);
+}
+
 static const float *fetch_floats(const mw_tensor *tensor, const char *at, mw_value **keeper) {
     mw_array array;
     SUCCEEDS(mw_tensor_fetch(tensor, at, keeper, &err));
@@ -142,6 +212,12 @@ int main(int argc, char **argv) {
         cmocka_unit_test_setup_teardown(many_collectives_run_without_a_fetch, start_two, stop),
         cmocka_unit_test_setup_teardown(poison_spreads_to_the_other_rank_and_harms_nothing_else,
                                         start_two, stop),
+        cmocka_unit_test_setup_teardown(every_dtype_is_reduced, start_two, stop),
+        cmocka_unit_test_setup_teardown(gradients_pass_back_through_an_all_reduce, start_two, stop),
+        cmocka_unit_test_setup_teardown(grad_reduces_over_the_dimensions_that_it_is_given,
+                                        start_four, stop),
+        cmocka_unit_test_setup_teardown(one_ranks_poison_reaches_every_reduced_gradient, start_two,
+                                        stop),
         cmocka_unit_test_setup_teardown(a_dead_rank_fails_the_collective, start_two, stop),
         cmocka_unit_test_setup_teardown(groups_follow_the_named_dimensions, start_four, stop),
     };

@@ -32,7 +32,9 @@ static mw_status infer_choice(const mw_op_args *args, mw_layout *results, mw_err
 static mw_status infer_where(const mw_op_args *args, mw_layout *results, mw_error *err) {
     if (DTYPE(ARG(0)) != MW_BOOL8)
         return MW_FAIL(err, MW_WRONG_DTYPE, "the condition must be bool");
-    return infer_choice(args, results, err);
+    /* As in PyTorch, a mask's -1e9 becomes -infinity in float16. */
+    bool halves = mw_dtype_in(mw_op_dtype(args), MW_HALVES);
+    return (halves ? mw_infer_pointwise : infer_choice)(args, results, err);
 }
 
 static mw_status infer_copy(const mw_op_args *args, mw_layout *results, mw_error *err) {
@@ -60,8 +62,6 @@ GRADIENT(sub_gradient, input ? OP("neg", GRAD) : GRAD)
 GRADIENT(mul_gradient, OP("mul", GRAD, SAVED(1 - input)))
 GRADIENT(copy_gradient, input ? GRAD : mw_zero_gradient(b, back, input))
 GRADIENT(where_gradient, input == 1 ? ONLY_IF(SAVED(0), GRAD) : UNLESS(SAVED(0), GRAD))
-GRADIENT(clamp_min_gradient, ONLY_IF(OP(input ? "lt" : "ge", SAVED(0), SAVED(1)), GRAD))
-GRADIENT(clamp_max_gradient, ONLY_IF(OP(input ? "gt" : "le", SAVED(0), SAVED(1)), GRAD))
 GRADIENT(remainder_gradient,
          input ? OP("mul", OP("neg", GRAD), OP("floor_divide", SAVED(0), SAVED(1))) : GRAD)
 
@@ -94,12 +94,20 @@ static mw_symbol *share_unless(mw_builder *b, mw_backward *back, size_t input, c
 GRADIENT(maximum_gradient, share_unless(b, back, input, "lt"))
 GRADIENT(minimum_gradient, share_unless(b, back, input, "gt"))
 
+/* As in PyTorch, an element that is on a bound has no gradient if that is a number. */
+GRADIENT(clamp_min_gradient, SAVED(1)->is_number ? ONLY_IF(OP("gt", SAVED(0), SAVED(1)), GRAD)
+                                                 : maximum_gradient(b, back, input))
+GRADIENT(clamp_max_gradient, SAVED(1)->is_number ? ONLY_IF(OP("lt", SAVED(0), SAVED(1)), GRAD)
+                                                 : minimum_gradient(b, back, input))
+
 /* The usual powers have cheaper ways. */
 static mw_symbol *power(mw_builder *b, const mw_op_args *args) {
     double exponent = ARG(1)->is_number ? mw_symbol_real(ARG(1)) : NAN;
     mw_dtype dtype = mw_op_dtype(args);
     if (exponent < 0 && mw_dtype_in(dtype, MW_INTEGRAL))
         return REFUSE(MW_INVALID_ARGUMENT, "an integer cannot be raised to a negative power");
+    if (ARG(1)->is_number && mw_dtype_in(dtype, MW_INTEGRAL))
+        CHECK(mw_check_fits(ARG(1), dtype, b->err));
     if (exponent != 2 && exponent != 3 && fabs(exponent) != 0.5)
         return OP("_pow", ARG(0), ARG(1));
     mw_symbol *x = mw_emit_to(b, ARG(0), dtype);

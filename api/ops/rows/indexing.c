@@ -24,6 +24,8 @@ static mw_status infer_gather(const mw_op_args *args, mw_layout *results, mw_err
     if (!mw_dtype_in(DTYPE(ARG(1)), MW_INDICES))
         return MW_FAIL(err, MW_WRONG_DTYPE, "indices must be int64 or int32");
     MW_TRY(check_within(ARG(1), ARG(0), "self", dim, err));
+    if (!SIZE(ARG(0), dim) && mw_layout_count(&ARG(1)->layout))
+        return MW_FAIL(err, MW_WRONG_SHAPE, "every index is out of range for the size 0");
     *results = mw_layout_dense(&ARG(1)->layout);
     results->dtype = DTYPE(ARG(0));
     return MW_OK;
@@ -63,6 +65,8 @@ static mw_symbol *index_select(mw_builder *b, const mw_op_args *args) {
     CHECK(mw_layout_dim(&selected, args->ints[0], &dim, b->err));
     if (DIMS(ARG(1)) > 1)
         return REFUSE(MW_WRONG_SHAPE, "index must have at most one dimension");
+    if (!SIZE(ARG(0), dim) && SIZE(ARG(1), 0))
+        return REFUSE(MW_WRONG_SHAPE, "every index is out of range for the size 0");
     upright.sizes[dim] = selected.sizes[dim] = SIZE(ARG(1), 0);
     mw_symbol *index = EMIT("expand", IN(mw_emit_reshape(b, ARG(1), &upright)), SIZES(&selected));
     return EMIT("gather", IN(ARG(0), index), INTS(dim));

@@ -126,7 +126,8 @@ DECOMPOSITION(all, count_is(b, args, "eq"))
 
 static mw_symbol *pick(mw_builder *b, const mw_op_args *args, const char *finder) {
     int64_t dim = args->ints[1];
-    mw_symbol *indices = EMIT(finder, IN(ARG(0)), INTS(true, dim));
+    mw_symbol *keys = DTYPE(ARG(0)) == MW_BOOL8 ? mw_emit_to(b, ARG(0), MW_UINT8) : ARG(0);
+    mw_symbol *indices = EMIT(finder, IN(keys), INTS(true, dim));
     mw_symbol *values = EMIT("gather", IN(ARG(0), indices), INTS(dim));
     args->results[1] = args->ints[0] ? indices : EMIT("squeeze", IN(indices), INTS(dim));
     return args->ints[0] ? values : EMIT("squeeze", IN(values), INTS(dim));
@@ -171,7 +172,7 @@ static mw_symbol *topk(mw_builder *b, const mw_op_args *args) {
     .list = "dims"
 #define EXTREME REDUCTION, .infer = infer_extreme, .gradient = extreme_gradient, \
     .saves = {FIRST | OUTPUT}
-#define POSITION REDUCTION, .infer = infer_position, .no_gradient = true
+#define POSITION REDUCTION, .dtypes = MW_NUMERIC, .infer = infer_position, .no_gradient = true
 #define SPREAD REDUCTION, .floats = {"correction"}, .dtypes = MW_FLOATING
 #define PICK .op_class = MW_CLASS_REDUCTION, .inputs = {"self"}, .ints = {"keepdim", "dim"}, \
     .results = 2

@@ -60,10 +60,10 @@ static mw_symbol *gelu(mw_builder *b, const mw_op_args *args) {
 
 /* In these two the side that is not chosen is fed 0, or its overflow would reach the gradient. */
 static mw_symbol *elu(mw_builder *b, const mw_op_args *args) {
-    mw_symbol *positive = OP("gt", ARG(0), INTEGER(0));
-    mw_symbol *curve = OP("expm1", OP("where", positive, INTEGER(0), mw_emit_widened(b, ARG(0))));
+    mw_symbol *low = OP("le", ARG(0), INTEGER(0));
+    mw_symbol *curve = OP("expm1", OP("where", low, mw_emit_widened(b, ARG(0)), INTEGER(0)));
     curve = mw_emit_to(b, OP("mul", curve, REAL(args->floats[0])), DTYPE(ARG(0)));
-    return OP("where", positive, ARG(0), curve);
+    return OP("where", low, curve, ARG(0));
 }
 
 static mw_symbol *softplus(mw_builder *b, const mw_op_args *args) {

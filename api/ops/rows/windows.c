@@ -128,9 +128,9 @@ static mw_symbol *max_pool2d(mw_builder *b, const mw_op_args *args) {
 const mw_op mw_window_ops[] = {
     {"conv2d", "The cross-correlation of images with filters", MW_CLASS_WINDOW,
      .inputs = {"input", "weight", "bias"}, .optional = THIRD, .ints = {SLIDING, "groups"},
-     .dtypes = MW_FLOATING, .decompose = conv2d},
+     .dtypes = MW_NUMERIC, .decompose = conv2d},
     {"unfold", "A column for each window of an image, as torch.nn.functional's", IMAGES,
-     .ints = {WINDOW}, .dtypes = MW_FLOATING, .dense = FIRST, .infer = infer_unfold,
+     .ints = {WINDOW}, .dense = FIRST, .infer = infer_unfold,
      .gradient = unfold_gradient},
     {"fold", "Adds such columns up into an image", IMAGES, .ints = {WINDOW, "height", "width"},
      .dtypes = MW_FLOATING, .dense = FIRST, .infer = infer_fold, .gradient = fold_gradient},
