@@ -22,7 +22,8 @@ typedef struct mw_export {
 } mw_export;
 
 /* export.c. Without the lock. Opening takes one whose memory, `fd` and `writable` are set. */
-MW_CHECK mw_status mw_export_open(mw_export *self, mw_client *client, Pb__Address *address, mw_error *err);
+MW_CHECK mw_status mw_export_open(mw_export *self, mw_client *client, Pb__Address *address,
+                                  mw_error *err);
 void mw_export_close(mw_export *self);
 
 /* The transfers of a handle that has no carrier, which go through its pipe in pieces. */
@@ -35,11 +36,14 @@ typedef struct mw_transfers {
 } mw_transfers;
 
 /* transfers.c. Adding takes a reference to the future. */
-void mw_transfers_add(mw_transfers *self, mw_future *future, bool write, size_t offset, const mw_memory *local);
-MW_CHECK mw_status mw_transfers_take_answer(mw_transfers *self, const Pb__Pipe *frame, mw_bytes data, mw_error *err);
+void mw_transfers_add(mw_transfers *self, mw_future *future, bool write, size_t offset,
+                      const mw_memory *local);
+MW_CHECK mw_status mw_transfers_take_answer(mw_transfers *self, const Pb__Pipe *frame,
+                                            mw_bytes data, mw_error *err);
 void mw_transfers_fail(mw_transfers *self, const mw_error *cause);
 
 /* Sends a frame whose data is some of `memory`, which may be a device's. */
-MW_CHECK mw_status mw_transfer_send(mw_pipe *pipe, Pb__Transfer *transfer, const mw_memory *memory, size_t offset, size_t size, mw_error *err);
+MW_CHECK mw_status mw_transfer_send(mw_pipe *pipe, Pb__Transfer *transfer, const mw_memory *memory,
+                                    size_t offset, size_t size, mw_error *err);
 
 #endif

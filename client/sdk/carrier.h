@@ -26,7 +26,8 @@ MW_CHECK mw_status mw_memory_copy(const mw_memory *to, size_t to_offset, const m
 /* Host memory that another process can map by `*fd`. */
 MW_CHECK mw_status mw_memory_create_shared(size_t size, mw_memory *memory, int *fd, mw_error *err);
 /* Maps the descriptor that came for that pipe. False if none did. */
-bool mw_memory_map_given(const mw_home *home, mw_pipe_key key, size_t size, bool writable, mw_memory *memory);
+bool mw_memory_map_given(const mw_home *home, mw_pipe_key key, size_t size, bool writable,
+                         mw_memory *memory);
 void mw_memory_unmap(mw_memory *memory);
 
 /* The owner's side of one handle. */

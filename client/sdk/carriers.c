@@ -1,7 +1,8 @@
 #include "api/status.h"
 #include "client/sdk/carrier.h"
 
-static mw_status copy(const mw_attachment *attachment, bool write, size_t offset, const mw_memory *local, mw_error *err) {
+static mw_status copy(const mw_attachment *attachment, bool write, size_t offset,
+                      const mw_memory *local, mw_error *err) {
     const mw_memory *buffer = &attachment->memory;
     return write ? mw_memory_copy(buffer, offset, local, 0, local->size, err)
                  : mw_memory_copy(local, 0, buffer, offset, local->size, err);
@@ -10,7 +11,8 @@ static mw_status copy(const mw_attachment *attachment, bool write, size_t offset
 /* Other proc meshes are other sandboxes, which cannot see this one's GPUs. */
 static bool offer_device(mw_offering *self) {
     const mw_device_memory *device = self->memory->device;
-    if (!device || self->holder->procs != self->home->procs || strcmp(self->holder->host, self->home->host) != 0 ||
+    if (!device || self->holder->procs != self->home->procs ||
+        strcmp(self->holder->host, self->home->host) != 0 ||
         !device->share(self->memory->data, self->handle, &self->accept.cuda_offset))
         return false;
     self->accept.cuda_handle = (ProtobufCBinaryData){sizeof self->handle, self->handle};
@@ -18,10 +20,12 @@ static bool offer_device(mw_offering *self) {
 }
 
 static bool attach_device(mw_attachment *self, const Pb__Accept *accept) {
-    const mw_device_memory *device = accept->cuda_handle.len == MW_DEVICE_HANDLE_SIZE ? self->home->get_device() : NULL;
+    const mw_device_memory *device =
+        accept->cuda_handle.len == MW_DEVICE_HANDLE_SIZE ? self->home->get_device() : NULL;
     self->state = device ? device->map(accept->cuda_handle.data) : NULL;
     if (self->state)
-        self->memory = (mw_memory){(uint8_t *)self->state + accept->cuda_offset, self->size, device};
+        self->memory =
+            (mw_memory){(uint8_t *)self->state + accept->cuda_offset, self->size, device};
     return self->state;
 }
 
@@ -30,14 +34,16 @@ static void detach_device(mw_attachment *self) {
 }
 
 static bool offer_mapping(mw_offering *self) {
-    if (self->fd < 0 || strcmp(self->holder->host, self->home->host) != 0 || !self->home->give_descriptor(self->key, self->fd))
+    if (self->fd < 0 || strcmp(self->holder->host, self->home->host) != 0 ||
+        !self->home->give_descriptor(self->key, self->fd))
         return false;
     self->accept.sharing = PB__SHARING__SHARING_BUFFER;
     return true;
 }
 
 static bool attach_mapping(mw_attachment *self, const Pb__Accept *accept) {
-    return accept->sharing == PB__SHARING__SHARING_BUFFER && mw_memory_map_given(self->home, self->key, self->size, self->writable, &self->memory);
+    return accept->sharing == PB__SHARING__SHARING_BUFFER &&
+           mw_memory_map_given(self->home, self->key, self->size, self->writable, &self->memory);
 }
 
 static void detach_mapping(mw_attachment *self) {

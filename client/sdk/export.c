@@ -23,14 +23,17 @@ static bool within(uint64_t offset, uint64_t size, size_t limit) {
     return offset <= limit && size <= limit - offset;
 }
 
-static mw_status serve(mw_servant *self, const Pb__Transfer *transfer, mw_bytes data, mw_error *err) {
+static mw_status serve(mw_servant *self, const Pb__Transfer *transfer, mw_bytes data,
+                       mw_error *err) {
     const mw_memory *memory = &self->export->memory;
     mw_memory given = {(uint8_t *)data.data, data.size, NULL};
     const mw_memory *other = transfer->staged ? &self->stage : &given;
     size_t at = transfer->staged ? transfer->stage_offset : 0;
     bool inline_read = !transfer->write && !transfer->staged;
-    if (!within(transfer->offset, transfer->size, memory->size) || !within(at, transfer->size, inline_read ? MW_CHUNK_SIZE : other->size))
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a transfer reaches past the buffer's %zu bytes, or its own", memory->size);
+    if (!within(transfer->offset, transfer->size, memory->size) ||
+        !within(at, transfer->size, inline_read ? MW_CHUNK_SIZE : other->size))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "a transfer reaches past the buffer's %zu bytes, or its own", memory->size);
     if (transfer->write && !self->export->writable)
         return MW_FAIL(err, MW_PERMISSION_DENIED, "the buffer is read-only");
     if (transfer->write)
@@ -38,7 +41,8 @@ static mw_status serve(mw_servant *self, const Pb__Transfer *transfer, mw_bytes 
     else if (transfer->staged)
         MW_TRY(mw_memory_copy(other, at, memory, transfer->offset, transfer->size, err));
     Pb__Transfer answer = PB__TRANSFER__INIT;
-    return mw_transfer_send(&self->pipe, &answer, memory, transfer->offset, inline_read ? transfer->size : 0, err);
+    return mw_transfer_send(&self->pipe, &answer, memory, transfer->offset,
+                            inline_read ? transfer->size : 0, err);
 }
 
 static mw_status on_frame(mw_pipe *pipe, const Pb__Pipe *frame, mw_bytes data, mw_error *err) {
@@ -79,14 +83,16 @@ static void make_offers(mw_servant *self, mw_offering *offering) {
 static mw_status on_dial(mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial, mw_error *err) {
     static const mw_pipe_handler handler = {on_frame, on_closed};
     mw_export *export = (mw_export *)inlet;
-    mw_offering offering = {export->client->home, dial->actor, key, &export->memory, export->fd, PB__ACCEPT__INIT, {0}};
+    mw_offering offering = {export->client->home, dial->actor,      key, &export->memory,
+                            export->fd,           PB__ACCEPT__INIT, {0}};
     mw_servant *self = calloc(1, sizeof *self);
     if (!self)
         return MW_FAIL_MEMORY(err);
     self->export = export;
     if (offering.home && offering.holder)
         make_offers(self, &offering);
-    mw_status status = mw_pipe_accept(&self->pipe, export->client, key, &handler, &offering.accept, err);
+    mw_status status =
+        mw_pipe_accept(&self->pipe, export->client, key, &handler, &offering.accept, err);
     if (status == MW_OK)
         DL_APPEND(export->servants, self);
     else

@@ -13,8 +13,8 @@ typedef struct mw_home {
     uint32_t rank;
     const char *host;
 
-    /* Lends a descriptor to the opener of a pipe on this host, ahead of the pipe's Accept; and takes
-     * it there, or gives -1. */
+    /* Lends a descriptor to the opener of a pipe on this host, ahead of the pipe's Accept; and
+     * takes it there, or gives -1. */
     bool (*give_descriptor)(mw_pipe_key key, int fd);
     int (*take_descriptor)(mw_pipe_key key);
 

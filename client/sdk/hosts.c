@@ -17,10 +17,13 @@ static const mw_mesh_host *host_of(const mw_mesh *mesh, uint32_t rank) {
 }
 
 const char *mw_mesh_get_host_name(const mw_mesh *mesh, uint32_t rank) {
-    return mesh && mesh->whole->host_count && rank < mw_shape_count(&mesh->shape) ? host_of(mesh, rank)->name : NULL;
+    return mesh && mesh->whole->host_count && rank < mw_shape_count(&mesh->shape)
+               ? host_of(mesh, rank)->name
+               : NULL;
 }
 
-mw_status mw_hosts_create_labelled(mw_client *client, const char *const *names, size_t count, const char *label, mw_mesh **hosts, mw_error *err) {
+mw_status mw_hosts_create_labelled(mw_client *client, const char *const *names, size_t count,
+                                   const char *label, mw_mesh **hosts, mw_error *err) {
     Pb__Dimension dimension = PB__DIMENSION__INIT;
     dimension.label = (char *)label;
     dimension.size = (uint32_t)count;
@@ -38,14 +41,16 @@ mw_status mw_hosts_create_labelled(mw_client *client, const char *const *names, 
     return mw_mesh_create(client, &info, hosts, err);
 }
 
-mw_status mw_hosts_create(mw_client *client, const char *const *names, size_t count, mw_mesh **hosts, mw_error *err) {
+mw_status mw_hosts_create(mw_client *client, const char *const *names, size_t count,
+                          mw_mesh **hosts, mw_error *err) {
     return mw_hosts_create_labelled(client, names, count, "host", hosts, err);
 }
 
 static const char *choose_label(const mw_shape *shape, size_t hosts) {
     for (size_t dim = 0; dim < mw_shape_dims(shape); dim++) {
         const char *label = mw_shape_label(shape, dim);
-        if ((strcmp(label, "host") == 0 || strcmp(label, "hosts") == 0) && mw_shape_size(shape, dim) == hosts)
+        if ((strcmp(label, "host") == 0 || strcmp(label, "hosts") == 0) &&
+            mw_shape_size(shape, dim) == hosts)
             return label;
     }
     return hosts > 1 ? "host" : NULL;
@@ -65,13 +70,15 @@ mw_status mw_mesh_hosts(const mw_mesh *mesh, mw_mesh **hosts, mw_error *err) {
         return MW_FAIL_MEMORY(err);
     bool *seen = (bool *)(names + whole->host_count);
     size_t count = 0;
-    for (uint32_t rank = 0; count < whole->host_count && rank < mw_shape_count(&mesh->shape); rank++) {
+    for (uint32_t rank = 0; count < whole->host_count && rank < mw_shape_count(&mesh->shape);
+         rank++) {
         const mw_mesh_host *host = host_of(mesh, rank);
         if (!seen[host - whole->hosts])
             names[count++] = host->name;
         seen[host - whole->hosts] = true;
     }
-    mw_status status = mw_hosts_create_labelled(whole->client, names, count, choose_label(&mesh->shape, count), hosts, err);
+    mw_status status = mw_hosts_create_labelled(whole->client, names, count,
+                                                choose_label(&mesh->shape, count), hosts, err);
     free(names);
     return status;
 }
@@ -83,7 +90,8 @@ static mw_status place(const mw_mesh *hosts, mw_beside *room, Pb__ProcSpec *proc
     MW_TRY(mw_shape_parse(&own, procs->shape, err));
     for (size_t dim = 0; dim < mw_shape_dims(&own); dim++)
         if (mw_shape_append(&shape, own.labels[dim], own.region.sizes[dim], err) != MW_OK)
-            return MW_FAIL(err, err->code, "beside a mesh, the shape is each host's: %s", err->message);
+            return MW_FAIL(err, err->code, "beside a mesh, the shape is each host's: %s",
+                           err->message);
     procs->shape = mw_shape_format(&shape, room->shape);
     procs->n_hosts = mw_shape_count(&hosts->shape);
     if (!(procs->hosts = room->names = calloc(procs->n_hosts, sizeof(char *))))

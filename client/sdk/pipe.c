@@ -76,7 +76,8 @@ void mw_pipes_close_all(mw_client *client, const mw_error *cause) {
 
 static mw_status add(mw_pipe *pipe, mw_client *client, mw_pipe_key key, bool acceptor,
                      const mw_pipe_handler *handler, mw_error *err) {
-    *pipe = (mw_pipe){.id = {key, acceptor}, .client = client, .handler = handler, .closed = client->closed};
+    *pipe = (mw_pipe){
+        .id = {key, acceptor}, .client = client, .handler = handler, .closed = client->closed};
     if (!client->closed.code)
         MW_TABLE_ADD(client->pipes, id, pipe);
     pipe->open = MW_TABLE_ADDED(pipe);
@@ -96,7 +97,8 @@ static bool is_answered(const mw_client *client, const void *context) {
 mw_status mw_pipe_dial(mw_pipe *pipe, mw_client *client, const Pb__Address *address,
                        const mw_pipe_handler *handler, mw_error *err) {
     const mw_home *home = client->home;
-    MW_TRY(add(pipe, client, (mw_pipe_key){client->link, client->sequence + 1}, false, handler, err));
+    MW_TRY(
+        add(pipe, client, (mw_pipe_key){client->link, client->sequence + 1}, false, handler, err));
     Pb__Whereabouts actor = PB__WHEREABOUTS__INIT;
     Pb__Dial dial = PB__DIAL__INIT;
     dial.address = (Pb__Address *)address;
@@ -111,7 +113,8 @@ mw_status mw_pipe_dial(mw_pipe *pipe, mw_client *client, const Pb__Address *addr
     mw_pipe_send(pipe, &frame, (mw_bytes){0});
     if (!mw_session_wait(client, is_answered, pipe, mw_deadline(client->patience))) {
         mw_pipe_close(pipe, &(mw_error){MW_STOPPED, "it was given up"});
-        mw_error_set(&pipe->closed, MW_TIMEOUT, "its owner has not answered in %g seconds", client->patience);
+        mw_error_set(&pipe->closed, MW_TIMEOUT, "its owner has not answered in %g seconds",
+                     client->patience);
     }
     return pipe->open ? MW_OK : MW_FAIL(err, pipe->closed.code, "%s", pipe->closed.message);
 }
@@ -132,8 +135,10 @@ static bool has_room(const mw_client *client, const void *context) {
 
 mw_status mw_pipe_await_room(mw_pipe *pipe, mw_error *err) {
     mw_client *client = pipe->client;
-    if (!has_room(client, pipe) && !mw_session_wait(client, has_room, pipe, mw_deadline(client->patience)))
-        return MW_FAIL(err, MW_MAILBOX_FULL, "the receiver has had 8 MiB waiting for %g seconds", client->patience);
+    if (!has_room(client, pipe) &&
+        !mw_session_wait(client, has_room, pipe, mw_deadline(client->patience)))
+        return MW_FAIL(err, MW_MAILBOX_FULL, "the receiver has had 8 MiB waiting for %g seconds",
+                       client->patience);
     return pipe->open ? MW_OK : MW_FAIL(err, pipe->closed.code, "%s", pipe->closed.message);
 }
 

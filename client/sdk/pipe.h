@@ -9,7 +9,8 @@
 typedef struct mw_pipe mw_pipe;
 
 typedef struct mw_pipe_handler {
-    /* Gets each frame that costs credit, which it must give back in time. A failure closes the pipe. */
+    /* Gets each frame that costs credit, which it must give back in time. A failure closes the
+     * pipe. */
     mw_status (*frame)(mw_pipe *pipe, const Pb__Pipe *frame, mw_bytes data, mw_error *err);
     /* The pipe has closed, for whatever reason, and may be freed. */
     void (*closed)(mw_pipe *pipe);
@@ -32,7 +33,8 @@ struct mw_pipe {
 MW_CHECK mw_status mw_pipe_dial(mw_pipe *pipe, mw_client *client, const Pb__Address *address,
                                 const mw_pipe_handler *handler, mw_error *err);
 MW_CHECK mw_status mw_pipe_accept(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
-                                  const mw_pipe_handler *handler, Pb__Accept *accept, mw_error *err);
+                                  const mw_pipe_handler *handler, Pb__Accept *accept,
+                                  mw_error *err);
 
 /* A frame for mw_pipe_send, which neither waits nor fails: a closed pipe drops it. */
 Pb__Pipe mw_pipe_begin(const mw_pipe *pipe, Pb__Pipe__KindCase kind);
@@ -50,7 +52,8 @@ typedef struct mw_inlet {
     uint64_t number;
     UT_hash_handle hh;
     /* Accepts the pipe, or fails. */
-    mw_status (*dialled)(struct mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial, mw_error *err);
+    mw_status (*dialled)(struct mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial,
+                         mw_error *err);
     void (*orphaned)(struct mw_inlet *inlet); /* optional: the client has closed */
     bool prompt; /* its pipes must be served even if the program never waits */
 } mw_inlet;

@@ -78,7 +78,8 @@ static mw_status add_arrival(mw_feed *feed, const mw_error *failure, bool lost, 
 
 static mw_status add_piece(mw_feed *feed, uint64_t size, mw_bytes data, mw_error *err) {
     if (!feed->blob && (size > MW_VALUE_MAX || !(feed->blob = mw_blob_create(size))))
-        return MW_FAIL(err, MW_NO_MEMORY, "the receiver has no memory for a value of %llu bytes", (unsigned long long)size);
+        return MW_FAIL(err, MW_NO_MEMORY, "the receiver has no memory for a value of %llu bytes",
+                       (unsigned long long)size);
     if (size != feed->blob->size || data.size > size - feed->received)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "a value's pieces do not add up to its size");
     if (data.size)
@@ -119,9 +120,11 @@ static mw_status on_frame(mw_pipe *pipe, const Pb__Pipe *frame, mw_bytes data, m
 static void on_closed(mw_pipe *pipe) {
     mw_feed *feed = (mw_feed *)pipe;
     mw_receiver *receiver = feed->receiver;
-    bool news = receiver->inlet.number && !receiver->client->closed.code && (pipe->closed.code != MW_STOPPED || feed->blob);
+    bool news = receiver->inlet.number && !receiver->client->closed.code &&
+                (pipe->closed.code != MW_STOPPED || feed->blob);
     mw_error loss;
-    mw_error_set(&loss, pipe->closed.code, "a holder of the port has gone: %s", pipe->closed.message);
+    mw_error_set(&loss, pipe->closed.code, "a holder of the port has gone: %s",
+                 pipe->closed.message);
     DL_DELETE(receiver->feeds, feed);
     if (!news || add_arrival(feed, &loss, true, NULL) != MW_OK)
         mw_blob_destroy(feed->blob);
@@ -153,7 +156,8 @@ static void on_orphaned(mw_inlet *inlet) {
 
 mw_status mw_receiver_open(mw_receiver *receiver, mw_client *client, mw_error *err) {
     receiver->client = client;
-    receiver->inlet = (mw_inlet){.dialled = on_dial, .orphaned = on_orphaned, .prompt = receiver->changed != NULL};
+    receiver->inlet = (mw_inlet){
+        .dialled = on_dial, .orphaned = on_orphaned, .prompt = receiver->changed != NULL};
     return mw_inlet_open(&receiver->inlet, client, &receiver->address, err);
 }
 
@@ -177,7 +181,8 @@ mw_status mw_receiver_pop(mw_receiver *receiver, mw_value **value, uint32_t *ran
     *value = NULL;
     *rank = arrival->feed->rank;
     *lost = arrival->lost;
-    mw_status status = blob ? mw_value_decode((mw_bytes){blob->data, blob->size}, (mw_backing){.blob = blob}, value, err)
+    mw_status status = blob ? mw_value_decode((mw_bytes){blob->data, blob->size},
+                                              (mw_backing){.blob = blob}, value, err)
                             : MW_FAIL(err, arrival->code, "%s", arrival->message);
     remove_arrival(receiver);
     return status;
@@ -221,7 +226,8 @@ mw_status mw_receiver_take(mw_receiver *receiver, double timeout, mw_value **val
 
 mw_future *mw_receiver_ready(mw_receiver *receiver) {
     if (!receiver)
-        return mw_future_create_failed(NULL, &(mw_error){MW_INVALID_ARGUMENT, "the receiver is NULL"});
+        return mw_future_create_failed(NULL,
+                                       &(mw_error){MW_INVALID_ARGUMENT, "the receiver is NULL"});
     mw_session_lock(receiver->client);
     if (!receiver->ready)
         receiver->ready = mw_future_create(receiver->client, NULL);

@@ -86,9 +86,10 @@ mw_status mw_reply_answer(mw_reply *reply, const mw_value *value, const mw_error
 
 mw_status mw_reply_get_address(mw_reply *reply, Pb__Address *address, mw_error *err) {
     mw_session_lock(reply->client);
-    mw_status status = reply->answered                 ? already_answered(err)
-                       : reply->receiver.inlet.number ? MW_OK
-                                                       : mw_receiver_open(&reply->receiver, reply->client, err);
+    mw_status status = reply->answered ? already_answered(err)
+                       : reply->receiver.inlet.number
+                           ? MW_OK
+                           : mw_receiver_open(&reply->receiver, reply->client, err);
     *address = reply->receiver.address;
     mw_session_unlock(reply->client);
     return status;

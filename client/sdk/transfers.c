@@ -21,7 +21,8 @@ typedef struct mw_transfer {
     struct mw_transfer *prev, *next;
 } mw_transfer;
 
-mw_status mw_transfer_send(mw_pipe *pipe, Pb__Transfer *transfer, const mw_memory *memory, size_t offset, size_t size, mw_error *err) {
+mw_status mw_transfer_send(mw_pipe *pipe, Pb__Transfer *transfer, const mw_memory *memory,
+                           size_t offset, size_t size, mw_error *err) {
     Pb__Pipe frame = mw_pipe_begin(pipe, PB__PIPE__KIND_TRANSFER);
     frame.transfer = transfer;
     if (!size || !memory->device) {
@@ -29,7 +30,8 @@ mw_status mw_transfer_send(mw_pipe *pipe, Pb__Transfer *transfer, const mw_memor
         return MW_OK;
     }
     mw_memory copy = {malloc(size), size, NULL};
-    mw_status status = copy.data ? mw_memory_copy(&copy, 0, memory, offset, size, err) : MW_FAIL_MEMORY(err);
+    mw_status status =
+        copy.data ? mw_memory_copy(&copy, 0, memory, offset, size, err) : MW_FAIL_MEMORY(err);
     if (status == MW_OK)
         mw_pipe_send(pipe, &frame, (mw_bytes){copy.data, size});
     free(copy.data);
@@ -53,8 +55,10 @@ static mw_status send_piece(mw_transfers *self, mw_transfer *transfer, mw_error 
     piece.staged = self->stage.data != NULL;
     piece.stage_offset = piece.staged ? place_on_stage(self->sent) : 0;
     if (piece.write && piece.staged)
-        MW_TRY(mw_memory_copy(&self->stage, piece.stage_offset, &transfer->local, transfer->sent, piece.size, err));
-    MW_TRY(mw_transfer_send(self->pipe, &piece, &transfer->local, transfer->sent, piece.write && !piece.staged ? piece.size : 0, err));
+        MW_TRY(mw_memory_copy(&self->stage, piece.stage_offset, &transfer->local, transfer->sent,
+                              piece.size, err));
+    MW_TRY(mw_transfer_send(self->pipe, &piece, &transfer->local, transfer->sent,
+                            piece.write && !piece.staged ? piece.size : 0, err));
     transfer->sent += piece.size;
     self->sent++;
     return MW_OK;
@@ -83,32 +87,38 @@ static void advance(mw_transfers *self) {
         finish_oldest(self, &self->queue->failure);
 }
 
-void mw_transfers_add(mw_transfers *self, mw_future *future, bool write, size_t offset, const mw_memory *local) {
+void mw_transfers_add(mw_transfers *self, mw_future *future, bool write, size_t offset,
+                      const mw_memory *local) {
     mw_transfer *transfer = malloc(sizeof *transfer);
     if (!transfer) {
         mw_future_finish(future, MW_NO_MEMORY, "out of memory");
         return;
     }
-    *transfer = (mw_transfer){.future = mw_future_retain(future), .write = write, .offset = offset, .local = *local};
+    *transfer = (mw_transfer){
+        .future = mw_future_retain(future), .write = write, .offset = offset, .local = *local};
     DL_APPEND(self->queue, transfer);
     self->unsent = self->unsent ? self->unsent : transfer;
     self->pipe->client->watched++;
     advance(self);
 }
 
-static mw_status take_piece(const mw_transfers *self, const mw_transfer *transfer, const Pb__Pipe *frame, mw_bytes data, size_t size, mw_error *err) {
+static mw_status take_piece(const mw_transfers *self, const mw_transfer *transfer,
+                            const Pb__Pipe *frame, mw_bytes data, size_t size, mw_error *err) {
     if (frame->kind_case == PB__PIPE__KIND_FAILURE)
         return mw_error_from_pb(frame->failure, err);
     if (transfer->write)
         return MW_OK;
     if (self->stage.data)
-        return mw_memory_copy(&transfer->local, transfer->answered, &self->stage, place_on_stage(self->answered), size, err);
+        return mw_memory_copy(&transfer->local, transfer->answered, &self->stage,
+                              place_on_stage(self->answered), size, err);
     if (data.size != size)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the owner sent %zu bytes for %zu", data.size, size);
-    return mw_memory_copy(&transfer->local, transfer->answered, &(mw_memory){(uint8_t *)data.data, size, NULL}, 0, size, err);
+    return mw_memory_copy(&transfer->local, transfer->answered,
+                          &(mw_memory){(uint8_t *)data.data, size, NULL}, 0, size, err);
 }
 
-mw_status mw_transfers_take_answer(mw_transfers *self, const Pb__Pipe *frame, mw_bytes data, mw_error *err) {
+mw_status mw_transfers_take_answer(mw_transfers *self, const Pb__Pipe *frame, mw_bytes data,
+                                   mw_error *err) {
     mw_transfer *transfer = self->queue;
     if (self->answered == self->sent)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the owner answered what was not asked");

@@ -24,7 +24,8 @@ grpc_channel *mw_agent_create_channel(const mw_agent *agent, const char *host,
     char name[MW_NAME_MAX + sizeof MW_AGENT_DOMAIN];
     mw_address_format(address, text);
     snprintf(name, sizeof name, "%s" MW_AGENT_DOMAIN, host);
-    return mw_grpc_channel_create(&(mw_grpc_dialing){text, name, own->ca, own->certificate, own->key, false});
+    return mw_grpc_channel_create(
+        &(mw_grpc_dialing){text, name, own->ca, own->certificate, own->key, false});
 }
 
 mw_address mw_agent_read_address(const mw_agent *agent, const Pb__Placement *placement) {
@@ -48,7 +49,8 @@ static void hang_up(neighbour *self, const mw_error *cause) {
 
 static void lose_connection(neighbour *self, const char *cause) {
     mw_error why;
-    mw_error_set(&why, MW_UNAVAILABLE, "host %s cannot reach host %s at %s:%u: %s", self->agent->name, self->hop.name, self->address.host, self->address.port, cause);
+    mw_error_set(&why, MW_UNAVAILABLE, "host %s cannot reach host %s at %s:%u: %s",
+                 self->agent->name, self->hop.name, self->address.host, self->address.port, cause);
     hang_up(self, &why);
 }
 
@@ -103,12 +105,14 @@ mw_hop *mw_neighbours_open(mw_agent *agent, const Pb__Placement *placement) {
     if (self || !(self = calloc(1, sizeof *self)))
         return (mw_hop *)self;
     bool own = strcmp(placement->host, agent->name) == 0;
-    mw_hop_add(&self->hop, &agent->router, placement->host, placement->number, (mw_outlet){own ? send_to_self : send_to_other, self});
+    mw_hop_add(&self->hop, &agent->router, placement->host, placement->number,
+               (mw_outlet){own ? send_to_self : send_to_other, self});
     self->agent = agent;
     self->address = mw_agent_read_address(agent, placement);
     self->fail = (mw_task){.run = on_dial_failed, .context = self};
     if (own)
-        mw_origin_open(&agent->own, agent, mw_loopback_open(&self->reports, agent->loop, read_reports, self));
+        mw_origin_open(&agent->own, agent,
+                       mw_loopback_open(&self->reports, agent->loop, read_reports, self));
     return &self->hop;
 }
 

@@ -52,9 +52,10 @@ void mw_agent_report(mw_agent *agent, const Pb__Report *report, mw_bytes data) {
         return;
     }
     const mw_visitor *visitor = find_visitor(agent, report->sender);
-    paced_actor *paced = visitor && report->actor
-                             ? (paced_actor *)mw_vector_extend(&visitor->origin->paced, sizeof *paced)
-                             : NULL;
+    paced_actor *paced =
+        visitor && report->actor
+            ? (paced_actor *)mw_vector_extend(&visitor->origin->paced, sizeof *paced)
+            : NULL;
     if (paced)
         *paced = (paced_actor){report->actor->mesh, report->actor->rank};
     else if (report->actor)
@@ -151,7 +152,8 @@ mw_status mw_origin_obey(void *context, void *frame, mw_bytes data, mw_error *er
         mw_pipes_take(&agent->router, &origin->pipes, order->pipe, data);
         return MW_OK;
     default:
-        return MW_FAIL(err, MW_PROTOCOL_ERROR, "an order is of a kind that its origin may not give");
+        return MW_FAIL(err, MW_PROTOCOL_ERROR,
+                       "an order is of a kind that its origin may not give");
     }
 }
 
@@ -165,7 +167,8 @@ typedef struct mw_remote_origin {
 static void on_closed(void *context, const mw_error *cause) {
     mw_remote_origin *remote = context;
     mw_error why;
-    mw_error_set(&why, MW_UNAVAILABLE, "the connection from host %s was lost: %s", remote->host, cause->message);
+    mw_error_set(&why, MW_UNAVAILABLE, "the connection from host %s was lost: %s", remote->host,
+                 cause->message);
     close_origin(&remote->origin, &why);
     DL_DELETE(remote->origin.agent->remote_origins, remote);
     free(remote);
@@ -179,7 +182,8 @@ static void hang_up(mw_remote_origin *remote, const mw_error *cause) {
 static void on_batch(void *context, mw_bytes batch) {
     mw_remote_origin *remote = context;
     mw_error err;
-    if (mw_batch_read(&pb__order__descriptor, batch, mw_origin_obey, &remote->origin, &err) == MW_OK)
+    if (mw_batch_read(&pb__order__descriptor, batch, mw_origin_obey, &remote->origin, &err) ==
+        MW_OK)
         return;
     mw_log(MW_LOG_WARNING, "hung up on host %s: %s", remote->host, err.message);
     hang_up(remote, &err);

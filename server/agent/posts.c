@@ -190,8 +190,8 @@ static void on_end_of_input(void *context) {
     hang_up(context, NULL);
 }
 
-mw_status mw_posts_accept(mw_agent *agent, mw_stream *stream,
-                          const mw_identity *identity, mw_error *err) {
+mw_status mw_posts_accept(mw_agent *agent, mw_stream *stream, const mw_identity *identity,
+                          mw_error *err) {
     static const mw_stream_handler handler = {
         .message = on_batch, .end_of_input = on_end_of_input, .closed = on_closed};
     mw_peer *peer = add_peer(agent, identity->name);

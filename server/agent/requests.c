@@ -9,9 +9,12 @@
 /* The mesh whose route the request needs, or 0. */
 static uint64_t mesh_of(const mw_agent *agent, const Pb__Request *request) {
     const Pb__Target *target = NULL;
-    if (request->kind_case == PB__REQUEST__KIND_PIPE && request->pipe->kind_case == PB__PIPE__KIND_DIAL) {
+    if (request->kind_case == PB__REQUEST__KIND_PIPE &&
+        request->pipe->kind_case == PB__PIPE__KIND_DIAL) {
         const Pb__Address *to = request->pipe->dial->address;
-        return to && !to->link && !mw_share_find_actor(mw_share_find(agent, to->mesh), to->rank) ? to->mesh : 0;
+        return to && !to->link && !mw_share_find_actor(mw_share_find(agent, to->mesh), to->rank)
+                   ? to->mesh
+                   : 0;
     }
     if (request->kind_case == PB__REQUEST__KIND_CALL)
         target = request->call->target;
@@ -23,9 +26,11 @@ static uint64_t mesh_of(const mw_agent *agent, const Pb__Request *request) {
 }
 
 /* A message waits for its mesh to start, unless the mesh is waiting for the sender's own init. */
-static bool waits_for_start(const mw_actor_link *link, const Pb__Request *request, const mw_route *route) {
+static bool waits_for_start(const mw_actor_link *link, const Pb__Request *request,
+                            const mw_route *route) {
     bool own_init = route->id == link->mesh && link->actor && !link->actor->ready;
-    return route->state == PB__MESH_STATE__MESH_STATE_STARTING && !own_init && request->kind_case != PB__REQUEST__KIND_PIPE;
+    return route->state == PB__MESH_STATE__MESH_STATE_STARTING && !own_init &&
+           request->kind_case != PB__REQUEST__KIND_PIPE;
 }
 
 static void pause_if_need_be(mw_actor_link *link, const Pb__Request *request) {
@@ -41,7 +46,8 @@ static void pause_if_need_be(mw_actor_link *link, const Pb__Request *request) {
         report.want_route = link->awaited_route = mesh;
         link->waited_for = request->sequence;
         mw_agent_report(link->agent, &report, (mw_bytes){0});
-    } else if (request->kind_case == PB__REQUEST__KIND_STOP && request->sequence == link->caller.link->sequence + 1) {
+    } else if (request->kind_case == PB__REQUEST__KIND_STOP &&
+               request->sequence == link->caller.link->sequence + 1) {
         /* It goes by another way than the messages, and must not overtake them. */
         link->waited_for = link->awaited_ack = request->sequence;
         mw_sender_confirm(link->caller.link, request->sequence);
@@ -55,10 +61,13 @@ static void pass_descriptors(const mw_actor_link *link) {
     mw_pipe_key key;
     int fd;
     for (int budget = 64; budget > 0 && link->actor; budget--) {
-        ssize_t size = mw_packet_receive(link->actor->proc->socket, &key, sizeof key, &fd, 1, MSG_DONTWAIT);
+        ssize_t size =
+            mw_packet_receive(link->actor->proc->socket, &key, sizeof key, &fd, 1, MSG_DONTWAIT);
         if (size <= 0)
             return;
-        const mw_sender *opener = size == sizeof key && mw_pipes_get_end(router, key, true) ? mw_sender_find(router, key.opener) : NULL;
+        const mw_sender *opener = size == sizeof key && mw_pipes_get_end(router, key, true)
+                                      ? mw_sender_find(router, key.opener)
+                                      : NULL;
         const mw_hosted *actor = opener ? ((mw_actor_link *)opener->link)->actor : NULL;
         if (fd >= 0 && actor && strcmp(opener->tenant, link->caller.identity.tenant) == 0)
             (void)mw_packet_send(actor->proc->socket, &key, sizeof key, &fd, 1, MSG_DONTWAIT);
@@ -70,7 +79,8 @@ static void pass_descriptors(const mw_actor_link *link) {
 mw_status mw_requests_take(void *context, void *frame, mw_bytes data, mw_error *err) {
     mw_actor_link *link = context;
     const Pb__Request *request = frame;
-    if (request->kind_case == PB__REQUEST__KIND_PIPE && request->pipe->kind_case == PB__PIPE__KIND_ACCEPT && request->pipe->accept->sharing)
+    if (request->kind_case == PB__REQUEST__KIND_PIPE &&
+        request->pipe->kind_case == PB__PIPE__KIND_ACCEPT && request->pipe->accept->sharing)
         pass_descriptors(link);
     if (!mw_link_is_paused(link) && !link->held.first)
         pause_if_need_be(link, request);
@@ -127,7 +137,8 @@ static mw_status dispatch(mw_request *request, void *message, mw_error *err) {
     return MW_OK;
 }
 
-static mw_status find_named(const mw_caller *caller, const char *name, mw_route **mesh, mw_error *err) {
+static mw_status find_named(const mw_caller *caller, const char *name, mw_route **mesh,
+                            mw_error *err) {
     (void)caller;
     (void)mesh;
     return MW_FAIL(err, MW_UNSUPPORTED, "an actor must address \"%.80s\" by its id", name);
@@ -150,7 +161,8 @@ static mw_status locate(mw_router *router, const Pb__Dial *dial, mw_pipe_end **e
     if (actor && actor->fault.code && strcmp(actor->share->tenant, dial->tenant) == 0)
         return MW_FAIL(err, actor->fault.code, "%s", mw_fault_to_pb(&actor->fault, agent).message);
     if (actor)
-        return mw_pipes_locate_link(actor->link ? actor->link->caller.link : NULL, dial->tenant, end, err);
+        return mw_pipes_locate_link(actor->link ? actor->link->caller.link : NULL, dial->tenant,
+                                    end, err);
     MW_TRY(mw_pipes_locate_host(router, dial, end, err));
     /* The route says that it is here, but it has gone. */
     if (strcmp(((const mw_hop *)(*end)->context)->name, agent->name) == 0)

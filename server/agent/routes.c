@@ -52,7 +52,8 @@ static mw_status fill(mw_agent *agent, mw_route *route, const Pb__Route *given, 
 /* NULL if that fails, and then the mesh looks unknown. */
 static mw_route *create(mw_agent *agent, const Pb__Route *given) {
     mw_route *route = calloc(1, sizeof(copied_route));
-    if (!route || mw_route_add(route, &agent->router, given->mesh, given->info->tenant, NULL) != MW_OK) {
+    if (!route ||
+        mw_route_add(route, &agent->router, given->mesh, given->info->tenant, NULL) != MW_OK) {
         free(route);
         return NULL;
     }
@@ -81,7 +82,8 @@ void mw_routes_take(mw_agent *agent, const Pb__Route *given) {
     if (route && given->info && !route->class.endpoint_count) {
         free(route->class.endpoints);
         route->class.endpoints = NULL;
-        if (mw_class_info_set_endpoints(&route->class, given->info->endpoints, given->info->n_endpoints, NULL) != MW_OK)
+        if (mw_class_info_set_endpoints(&route->class, given->info->endpoints,
+                                        given->info->n_endpoints, NULL) != MW_OK)
             route->class.endpoint_count = 0;
     }
     if (route)

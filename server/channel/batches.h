@@ -5,7 +5,8 @@
 #include "api/vector.h"
 #include "server/channel/lane.h"
 
-/* Writes what fits from `*offset` on. True when the batch is all there, and `*offset` is 0 again. */
+/* Writes what fits from `*offset` on. True when the batch is all there, and `*offset` is 0 again.
+ */
 bool mw_lane_write_batch(mw_lane *lane, const mw_vector *batch, size_t *offset);
 
 /* Adds what has come to `batch`, and gives MW_PEEK_RECORD once that is whole. The caller then

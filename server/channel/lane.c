@@ -42,8 +42,7 @@ static ring *outward(const mw_lane *lane) {
 }
 
 static mw_status map(mw_lane *lane, int memory_fd, mw_error *err) {
-    void *memory =
-        mmap(NULL, MAPPING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
+    void *memory = mmap(NULL, MAPPING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
     if (memory == MAP_FAILED)
         return MW_FAIL_ERRNO(err, "cannot map an actor's lane");
     lane->memory = memory;
@@ -54,8 +53,7 @@ mw_status mw_lane_create(mw_lane *lane, int *memory_fd, mw_error *err) {
     *lane = (mw_lane){.side = MW_SIDE_AGENT, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     *memory_fd = memfd_create("milkweed-channel", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     /* Sealed, because a proc that shrank it would give the agent a SIGBUS. */
-    bool made = lane->bell >= 0 && *memory_fd >= 0 &&
-                ftruncate(*memory_fd, MAPPING_SIZE) == 0 &&
+    bool made = lane->bell >= 0 && *memory_fd >= 0 && ftruncate(*memory_fd, MAPPING_SIZE) == 0 &&
                 fcntl(*memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
     mw_status status =
         made ? map(lane, *memory_fd, err) : MW_FAIL_ERRNO(err, "cannot make an actor's lane");
@@ -190,7 +188,8 @@ void mw_lane_sleep(mw_lane *lane, uint32_t ticket, int64_t deadline) {
 /* If the exchange fails, somebody else has just done the same. */
 static void *claim_sleepers(ring *reader) {
     uint32_t ticket = atomic_load(&reader->reader_sleeps);
-    bool claimed = ticket & 1 && atomic_compare_exchange_strong(&reader->reader_sleeps, &ticket, ticket + 1);
+    bool claimed =
+        ticket & 1 && atomic_compare_exchange_strong(&reader->reader_sleeps, &ticket, ticket + 1);
     return claimed ? (void *)&reader->reader_sleeps : NULL;
 }
 

@@ -1,10 +1,11 @@
 /* A lane between an actor and its agent: two rings of whole records in shared memory. An actor has
- * two lanes, which share a mapping and a bell: one for its mailbox and replies, and one for its link.
+ * two lanes, which share a mapping and a bell: one for its mailbox and replies, and one for its
+ * link.
  *
  * The actor sleeps on a futex, and the agent on an eventfd. Each side wakes the other only if that
  * one has said that it is asleep, so a busy lane makes no system calls. Either side keeps its own
- * positions and trusts nothing in the shared memory. On each side, one thread at a time may read and
- * one may write; any may sleep.
+ * positions and trusts nothing in the shared memory. On each side, one thread at a time may read
+ * and one may write; any may sleep.
  */
 #ifndef MW_SERVER_CHANNEL_LANE_H
 #define MW_SERVER_CHANNEL_LANE_H

@@ -33,8 +33,8 @@ typedef enum mw_record_kind {
 
 #define MW_PAYLOAD_MAX MW_CHUNK_SIZE
 
-/* How many parts an actor may have sent beyond the lane's count of proceeds. A reply whose `credit` is set
- * counts as one, for a part's worth of small replies. */
+/* How many parts an actor may have sent beyond the lane's count of proceeds. A reply whose `credit`
+ * is set counts as one, for a part's worth of small replies. */
 #define MW_PARTS_IN_FLIGHT 16
 
 typedef struct mw_record {

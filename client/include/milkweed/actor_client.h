@@ -33,10 +33,10 @@ MW_API const mw_mesh *mw_actor_get_host(mw_actor *actor);
 /* mw_actor_get_client for the actor that is handling the message. */
 MW_API mw_client *mw_message_get_client(const mw_message *message);
 
-/* Takes the duty to reply, as a one-shot port. The actor goes on to its next message, and may answer
- * later from any thread, or hand the port to another actor in the argument of a call or a cast. The
- * call fails with MW_UNANSWERED when no handle is left and every such message has been handled. If
- * this handler fails first, that is the answer. Under a cast the port leads nowhere. */
+/* Takes the duty to reply, as a one-shot port. The actor goes on to its next message, and may
+ * answer later from any thread, or hand the port to another actor in the argument of a call or a
+ * cast. The call fails with MW_UNANSWERED when no handle is left and every such message has been
+ * handled. If this handler fails first, that is the answer. Under a cast the port leads nowhere. */
 MW_API MW_CHECK mw_status mw_message_take_port(mw_message *message, mw_port **port, mw_error *err);
 
 #ifdef __cplusplus

@@ -33,8 +33,8 @@ typedef enum mw_access {
 MW_API MW_CHECK mw_status mw_buffer_export(mw_client *client, void *data, size_t size,
                                            mw_access access, mw_buffer **buffer, mw_error *err);
 
-/* Exports new, zeroed host memory, which lasts as long as the buffer. Actors on the same host map it,
- * so that a transfer is one copy and does not involve the owner's proc. */
+/* Exports new, zeroed host memory, which lasts as long as the buffer. Actors on the same host map
+ * it, so that a transfer is one copy and does not involve the owner's proc. */
 MW_API MW_CHECK mw_status mw_buffer_allocate(mw_client *client, size_t size, mw_access access,
                                              mw_buffer **buffer, mw_error *err);
 
@@ -53,7 +53,8 @@ MW_API const char *mw_buffer_get_transport(const mw_buffer *buffer);
 
 /* These copy `size` bytes from or to `offset` in the buffer. The caller's memory must stay valid
  * until the future ends or the handle is destroyed. One handle's transfers take effect in order. */
-MW_API MW_CHECK mw_future *mw_buffer_read(mw_buffer *buffer, size_t offset, void *into, size_t size);
+MW_API MW_CHECK mw_future *mw_buffer_read(mw_buffer *buffer, size_t offset, void *into,
+                                          size_t size);
 MW_API MW_CHECK mw_future *mw_buffer_write(mw_buffer *buffer, size_t offset, const void *from,
                                            size_t size);
 

@@ -47,10 +47,11 @@ MW_API MW_CHECK mw_status mw_port_send(mw_port *port, mw_error *err, const char 
 MW_API MW_CHECK mw_status mw_port_fail(mw_port *port, const mw_error *failure, mw_error *err);
 MW_API void mw_port_destroy(mw_port *port);
 
-/* Waits for the next value, for the caller to destroy, and gives the own rank of the actor that sent
- * it, or MW_NO_RANK for a client. `rank` may be NULL. In a value's place there may be a sender's
- * error, also if that sender has died with a handle open; the channel goes on. MW_TIMEOUT with no
- * rank says that nothing came in time, and MW_STOPPED that a one-shot channel has been emptied. */
+/* Waits for the next value, for the caller to destroy, and gives the own rank of the actor that
+ * sent it, or MW_NO_RANK for a client. `rank` may be NULL. In a value's place there may be a
+ * sender's error, also if that sender has died with a handle open; the channel goes on. MW_TIMEOUT
+ * with no rank says that nothing came in time, and MW_STOPPED that a one-shot channel has been
+ * emptied. */
 MW_API MW_CHECK mw_status mw_receiver_take(mw_receiver *receiver, double timeout, mw_value **value,
                                            uint32_t *rank, mw_error *err);
 
