@@ -1,9 +1,12 @@
 /* The messages that an actor has taken off its channel and not yet handled. It does no I/O.
  *
- * A message takes its place when its first record comes, and holds it until its chunks are there.
- * Credit is held back while its sender has a whole message waiting, which is what slows a fast
- * sender. It goes back at once while the sender's oldest message is unfinished, since nothing else
- * could finish that one.
+ * A message is ready once it is whole and its sender's earlier ones are ready, and messages are
+ * handled in the order in which they became so. An unfinished one therefore holds up its own sender
+ * alone. If it held up others, two senders whose messages came in opposite orders at two actors
+ * would each wait for credit that is behind the other.
+ *
+ * Credit is held back while its sender has a ready message, which is what slows a fast sender.
+ * Otherwise it goes back at once, since nothing else could finish the sender's oldest message.
  */
 #ifndef MW_SERVER_PROC_MAILBOX_H
 #define MW_SERVER_PROC_MAILBOX_H
@@ -25,8 +28,8 @@ typedef struct mw_letter {
 } mw_letter;
 
 typedef struct mw_mailbox {
-    mw_letter *letters;
-    mw_letter *unfinished;
+    mw_letter *ready, *waiting;
+    mw_letter *unfinished; /* some of those that are waiting */
     void (*give_credit)(void *context, uint64_t sender, uint64_t credit);
     void *context;
 } mw_mailbox;
@@ -41,7 +44,7 @@ void mw_mailbox_abandon(mw_mailbox *mailbox, const uint64_t *sender);
 /* Drops a message if it is here. */
 void mw_mailbox_withdraw(mw_mailbox *mailbox, uint64_t sender, uint64_t sequence);
 
-/* The oldest message if it is whole, else NULL. */
+/* The next ready message, or NULL. */
 mw_letter *mw_mailbox_take(mw_mailbox *mailbox);
 void mw_letter_destroy(mw_letter *letter);
 void mw_mailbox_clear(mw_mailbox *mailbox);

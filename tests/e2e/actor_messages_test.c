@@ -234,6 +234,20 @@ static void an_actors_calls_fail_with_a_crash_or_a_lost_host(void **state) {
     cluster_stop(self);
 }
 
+/* Each host gets its own senders' messages first, so the two testers see opposite orders. */
+static void large_multicasts_of_several_senders_do_not_wait_for_each_other(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_mesh *couriers = spawn_couriers(client, "host=2,gpu=2", NULL);
+    mw_mesh *testers = spawn_class(client, "host=2", "tester");
+    mw_call_options least = {.size = sizeof least, .reducer = MW_REDUCE_MIN};
+    SUCCEEDS(mw_await(mw_call(couriers, "burst", "{to: M, count: i, size: i, patience: f}", testers,
+                              16, 12 << 20, 20.0),
+                      &err));
+    assert_int_equal(await_int(mw_call_with(testers, "count", &least, "")), 4 * 16);
+    dismiss(testers);
+    dismiss(couriers);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_actor_calls_a_mesh_across_hosts),
@@ -247,6 +261,7 @@ int main(void) {
         cmocka_unit_test(an_actor_drives_tensors),
         cmocka_unit_test(actors_reach_each_other_while_the_service_stands_still),
         cmocka_unit_test(an_actors_calls_fail_with_a_crash_or_a_lost_host),
+        cmocka_unit_test(large_multicasts_of_several_senders_do_not_wait_for_each_other),
     };
     return cmocka_run_group_tests(tests, cluster_set_up, cluster_tear_down);
 }

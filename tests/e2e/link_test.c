@@ -42,20 +42,24 @@ static void a_link_that_ignores_its_credit_is_ended_with_no_gap_left(void **stat
     mw_vector_clear(&out.argument);
 }
 
-static void an_unfinished_message_holds_the_mailbox_until_its_link_ends(void **state) {
+static void an_unfinished_message_holds_up_only_its_own_sender(void **state) {
     letter out;
     rpc *link = rpc_open(*state, "alice", MESH("Link"));
     address(&out, "host=1", "quit");
     send_on_link(link, 1, PB__REQUEST__KIND_CAST, &out.cast, MW_MIB);
-    for (uint64_t acknowledged = 0; !acknowledged;) {
+    address(&out, "host=1", "step");
+    enclose_step(&out, 0, 0);
+    send_on_link(link, 2, PB__REQUEST__KIND_CAST, &out.cast, 0);
+    mw_vector_clear(&out.argument);
+    for (uint64_t acknowledged = 0; acknowledged < 2;) {
         const Pb__LinkResponse *batch = rpc_receive(link, &pb__link_response__descriptor);
         REQUIRE(batch);
         acknowledged = batch->responses[batch->n_responses - 1]->acknowledged;
     }
-    mw_future *behind = mw_call(second, "count", "");
-    FAILS(MW_TIMEOUT, "", mw_future_wait(behind, 0.05, &err));
+    assert_int_equal(await_int(mw_call(second, "count", "")), 0);
     rpc_abandon(link);
-    assert_int_equal(await_int(behind), 0);
+    while (await_int(mw_call(second, "count", "")) != 1)
+        continue;
 }
 
 static void a_reader_that_leaves_frees_an_actor_in_a_large_reply(void **state) {
@@ -136,7 +140,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_SUBJECT(a_link_drops_repeats_and_acknowledges),
         WITH_SUBJECT(a_link_that_ignores_its_credit_is_ended_with_no_gap_left),
-        WITH_SUBJECT(an_unfinished_message_holds_the_mailbox_until_its_link_ends),
+        WITH_SUBJECT(an_unfinished_message_holds_up_only_its_own_sender),
         WITH_SUBJECT(a_reader_that_leaves_frees_an_actor_in_a_large_reply),
         WITH_SUBJECT(small_replies_are_paced_by_their_reader_too),
         WITH_SUBJECT(short_links_cannot_fill_a_mailbox_without_bound),

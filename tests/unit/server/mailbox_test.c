@@ -90,7 +90,7 @@ static void a_stalled_actor_stops_a_sender_within_a_window_of_its_first_message(
         int records = 0;
         while (try_send(&mailbox, 0, 0))
             records++;
-        assert_int_equal(records, mailbox.letters->head.total - 1 + WINDOW);
+        assert_int_equal(records, mailbox.ready->head.total - 1 + WINDOW);
         mw_mailbox_clear(&mailbox);
     }
 }
@@ -111,11 +111,34 @@ static void chunks_past_a_messages_size_are_not_stored(void **state) {
     mw_letter_destroy(letter);
 }
 
+/* So two actors that get the same records agree, however far each has read ahead. */
+static void messages_are_handled_in_the_order_in_which_they_became_ready(void **state) {
+    (void)state;
+    static const mw_record records[] = {
+        {.kind = MW_RECORD_CAST, .sender = 1, .sequence = 1, .total = 1},
+        {.kind = MW_RECORD_CAST, .sender = 1, .sequence = 2},
+        {.kind = MW_RECORD_CAST, .sender = 2, .sequence = 3},
+        {.kind = MW_RECORD_CHUNK, .sender = 1, .sequence = 1, .size = 1},
+        {.kind = MW_RECORD_CAST, .sender = 2, .sequence = 4},
+    };
+    static const uint64_t order[] = {3, 1, 2, 4};
+    mw_mailbox mailbox = {0};
+    uint8_t *payload;
+    for (size_t i = 0; i < sizeof records / sizeof *records; i++)
+        assert_true(mw_mailbox_add(&mailbox, &records[i], &payload));
+    for (size_t i = 0; i < sizeof order / sizeof *order; i++) {
+        mw_letter *letter = mw_mailbox_take(&mailbox);
+        REQUIRE(letter && letter->head.sequence == order[i]);
+        mw_letter_destroy(letter);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_schedule_deadlocks_or_reorders),
         cmocka_unit_test(a_stalled_actor_stops_a_sender_within_a_window_of_its_first_message),
         cmocka_unit_test(chunks_past_a_messages_size_are_not_stored),
+        cmocka_unit_test(messages_are_handled_in_the_order_in_which_they_became_ready),
     };
     seed_random();
     return cmocka_run_group_tests(tests, NULL, NULL);
