@@ -9,6 +9,7 @@ enum {
     OPTION_CLASS = 0x100,
     OPTION_MODULE,
     OPTION_SHAPE,
+    OPTION_BESIDE,
     OPTION_DEVICE,
     OPTION_INIT,
     OPTION_ENV,
@@ -23,6 +24,8 @@ static const struct argp_option options[] = {
      0},
     {"module", OPTION_MODULE, "FILE", 0, "The shared object that has the class", 0},
     {"shape", OPTION_SHAPE, "SHAPE", 0, "As in host=2,gpu=2 (default: one proc)", 0},
+    {"beside", OPTION_BESIDE, "MESH", 0,
+     "Put the procs on that mesh's hosts; --shape is then each host's", 0},
     {"device", OPTION_DEVICE, "DEVICE", 0, "cpu (the default), or cuda for a GPU a proc", 0},
     {"init", OPTION_INIT, "JSON", 0, "The argument of each actor's init, or @FILE", 0},
     {"env", OPTION_ENV, "NAME[=VALUE]", 0,
@@ -39,7 +42,7 @@ struct request {
     cli_operands operands;
     const char *class_name;
     const char *module;
-    const char *shape;
+    const char *shape, *beside;
     mw_device device;
     mw_value *init;
     const char **environment; /* has room for every argument */
@@ -72,6 +75,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
         return 0;
     case OPTION_SHAPE:
         request->shape = arg;
+        return 0;
+    case OPTION_BESIDE:
+        request->beside = arg;
         return 0;
     case OPTION_DEVICE:
         request->device = cli_parse_choice(state, "--device", arg, devices);
@@ -106,18 +112,24 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
 
 static mw_status spawn(mw_client *client, const void *input, mw_error *err) {
     const struct request *request = input;
+    mw_mesh *beside = NULL;
+    if (request->beside)
+        MW_TRY(cli_find(client, request->beside, NULL, &beside, err));
     mw_spawn_options how = {.size = sizeof how,
                             .name = request->operands.values[0],
                             .detached = true,
                             .device = request->device,
                             .module = request->module,
                             .init = request->init,
+                            .beside = beside,
                             .environment = request->environment,
                             .rank_variables = request->rank_variables,
                             .setup = request->setup,
                             .setup_module = request->setup_module,
                             .workdir = request->workdir};
-    return mw_await(mw_spawn(client, request->shape, request->class_name, &how), err);
+    mw_status status = mw_await(mw_spawn(client, request->shape, request->class_name, &how), err);
+    mw_mesh_destroy(beside);
+    return status;
 }
 
 int cli_spawn(cli_globals *globals, int argc, char **argv) {

@@ -1,28 +1,17 @@
 #include "metrics.h"
 
-#include <libgen.h>
-#include <limits.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
+#include "../module_path.h"
 
-static mw_status find_module(char path[PATH_MAX], mw_error *err) {
-    char program[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", program, sizeof program - 1) < 0 ||
-        snprintf(path, PATH_MAX, "%s/../lib/milkweed/examples/scorer.so", dirname(program)) >=
-            PATH_MAX)
-        return MW_FAIL(err, MW_IO_ERROR, "cannot find this program's folder");
-    return MW_OK;
-}
+#include <string.h>
 
 static mw_status spawn_scorers(const mw_mesh *procs, const dataset *test, mw_mesh **scorers,
                                mw_error *err) {
     char module[PATH_MAX];
     mw_array labels = dataset_column(test, test->labels);
     mw_value *init;
-    MW_TRY(find_module(module, err));
     MW_TRY(mw_value_create(&init, err, "T", &labels));
-    mw_spawn_options options = {.size = sizeof options, .module = module, .init = init};
+    mw_spawn_options options = {
+        .size = sizeof options, .module = module_path("scorer", module), .init = init};
     mw_status status = mw_await_mesh(mw_spawn_actors(procs, "scorer", &options), scorers, err);
     mw_value_destroy(init);
     return status;
