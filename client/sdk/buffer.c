@@ -81,6 +81,7 @@ mw_status mw_buffer_allocate(mw_client *client, size_t size, mw_access access, m
     MW_TRY(create(client, size, access, buffer, err));
     mw_export *export = &(*buffer)->export;
     mw_status status = mw_memory_create_shared(size, &export->memory, &export->fd, err);
+    export->sealed = status == MW_OK && mw_memory_seal(export->fd, export->writable);
     return keep_if_good(buffer, status == MW_OK ? publish(*buffer, err) : status);
 }
 
@@ -112,6 +113,8 @@ static void on_closed(mw_pipe *pipe) {
 }
 
 static void keep_offers(mw_buffer *buffer, const Pb__Accept *accept) {
+    buffer->attachment.size = accept->size;
+    buffer->attachment.writable = accept->writable;
     pb__accept__init(&buffer->accept);
     buffer->accept.sharing = accept->sharing;
     buffer->accept.cuda_offset = accept->cuda_offset;
@@ -175,8 +178,7 @@ mw_status mw_buffer_open(mw_client *client, const mw_value *reference, mw_buffer
     *buffer = NULL;
     mw_status status = mw_reference_read(reference, MW_BUFFER, &arena, &read, err);
     if (status == MW_OK)
-        status =
-            create(client, read->size, read->writable ? MW_READ_WRITE : MW_READ_ONLY, buffer, err);
+        status = create(client, 0, MW_READ_ONLY, buffer, err);
     if (status == MW_OK)
         (*buffer)->address = mw_pipe_copy_address(read->address);
     mw_arena_clear(&arena);

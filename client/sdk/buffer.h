@@ -17,11 +17,11 @@ typedef struct mw_export {
     mw_client *client;
     mw_memory memory;
     int fd; /* -1 unless the memory was allocated here */
-    bool writable;
+    bool sealed, writable;
     struct mw_servant *servants; /* one for each handle that is open elsewhere */
 } mw_export;
 
-/* export.c. Without the lock. Opening takes one whose memory, `fd` and `writable` are set. */
+/* export.c. Without the lock. Opening takes one whose memory and flags are set, and `fd`. */
 MW_CHECK mw_status mw_export_open(mw_export *self, mw_client *client, Pb__Address *address,
                                   mw_error *err);
 void mw_export_close(mw_export *self);

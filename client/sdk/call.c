@@ -22,6 +22,8 @@ typedef struct progress {
     mw_value_mesh *values; /* the future's */
     uint32_t count;
     bool has_one_value;
+    uint32_t own;         /* the message rank of the client's actor, if the future needs that */
+    uint32_t inspected;   /* the arrivals that are known not to be its */
     assembly *assemblies; /* by rank; made on the first part */
 } progress;
 
@@ -84,6 +86,18 @@ static mw_status conclude(mw_future *future, mw_error *err) {
     return MW_OK;
 }
 
+/* An actor may wait in one handler for a call that it sent in an earlier one, and has answered. */
+static void notice_own_reply(mw_future *future) {
+    progress *self = future->progress;
+    while (future->needs_own_actor) {
+        uint32_t rank = mw_value_mesh_arrival(self->values, self->inspected);
+        if (rank == MW_NO_RANK)
+            return;
+        future->needs_own_actor = rank != self->own;
+        self->inspected++;
+    }
+}
+
 mw_status mw_call_read_response(mw_future *future, const Pb__Response *response, mw_bytes data,
                                 mw_error *err) {
     progress *self = future->progress;
@@ -91,11 +105,23 @@ mw_status mw_call_read_response(mw_future *future, const Pb__Response *response,
         MW_TRY(take_replies(self, response->call, err));
     else if (response->kind_case == PB__RESPONSE__KIND_PART)
         MW_TRY(take_part(self, response->part, data, err));
+    notice_own_reply(future);
     if (!response->last)
         return MW_OK;
     if (!mw_value_mesh_full(self->values))
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service ended a call with replies missing");
     return conclude(future, err);
+}
+
+/* The message rank of the client's actor, or MW_NO_RANK if it is not among those. */
+static uint32_t find_own_actor(const mw_mesh *actors) {
+    const mw_home *home = actors->whole->client->home;
+    uint32_t rank;
+    uint32_t index;
+    bool found = home && home->mesh == actors->whole->id &&
+                 mw_region_next(&actors->shape.region, home->rank, &rank, &index) &&
+                 rank == home->rank;
+    return found ? index : MW_NO_RANK;
 }
 
 mw_status mw_call_prepare(mw_future *future, const mw_mesh *actors, mw_reducer reducer,
@@ -105,18 +131,14 @@ mw_status mw_call_prepare(mw_future *future, const mw_mesh *actors, mw_reducer r
     if (!self)
         return MW_FAIL_MEMORY(err);
     future->values = mw_value_mesh_create(actors);
-    *self = (progress){future->values, count, count == 1 || reducer, NULL};
+    future->reduced = reducer != MW_REDUCE_NONE;
+    *self = (progress){.values = future->values,
+                       .count = count,
+                       .has_one_value = count == 1 || reducer,
+                       .own = find_own_actor(actors)};
     future->progress = self;
     future->free_progress = free_progress;
     return self->values ? MW_OK : MW_FAIL_MEMORY(err);
-}
-
-static bool includes_own_actor(const mw_mesh *actors) {
-    const mw_home *home = actors->whole->client->home;
-    uint32_t rank;
-    uint32_t index;
-    return home && home->mesh == actors->whole->id &&
-           mw_region_next(&actors->shape.region, home->rank, &rank, &index) && rank == home->rank;
 }
 
 static mw_status check_keep(const mw_call_options *options, mw_error *err) {
@@ -132,12 +154,15 @@ mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
     mw_error err;
     if (!future)
         return NULL;
-    future->needs_own_actor = includes_own_actor(actors);
+    future->needs_own_actor = !options->keep && find_own_actor(actors) != MW_NO_RANK;
+    /* Its host would hold the others' replies for the actor's own. */
+    mw_call_options sent = *options;
+    sent.eager |= future->needs_own_actor;
     future->timeout = options->timeout;
     future->deadline = options->timeout > 0 ? mw_deadline(options->timeout) : MW_NEVER;
     if ((options->keep ? check_keep(options, &err)
                        : mw_call_prepare(future, actors, options->reducer, &err)) != MW_OK ||
-        mw_message_send(actors, endpoint, options, future, &err, format, arguments) != MW_OK)
+        mw_message_send(actors, endpoint, &sent, future, &err, format, arguments) != MW_OK)
         mw_future_finish(future, err.code, err.message);
     return future;
 }

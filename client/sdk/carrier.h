@@ -23,8 +23,11 @@ mw_memory mw_memory_describe(const mw_home *home, const void *data, size_t size)
 MW_CHECK mw_status mw_memory_copy(const mw_memory *to, size_t to_offset, const mw_memory *from,
                                   size_t from_offset, size_t size, mw_error *err);
 
-/* Host memory that another process can map by `*fd`. */
+/* Host memory that another process can map by `*fd`, once that is sealed. */
 MW_CHECK mw_status mw_memory_create_shared(size_t size, mw_memory *memory, int *fd, mw_error *err);
+/* Fixes its size and, unless `writable`, lets only the mappings that exist write to it. Linux can
+ * do the latter since 5.1. */
+MW_CHECK bool mw_memory_seal(int fd, bool writable);
 /* Maps the descriptor that came for that pipe. False if none did. */
 bool mw_memory_map_given(const mw_home *home, mw_pipe_key key, size_t size, bool writable,
                          mw_memory *memory);
@@ -36,7 +39,7 @@ typedef struct mw_offering {
     const Pb__Whereabouts *holder;
     mw_pipe_key key;
     const mw_memory *memory;
-    int fd; /* of the memory, or -1 */
+    int fd; /* of the memory, sealed for the access that holders have; or -1 */
     Pb__Accept accept;
     uint8_t handle[MW_DEVICE_HANDLE_SIZE]; /* room for `accept` to point into */
 } mw_offering;

@@ -75,7 +75,7 @@ static void make_offers(mw_servant *self, mw_offering *offering) {
     if (offering->accept.sharing || strcmp(offering->holder->host, home->host) != 0 ||
         mw_memory_create_shared(MW_STAGE_SIZE, &self->stage, &fd, NULL) != MW_OK)
         return;
-    if (home->give_descriptor(offering->key, fd))
+    if (mw_memory_seal(fd, true) && home->give_descriptor(offering->key, fd))
         offering->accept.sharing = PB__SHARING__SHARING_STAGE;
     close(fd);
 }
@@ -83,8 +83,14 @@ static void make_offers(mw_servant *self, mw_offering *offering) {
 static mw_status on_dial(mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial, mw_error *err) {
     static const mw_pipe_handler handler = {on_frame, on_closed};
     mw_export *export = (mw_export *)inlet;
-    mw_offering offering = {export->client->home, dial->actor,      key, &export->memory,
-                            export->fd,           PB__ACCEPT__INIT, {0}};
+    mw_offering offering = {.home = export->client->home,
+                            .holder = dial->actor,
+                            .key = key,
+                            .memory = &export->memory,
+                            .fd = export->sealed ? export->fd : -1,
+                            .accept = PB__ACCEPT__INIT};
+    offering.accept.size = export->memory.size;
+    offering.accept.writable = export->writable;
     mw_servant *self = calloc(1, sizeof *self);
     if (!self)
         return MW_FAIL_MEMORY(err);

@@ -146,11 +146,12 @@ static bool has_next(const mw_client *client, const void *context) {
            mw_value_mesh_arrival(call->values, call->replies_taken) != MW_NO_RANK;
 }
 
-/* The reply that is missing last is the actor's own. */
+/* Whether the next reply is there, or is one that needs the actor's own. */
 static bool has_next_or_last(const mw_client *client, const void *context) {
     const mw_future *call = context;
+    size_t count = mw_shape_count(mw_value_mesh_get_shape(call->values));
     return has_next(client, call) ||
-           call->replies_taken + 1 == mw_shape_count(mw_value_mesh_get_shape(call->values));
+           (call->needs_own_actor && (call->reduced || call->replies_taken + 1 == count));
 }
 
 mw_status mw_future_next(mw_future *call, double timeout, uint32_t *rank, const mw_value **reply,

@@ -30,7 +30,8 @@ struct mw_future {
     mw_value_mesh *values;
     mw_mesh *mesh;
 
-    bool needs_own_actor; /* it cannot end while the client's actor waits for it */
+    atomic_bool needs_own_actor; /* it cannot end while the client's actor waits for it */
+    bool reduced;                /* its replies come together or not at all */
     mw_watcher *watchers;
     int fd;
 

@@ -34,14 +34,19 @@ static bool map(int fd, size_t size, bool writable, mw_memory *memory) {
 
 mw_status mw_memory_create_shared(size_t size, mw_memory *memory, int *fd, mw_error *err) {
     *fd = memfd_create("milkweed-buffer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (*fd >= 0 && ftruncate(*fd, (off_t)size) == 0 &&
-        fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0 && map(*fd, size, true, memory))
+    if (*fd >= 0 && ftruncate(*fd, (off_t)size) == 0 && map(*fd, size, true, memory))
         return MW_OK;
     mw_error_set_errno(err, "cannot make %zu bytes of shared memory", size);
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
     return MW_IO_ERROR;
+}
+
+bool mw_memory_seal(int fd, bool writable) {
+    return fcntl(fd, F_ADD_SEALS,
+                 F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL |
+                     (writable ? 0 : F_SEAL_FUTURE_WRITE)) == 0;
 }
 
 bool mw_memory_map_given(const mw_home *home, mw_pipe_key key, size_t size, bool writable,

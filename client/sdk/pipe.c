@@ -113,17 +113,33 @@ mw_status mw_pipe_dial(mw_pipe *pipe, mw_client *client, const Pb__Address *addr
     mw_pipe_send(pipe, &frame, (mw_bytes){0});
     if (!mw_session_wait(client, is_answered, pipe, mw_deadline(client->patience))) {
         mw_pipe_close(pipe, &(mw_error){MW_STOPPED, "it was given up"});
-        mw_error_set(&pipe->closed, MW_TIMEOUT, "its owner has not answered in %g seconds",
+        mw_error_set(&pipe->closed, pipe->deferred ? MW_MAILBOX_FULL : MW_TIMEOUT, "%s %g seconds",
+                     pipe->deferred ? "its channel has been full for"
+                                    : "its owner has not answered in",
                      client->patience);
     }
     return pipe->open ? MW_OK : MW_FAIL(err, pipe->closed.code, "%s", pipe->closed.message);
 }
 
+void mw_pipe_admit(mw_pipe *pipe, Pb__Accept *accept) {
+    Pb__Pipe frame = mw_pipe_begin(pipe, PB__PIPE__KIND_ACCEPT);
+    frame.accept = accept;
+    pipe->accepted = true;
+    mw_pipe_send(pipe, &frame, (mw_bytes){0});
+}
+
 mw_status mw_pipe_accept(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
                          const mw_pipe_handler *handler, Pb__Accept *accept, mw_error *err) {
     MW_TRY(add(pipe, client, key, true, handler, err));
-    Pb__Pipe frame = mw_pipe_begin(pipe, PB__PIPE__KIND_ACCEPT);
-    frame.accept = accept;
+    mw_pipe_admit(pipe, accept);
+    return MW_OK;
+}
+
+mw_status mw_pipe_defer(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
+                        const mw_pipe_handler *handler, mw_error *err) {
+    MW_TRY(add(pipe, client, key, true, handler, err));
+    Pb__Pipe frame = mw_pipe_begin(pipe, PB__PIPE__KIND_FULL);
+    frame.full = true;
     mw_pipe_send(pipe, &frame, (mw_bytes){0});
     return MW_OK;
 }
@@ -183,6 +199,18 @@ static void on_dial(mw_client *client, mw_pipe_key key, const Pb__Dial *dial) {
         transmit_error(client, mw_pipe_frame(key, true, PB__PIPE__KIND_CLOSE), &err);
 }
 
+static mw_status take_frame(mw_pipe *pipe, const Pb__Pipe *frame, mw_bytes data, mw_error *err) {
+    bool awaits_answer = !pipe->accepted && !pipe->id.acceptor;
+    if (awaits_answer && frame->kind_case == PB__PIPE__KIND_FULL) {
+        pipe->deferred = true;
+        return MW_OK;
+    }
+    pipe->accepted |= awaits_answer && frame->kind_case == PB__PIPE__KIND_ACCEPT;
+    if (!pipe->accepted)
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "a frame came before the pipe was accepted");
+    return pipe->handler->frame ? pipe->handler->frame(pipe, frame, data, err) : MW_OK;
+}
+
 void mw_pipes_receive(mw_client *client, const Pb__Pipe *frame, mw_bytes data) {
     uint64_t id[] = {frame->opener, frame->number, !frame->back};
     mw_pipe *pipe;
@@ -196,9 +224,7 @@ void mw_pipes_receive(mw_client *client, const Pb__Pipe *frame, mw_bytes data) {
         end(pipe, &err);
     } else if (frame->kind_case == PB__PIPE__KIND_CREDIT) {
         pipe->owed -= frame->credit < pipe->owed ? frame->credit : pipe->owed;
-    } else {
-        pipe->accepted = true;
-        if (pipe->handler->frame && pipe->handler->frame(pipe, frame, data, &err) != MW_OK)
-            mw_pipe_close(pipe, &err);
+    } else if (take_frame(pipe, frame, data, &err) != MW_OK) {
+        mw_pipe_close(pipe, &err);
     }
 }

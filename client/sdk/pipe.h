@@ -25,6 +25,7 @@ struct mw_pipe {
     mw_client *client;
     const mw_pipe_handler *handler;
     bool open, accepted;
+    bool deferred; /* the other end has said that it is full */
     uint64_t owed, uncredited;
     mw_error closed; /* why it is not open */
 };
@@ -35,6 +36,11 @@ MW_CHECK mw_status mw_pipe_dial(mw_pipe *pipe, mw_client *client, const Pb__Addr
 MW_CHECK mw_status mw_pipe_accept(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
                                   const mw_pipe_handler *handler, Pb__Accept *accept,
                                   mw_error *err);
+
+/* Takes a pipe without accepting it, and tells the other end to wait for mw_pipe_admit. */
+MW_CHECK mw_status mw_pipe_defer(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
+                                 const mw_pipe_handler *handler, mw_error *err);
+void mw_pipe_admit(mw_pipe *pipe, Pb__Accept *accept);
 
 /* A frame for mw_pipe_send, which neither waits nor fails: a closed pipe drops it. */
 Pb__Pipe mw_pipe_begin(const mw_pipe *pipe, Pb__Pipe__KindCase kind);
@@ -51,7 +57,7 @@ void mw_pipe_close(mw_pipe *pipe, const mw_error *cause);
 typedef struct mw_inlet {
     uint64_t number;
     UT_hash_handle hh;
-    /* Accepts the pipe, or fails. */
+    /* Accepts or defers the pipe, or fails. */
     mw_status (*dialled)(struct mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial,
                          mw_error *err);
     void (*orphaned)(struct mw_inlet *inlet); /* optional: the client has closed */

@@ -14,8 +14,9 @@ struct mw_port {
     mw_reply *reply; /* if it was taken from a message; it then needs no address and no pipe */
     Pb__Address address;
 
-    pthread_mutex_t sending; /* keeps a value's pieces together, and guards `used` */
+    pthread_mutex_t sending; /* keeps a value's pieces together, and guards the next two */
     bool used;
+    bool dialled; /* with success */
     mw_pipe pipe; /* the one that came with the channel dials when it first sends */
 };
 
@@ -104,6 +105,7 @@ static mw_status dial(mw_port *port, mw_error *err) {
     mw_session_lock(port->client);
     mw_status status = mw_pipe_dial(&port->pipe, port->client, &port->address, &handler, &cause);
     mw_session_unlock(port->client);
+    port->dialled = status == MW_OK;
     return status == MW_OK ? MW_OK
                            : MW_FAIL(err, status, "cannot open the port: %s", cause.message);
 }
@@ -159,7 +161,7 @@ static mw_status send_on_pipe(mw_port *port, const mw_value *value, const mw_err
     sending out = {port, failure, value ? value->encoded_size : 0, false};
     if (port->used && port->kind != PB__PORT_KIND__PORT_KIND_UNSPECIFIED)
         return MW_FAIL(err, MW_STOPPED, "the one-shot port has been used");
-    if (!port->pipe.client)
+    if (!port->dialled)
         MW_TRY(dial(port, err));
     if (value && out.size <= sizeof small)
         mw_value_encode(value, small);

@@ -1,5 +1,8 @@
 /* A channel's receiving end. As in a mailbox, a sender's credit is held back while it has a whole
- * value waiting, and goes back at once for the pieces of one that has nothing before it. */
+ * value waiting, and goes back at once for the pieces of one that has nothing before it.
+ *
+ * That bounds a handle, and not the number of handles. So a channel that is full also accepts no
+ * new one, and gives no credit for a value that is coming in. */
 #include "client/sdk/receiver.h"
 
 #include "api/clock.h"
@@ -8,6 +11,8 @@
 #include "api/value_codec.h"
 
 #include <stdlib.h>
+
+#define HELD_MAX (8 * MW_WINDOW)
 
 /* It outlives its pipe while it has arrivals waiting. */
 typedef struct mw_feed {
@@ -23,7 +28,7 @@ typedef struct mw_feed {
 
 typedef struct mw_arrival {
     mw_feed *feed;
-    uint64_t credit;
+    uint64_t credit, size;
     mw_blob *blob; /* NULL for an error */
     mw_status code;
     bool lost;
@@ -49,6 +54,15 @@ static void announce(mw_receiver *receiver) {
         receiver->changed(receiver->context);
 }
 
+static bool is_full(const mw_receiver *receiver) {
+    return receiver->held >= HELD_MAX;
+}
+
+static void hold(mw_receiver *receiver, uint64_t size) {
+    receiver->held += size;
+    receiver->stalled |= is_full(receiver);
+}
+
 static void shut(mw_receiver *receiver) {
     mw_inlet_close(&receiver->inlet, receiver->client);
     while (receiver->feeds)
@@ -69,6 +83,8 @@ static mw_status add_arrival(mw_feed *feed, const mw_error *failure, bool lost, 
     } else {
         arrival->blob = feed->blob;
     }
+    arrival->size = sizeof *arrival + (failure ? text : sizeof(mw_blob) + feed->received);
+    hold(feed->receiver, arrival->size);
     feed->blob = NULL;
     feed->received = feed->credit = 0;
     feed->waiting++;
@@ -89,7 +105,7 @@ static mw_status add_piece(mw_feed *feed, uint64_t size, mw_bytes data, mw_error
 }
 
 static void release_credit(mw_feed *feed) {
-    if (feed->waiting)
+    if (feed->waiting || is_full(feed->receiver))
         return;
     mw_pipe_credit(&feed->pipe, feed->credit);
     feed->credit = 0;
@@ -120,7 +136,7 @@ static mw_status on_frame(mw_pipe *pipe, const Pb__Pipe *frame, mw_bytes data, m
 static void on_closed(mw_pipe *pipe) {
     mw_feed *feed = (mw_feed *)pipe;
     mw_receiver *receiver = feed->receiver;
-    bool news = receiver->inlet.number && !receiver->client->closed.code &&
+    bool news = pipe->accepted && receiver->inlet.number && !receiver->client->closed.code &&
                 (pipe->closed.code != MW_STOPPED || feed->blob);
     mw_error loss;
     mw_error_set(&loss, pipe->closed.code, "a holder of the port has gone: %s",
@@ -128,7 +144,9 @@ static void on_closed(mw_pipe *pipe) {
     DL_DELETE(receiver->feeds, feed);
     if (!news || add_arrival(feed, &loss, true, NULL) != MW_OK)
         mw_blob_destroy(feed->blob);
-    if (!feed->waiting)
+    if (feed->waiting)
+        hold(receiver, sizeof *feed);
+    else
         free(feed);
     announce(receiver);
 }
@@ -142,7 +160,10 @@ static mw_status on_dial(mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial,
         return MW_FAIL_MEMORY(err);
     feed->receiver = receiver;
     feed->rank = dial->actor ? dial->actor->rank : MW_NO_RANK;
-    mw_status status = mw_pipe_accept(&feed->pipe, receiver->client, key, &handler, &accept, err);
+    mw_status status =
+        is_full(receiver)
+            ? mw_pipe_defer(&feed->pipe, receiver->client, key, &handler, err)
+            : mw_pipe_accept(&feed->pipe, receiver->client, key, &handler, &accept, err);
     if (status == MW_OK)
         DL_APPEND(receiver->feeds, feed);
     else
@@ -161,17 +182,32 @@ mw_status mw_receiver_open(mw_receiver *receiver, mw_client *client, mw_error *e
     return mw_inlet_open(&receiver->inlet, client, &receiver->address, err);
 }
 
+static void resume(mw_receiver *receiver) {
+    Pb__Accept accept = PB__ACCEPT__INIT;
+    receiver->stalled = false;
+    for (mw_feed *feed = receiver->feeds; feed; feed = feed->next)
+        if (feed->pipe.accepted)
+            release_credit(feed);
+        else
+            mw_pipe_admit(&feed->pipe, &accept);
+}
+
 static void remove_arrival(mw_receiver *receiver) {
     mw_arrival *arrival = receiver->arrivals;
     mw_feed *feed = arrival->feed;
     DL_DELETE(receiver->arrivals, arrival);
     feed->waiting--;
+    receiver->held -= arrival->size;
     mw_pipe_credit(&feed->pipe, arrival->credit);
     release_credit(feed);
-    if (!feed->pipe.open && !feed->waiting)
+    if (!feed->pipe.open && !feed->waiting) {
+        receiver->held -= sizeof *feed;
         free(feed);
+    }
     mw_blob_destroy(arrival->blob);
     free(arrival);
+    if (receiver->stalled && !is_full(receiver))
+        resume(receiver);
 }
 
 mw_status mw_receiver_pop(mw_receiver *receiver, mw_value **value, uint32_t *rank, bool *lost,

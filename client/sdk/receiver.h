@@ -13,6 +13,8 @@ struct mw_receiver {
     bool once;
     struct mw_feed *feeds; /* the open ones: one for each handle of its port */
     struct mw_arrival *arrivals;
+    uint64_t held; /* the memory of those, and of the closed feeds that they keep */
+    bool stalled;  /* it has been full since the feeds were last given their due */
     mw_future *ready;
 
     /* Optional. It is told when something has arrived or a feed has gone, and frees nothing. */

@@ -136,6 +136,39 @@ static void mistakes_and_withdrawal_are_errors(void **state) {
     clear_scene(&self);
 }
 
+/* The same buffer, said to be writable and of 127 bytes. The last of a repeated field counts. */
+static mw_value *overstate(const mw_value *reference) {
+    static const uint8_t fields[] = {2 << 3, 127, 3 << 3, true};
+    uint8_t encoded[128];
+    const void *data;
+    size_t size;
+    mw_value *altered;
+    SUCCEEDS(mw_value_get_reference(reference, &data, &size, &err));
+    REQUIRE(size + sizeof fields <= sizeof encoded);
+    memcpy(mempcpy(encoded, data, size), fields, sizeof fields);
+    SUCCEEDS(mw_value_create_reference(&altered, MW_BUFFER, encoded, size + sizeof fields, &err));
+    return altered;
+}
+
+static void size_and_access_are_the_owners_word(void **state) {
+    scene self = set_scene(*state);
+    for (int allocated = 0; allocated < 2; allocated++) {
+        mw_value *reference = offer(&self, 100, allocated, false);
+        mw_value *altered = overstate(reference);
+        for (int i = 0; i < 4; i++) {
+            open_by(self.holders[i], altered, allocated && i < 3 ? "mapped" : NULL);
+            FAILS(MW_INVALID_ARGUMENT, "past the buffer's 100",
+                  mw_await(read_by(self.holders[i], 94, 7), &err));
+            FAILS(MW_PERMISSION_DENIED, "read-only",
+                  mw_await(write_by(self.holders[i], 0, 1, 1), &err));
+        }
+        mw_value_destroy(altered);
+        mw_value_destroy(reference);
+    }
+    assert_int_equal(await_int(mw_call(self.holders[2], "count_writable", "")), 0);
+    clear_scene(&self);
+}
+
 static void transfers_fail_when_the_owner_dies(void **state) {
     scene self = set_scene(*state);
     mw_value *reference = offer(&self, 100, false, false);
@@ -189,6 +222,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(holders_read_and_write_while_the_owner_is_busy),
         cmocka_unit_test(mistakes_and_withdrawal_are_errors),
+        cmocka_unit_test(size_and_access_are_the_owners_word),
         cmocka_unit_test(transfers_fail_when_the_owner_dies),
         cmocka_unit_test(a_client_holds_and_owns_buffers_too),
     };

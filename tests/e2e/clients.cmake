@@ -1,12 +1,12 @@
 # The tests of actors as clients, of ports and of buffers.
-foreach(name couriers vaults)
+foreach(name couriers reporters vaults)
   mw_actor_module(mw_test_${name} ${name} ${PROJECT_BINARY_DIR}/tests ${name}.c)
   target_include_directories(mw_test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/client/include
                              $<TARGET_PROPERTY:mw_test_headers,INTERFACE_INCLUDE_DIRECTORIES>)
 endforeach()
 foreach(name actor_messages actor_spawns buffers ports)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_cluster)
-  add_dependencies(test_e2e_${name} mw_test_couriers mw_test_vaults)
+  add_dependencies(test_e2e_${name} mw_test_couriers mw_test_reporters mw_test_vaults)
 endforeach()
 
 # The same on device memory, with one library that poses as both the CUDA runtime and the driver.

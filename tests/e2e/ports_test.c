@@ -104,6 +104,90 @@ static void a_full_channel_holds_its_sender_up(void **state) {
     dismiss_pair(couriers);
 }
 
+static mw_mesh *spawn_reporters(mw_client *client, const char *shape) {
+    mw_mesh *mesh;
+    mw_spawn_options options = {.size = sizeof options,
+                                .module = MW_BUILD_DIR "/tests/reporters.so"};
+    SUCCEEDS(mw_await_mesh(mw_spawn(client, shape, "reporter", &options), &mesh, &err));
+    return mesh;
+}
+
+static void take_many(mw_receiver *receiver, int count) {
+    for (int i = 0; i < count; i++)
+        assert_int_equal(take_number(receiver, NULL), i);
+}
+
+/* Each value comes through a handle of its own. Returns how many were sent. */
+static int fill_channel(const mw_mesh *reporter, const mw_port *port, int size) {
+    return (int)await_int(mw_call(reporter, "fill", "[P, i]", port, size));
+}
+
+static void closed_handles_count_towards_a_channels_limit(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_mesh *reporter = spawn_reporters(client, "");
+    channel ends = create_channel(client, MW_MANY_SHOT);
+    mw_value *none;
+    assert_int_equal(fill_channel(reporter, ends.port, 4 << 20), 16);
+    take_many(ends.receiver, 16);
+    assert_int_equal(fill_channel(reporter, ends.port, 30 << 20), 3);
+    mw_future *blocked = mw_call(reporter, "report", "[P, i]", ends.port, 3);
+    FAILS(MW_TIMEOUT, "", mw_future_wait(blocked, 0.2, &err));
+    take_many(ends.receiver, 4);
+    SUCCEEDS(mw_await(blocked, &err));
+    /* Those that gave up waiting were never holders, and leave no error. */
+    FAILS(MW_TIMEOUT, "", mw_receiver_take(ends.receiver, 0.05, &none, NULL, &err));
+
+    assert_int_equal(fill_channel(reporter, ends.port, 30 << 20), 3);
+    blocked = mw_call(reporter, "report", "[P, i]", ends.port, 0);
+    FAILS(MW_TIMEOUT, "", mw_future_wait(blocked, 0.2, &err));
+    destroy_channel(ends);
+    FAILS(MW_STOPPED, "closed", mw_await(blocked, &err));
+    dismiss(reporter);
+}
+
+static void a_full_channel_takes_no_large_value_from_an_open_handle(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_mesh *reporter = spawn_reporters(client, "");
+    channel ends = create_channel(client, MW_MANY_SHOT);
+    mw_future *sent = mw_call(reporter, "open_then_send", "[P, i]", ends.port, 30 << 20);
+    FAILS(MW_TIMEOUT, "", mw_future_wait(sent, 2, &err));
+    take_many(ends.receiver, 4);
+    SUCCEEDS(mw_await(sent, &err));
+    destroy_channel(ends);
+    dismiss(reporter);
+}
+
+static void a_channels_own_port_dials_again_after_a_failure(void **state) {
+    mw_client *client = cluster_connect(*state, "alice");
+    mw_mesh *reporter = spawn_reporters(client, "");
+    channel ends = create_channel(client, MW_MANY_SHOT);
+    int count = fill_channel(reporter, ends.port, 4 << 20);
+    mw_client_set_patience(client, 0.5);
+    FAILS(MW_MAILBOX_FULL, "has been full", mw_port_send(ends.port, &err, "{number: i}", 0));
+    mw_client_set_patience(client, 60);
+    take_many(ends.receiver, count);
+    SUCCEEDS(mw_port_send(ends.port, &err, "{number: i}", 0));
+    take_many(ends.receiver, 1);
+    destroy_channel(ends);
+    dismiss(reporter);
+    mw_client_destroy(client);
+}
+
+static void an_actor_gets_the_others_replies_to_a_call_to_its_own_mesh(void **state) {
+    mw_mesh *mesh = spawn_reporters(((cluster *)*state)->client, "host=2,gpu=2");
+    mw_mesh *one = slice_of(mesh, "host=1,gpu=0");
+    FAILS(MW_DEADLOCK, "after 3 replies",
+          mw_await(mw_call(one, "poll_mesh", "i", MW_REDUCE_NONE), &err));
+    FAILS(MW_DEADLOCK, "after 0 replies",
+          mw_await(mw_call(one, "poll_mesh", "i", MW_REDUCE_SUM), &err));
+    SUCCEEDS(mw_await(mw_call(one, "start_poll", ""), &err));
+    while (!await_int(mw_call(one, "has_own_reply", "")))
+        continue;
+    FAILS(MW_TIMEOUT, "has not ended", mw_await(mw_call(one, "end_poll", ""), &err));
+    mw_mesh_destroy(one);
+    dismiss(mesh);
+}
+
 static void a_one_shot_channel_takes_one_value(void **state) {
     mw_client *client = ((cluster *)*state)->client;
     pair couriers = spawn_pair(client);
@@ -259,6 +343,10 @@ int main(void) {
         cmocka_unit_test(each_senders_values_come_in_order_with_its_rank),
         cmocka_unit_test(an_actor_receives_from_actors_and_clients),
         cmocka_unit_test(a_full_channel_holds_its_sender_up),
+        cmocka_unit_test(closed_handles_count_towards_a_channels_limit),
+        cmocka_unit_test(a_full_channel_takes_no_large_value_from_an_open_handle),
+        cmocka_unit_test(a_channels_own_port_dials_again_after_a_failure),
+        cmocka_unit_test(an_actor_gets_the_others_replies_to_a_call_to_its_own_mesh),
         cmocka_unit_test(a_one_shot_channel_takes_one_value),
         cmocka_unit_test(a_receiver_hears_of_a_senders_death),
         cmocka_unit_test(another_tenant_cannot_open_a_port),

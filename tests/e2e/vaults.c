@@ -6,8 +6,10 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
@@ -28,9 +30,9 @@ static uint8_t *allocate(const vault *self, size_t size) {
     void *memory = NULL;
     if (!self->allocate)
         return malloc(size + 1);
-    return self->allocate(&memory, size + INTO_ALLOCATION) == 0
-               ? (uint8_t *)memory + INTO_ALLOCATION
-               : NULL;
+    if (self->allocate(&memory, size + INTO_ALLOCATION) != 0)
+        abort();
+    return (uint8_t *)memory + INTO_ALLOCATION;
 }
 
 static void copy(const vault *self, void *to, const void *from, size_t size) {
@@ -110,6 +112,21 @@ static mw_status move(void *state, mw_message *message, mw_error *err) {
     return reply_with_sum(self, message, memory, (size_t)size, err);
 }
 
+/* Replies with how many of the proc's mappings of buffers can be made writable. */
+static mw_status count_writable(void *state, mw_message *message, mw_error *err) {
+    (void)state;
+    char line[512];
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return MW_FAIL(err, MW_IO_ERROR, "cannot list the mappings");
+    for (void *start; fgets(line, sizeof line, maps);)
+        if (strstr(line, "milkweed-buffer") && sscanf(line, "%p", &start) == 1)
+            count += mprotect(start, 1, PROT_READ | PROT_WRITE) == 0;
+    fclose(maps);
+    return mw_message_reply(message, err, "i", count);
+}
+
 static mw_status hold(void *state, mw_message *message, mw_error *err) {
     (void)state;
     const char *path;
@@ -150,7 +167,8 @@ static void cleanup(void *state) {
 #define ANY(function) MW_ENDPOINT(function, "", "")
 static const mw_endpoint endpoints[] = {
     ANY(offer), ANY(sum_own), ANY(withdraw), MW_ENDPOINT(open_other, "B", ""),
-    ANY(move),  ANY(hold),    ANY(quit),     {0}};
+    ANY(move),  ANY(hold),    ANY(quit),     ANY(count_writable),
+    {0}};
 static const mw_class vault_class = {"vault", sizeof(vault), init, cleanup, endpoints};
 
 MW_MODULE(&vault_class);

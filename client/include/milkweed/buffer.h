@@ -23,7 +23,8 @@ extern "C" {
 
 typedef struct mw_buffer mw_buffer;
 
-/* What others may do. */
+/* What others may do. CUDA cannot map memory as read-only, so with the transport "cuda_ipc" only
+ * the holder's SDK refuses a write. */
 typedef enum mw_access {
     MW_READ_ONLY = 0,
     MW_READ_WRITE = 1,

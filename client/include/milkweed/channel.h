@@ -34,7 +34,8 @@ MW_API MW_CHECK mw_status mw_channel_create(mw_client *client, mw_shots shots, m
                                             mw_receiver **receiver, mw_error *err);
 
 /* A handle for a port that has come as a value. It waits for a round trip to the receiver, and
- * fails with MW_STOPPED if that has closed. */
+ * fails with MW_STOPPED if that has closed. While the channel has 64 MiB waiting it blocks, within
+ * the client's patience, as does the first send on the port that came with the channel. */
 MW_API MW_CHECK mw_status mw_port_open(mw_client *client, const mw_value *reference, mw_port **port,
                                        mw_error *err);
 
