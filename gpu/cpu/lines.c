@@ -19,7 +19,7 @@ typedef struct mw_line {
 #define LINE_FUNCTION MW_INLINED
 #define EACH MW_INDEPENDENT ALONG
 #define EACH_SUM(...) PRAGMA(omp simd reduction(+ : __VA_ARGS__)) ALONG
-#define EACH_MAX(a) PRAGMA(omp simd reduction(max : a)) ALONG
+#define EACH_MAX(...) PRAGMA(omp simd reduction(max : __VA_ARGS__)) ALONG
 #define TEAM_SUM(a) (a)
 #define TEAM_PEAK(a) (a)
 #define IS_LEADER true

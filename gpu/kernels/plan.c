@@ -196,12 +196,13 @@ static void plan_windows(const mw_launch *launch, size_t image, bool ceil_mode, 
     plan->taps = 1;
     plan->height = image ? plan->down.windows : plan->down.size;
     plan->width = image ? plan->across.windows : plan->across.size;
-    plan->rows = mw_layout_count(mw_operand_layout(launch, 0)) / plan->width;
+    plan->rows = mw_layout_size(images, -4) * mw_layout_size(images, -3) * plan->height;
 }
 
 void mw_plan_unfold(const mw_launch *launch, mw_windows *plan) {
     plan_windows(launch, 1, false, plan);
     plan->taps = plan->down.kernel * plan->across.kernel;
+    plan->rows *= plan->taps;
 }
 
 void mw_plan_fold(const mw_launch *launch, mw_windows *plan) {

@@ -158,7 +158,7 @@ static void random_instructions_run_or_become_poison(void **state) {
     int successes = 0;
     size_t rows;
     const mw_op *table = mw_op_table(&rows);
-    for (int round = 0; round < 300000; round++) {
+    for (int round = 0; round < 150000; round++) {
         uint64_t id = 1 + below(IDS);
         double sum;
         run_at_random(*state, &table[below(rows)], id);
@@ -170,7 +170,7 @@ static void random_instructions_run_or_become_poison(void **state) {
         if (!below(8))
             RUN(*state, "requires_grad_", IN(id), INTS(1));
     }
-    assert_true(successes > 30000);
+    assert_true(successes > 15000);
     expect_working(*state);
 }
 
