@@ -33,8 +33,8 @@ mw_status mw_local_create(mw_local **out, mw_loop *loop, mw_service *service, mw
     if (!local)
         return MW_FAIL_MEMORY(err);
     *local = (mw_local){.loop = loop, .agent = agent};
-    mw_status status =
-        mw_host_create(service, name, (mw_outlet){send_order, local}, &local->host, err);
+    mw_status status = mw_host_create(
+        service, name, (mw_outlet){.send = send_order, .context = local}, &local->host, err);
     if (status != MW_OK) {
         free(local);
         return status;

@@ -2,6 +2,7 @@
 
 #include "api/status.h"
 #include "api/value.h"
+#include "client/sdk/session.h"
 
 #include <milkweed/channel.h>
 #include <stdlib.h>
@@ -43,21 +44,31 @@ mw_status mw_handover_begin(mw_client *client, const mw_value *argument, mw_hand
     return status;
 }
 
+static void let_go(mw_client *client, mw_handover *held) {
+    release(held);
+    mw_session_lock(client);
+    client->handovers--;
+    mw_session_notify(client);
+    mw_session_unlock(client);
+}
+
 static mw_status on_handled(mw_future *barrier, void *held, mw_value **result, mw_error *err) {
-    (void)barrier;
     (void)result;
     (void)err;
-    release(held);
+    let_go(barrier->client, held);
     return MW_OK;
 }
 
-void mw_handover_end(mw_handover *handover, const mw_mesh *actors) {
-    if (!handover)
+void mw_handover_end(mw_handover *handover, mw_future *barrier) {
+    if (!barrier) {
+        release(handover);
         return;
-    mw_future *barrier = actors ? mw_barrier(actors) : NULL;
+    }
+    mw_session_lock(barrier->client);
+    barrier->client->handovers++;
+    mw_session_unlock(barrier->client);
     mw_future *released = mw_future_then(barrier, on_handled, handover);
     if (!released)
-        release(handover);
-    mw_future_destroy(barrier);
+        let_go(barrier->client, handover);
     mw_future_destroy(released);
 }

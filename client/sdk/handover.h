@@ -11,7 +11,8 @@ typedef struct mw_handover mw_handover;
 MW_CHECK mw_status mw_handover_begin(mw_client *client, const mw_value *argument,
                                      mw_handover **handover, mw_error *err);
 
-/* Takes the handover, which may be NULL. `actors` is NULL if the message was not sent. */
-void mw_handover_end(mw_handover *handover, const mw_mesh *actors);
+/* Takes the handover, which may be NULL. `barrier` follows the message, and is NULL if that was not
+ * sent. */
+void mw_handover_end(mw_handover *handover, mw_future *barrier);
 
 #endif

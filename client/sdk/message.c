@@ -19,21 +19,37 @@ typedef struct sending {
     mw_future *future;
     mw_pb_target target;
     uint64_t sequence;
+    mw_future *barrier; /* that follows it if it has reply ports, or NULL */
 } sending;
 
+/* It leaves in one breath with the message, so that neither a full mailbox nor a Stop parts them.
+ */
+static mw_status send_barrier(const sending *out, mw_error *err) {
+    Pb__CallRequest call = PB__CALL_REQUEST__INIT;
+    call.target = (Pb__Target *)&out->target.target;
+    call.barrier = true;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.kind_case = PB__REQUEST__KIND_CALL;
+    request.call = &call;
+    return mw_session_send(out->barrier->client, &request, (mw_bytes){0}, out->barrier, err);
+}
+
 static mw_status send_request(const sending *out, Pb__Request *request, size_t payload_size,
-                              mw_bytes data, mw_error *err) {
+                              mw_bytes data, bool last, mw_error *err) {
     const mw_mesh *whole = out->actors->whole;
     mw_client *client = whole->client;
     mw_future *future = request->kind_case == PB__REQUEST__KIND_CALL ? out->future : NULL;
+    bool barrier = last && out->barrier;
     mw_session_lock(client);
-    mw_status status = mw_accounts_charge(client, whole->id, mw_shape_count(&whole->shape),
-                                          &out->actors->shape.region,
-                                          MW_MESSAGE_COST + payload_size, out->future, err);
+    mw_status status = (barrier ? mw_accounts_charge_with_barrier : mw_accounts_charge)(
+        client, whole->id, mw_shape_count(&whole->shape), &out->actors->shape.region,
+        MW_MESSAGE_COST + payload_size, out->future, err);
     if (status == MW_OK)
         status = mw_session_send(client, request, data, future, err);
     if (status == MW_OK && !out->future)
         client->last_cast = request->sequence;
+    if (status == MW_OK && barrier)
+        status = send_barrier(out, err);
     mw_session_unlock(client);
     return status;
 }
@@ -66,7 +82,7 @@ static mw_status send_head(sending *out, mw_bytes argument, uint64_t argument_si
         request.call = &call;
     else
         request.cast = &cast;
-    MW_TRY(send_request(out, &request, argument.size, (mw_bytes){0}, err));
+    MW_TRY(send_request(out, &request, argument.size, (mw_bytes){0}, !argument_size, err));
     out->sequence = request.sequence;
     return MW_OK;
 }
@@ -107,7 +123,8 @@ static mw_status send_chunk(void *context, mw_bytes data, mw_error *err) {
     if (!self->out->sequence)
         MW_TRY(send_head(self->out, (mw_bytes){0}, self->size, err));
     Pb__Request request = begin_chunk(self->out, &chunk);
-    MW_TRY(send_request(self->out, &request, data.size, data, err));
+    MW_TRY(send_request(self->out, &request, data.size, data, self->sent + data.size == self->size,
+                        err));
     self->sent += data.size;
     return MW_OK;
 }
@@ -137,11 +154,20 @@ static mw_status send_chunks(sending *out, const mw_value *argument, mw_error *e
 }
 
 static mw_status send_argument(sending *out, const mw_value *argument, mw_error *err) {
+    const mw_mesh *whole = out->actors->whole;
     mw_handover *handover;
-    MW_TRY(mw_handover_begin(out->actors->whole->client, argument, &handover, err));
-    mw_status status =
-        (argument->encoded_size <= MW_INLINE_MAX ? send_whole : send_chunks)(out, argument, err);
-    mw_handover_end(handover, status == MW_OK ? out->actors : NULL);
+    if (argument->encoded_size > MW_WINDOW - MW_CREDIT_STEP &&
+        mw_accounts_is_own(whole->client, whole->id, &out->actors->shape.region))
+        return MW_FAIL(err, MW_TOO_LARGE,
+                       "a message that goes to its own sender is at most 7 MiB, since a handler "
+                       "cannot wait for room there: export a buffer, or send to the other members");
+    MW_TRY(mw_handover_begin(whole->client, argument, &handover, err));
+    mw_status status = handover && !(out->barrier = mw_future_create(whole->client, NULL))
+                           ? MW_FAIL_MEMORY(err)
+                           : (argument->encoded_size <= MW_INLINE_MAX ? send_whole : send_chunks)(
+                                 out, argument, err);
+    mw_handover_end(handover, status == MW_OK ? out->barrier : NULL);
+    mw_future_destroy(out->barrier);
     return status;
 }
 

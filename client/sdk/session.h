@@ -50,6 +50,7 @@ struct mw_client {
     unsigned short random[3];
     uint64_t last_cast, acknowledged;
     mw_error refused_cast;
+    size_t handovers; /* messages whose reply ports it holds */
 
     struct mw_waiter *waiters;
     struct mw_waiter *driver; /* the one that is inside the transport */
@@ -133,6 +134,12 @@ void mw_deadlines_expire(mw_client *client);
 MW_CHECK mw_status mw_accounts_charge(mw_client *client, uint64_t mesh, uint32_t ranks,
                                       const mw_region *region, uint64_t cost,
                                       const mw_future *future, mw_error *err);
+/* The same for a message that a barrier must follow at once, which is charged too. */
+MW_CHECK mw_status mw_accounts_charge_with_barrier(mw_client *client, uint64_t mesh, uint32_t ranks,
+                                                   const mw_region *region, uint64_t cost,
+                                                   const mw_future *future, mw_error *err);
+/* Whether the region has the client's actor, and this is the thread that must empty its mailbox. */
+bool mw_accounts_is_own(const mw_client *client, uint64_t mesh, const mw_region *region);
 /* Picks a rank of the region for mw_choose, and adds to its load. */
 uint32_t mw_accounts_choose(mw_client *client, uint64_t mesh, uint32_t ranks,
                             const mw_region *region);

@@ -156,7 +156,7 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
         lose_host(agent, order->host_lost);
         return MW_OK;
     case PB__ORDER__KIND_ANSWER:
-        mw_requests_answer(agent, order->answer, data);
+        mw_links_answer(agent, order->answer->link, data);
         return MW_OK;
     case PB__ORDER__KIND_SENDER_CUT:
         for (mw_share *share = agent->shares; share; share = share->hh.next)

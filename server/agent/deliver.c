@@ -20,6 +20,7 @@ typedef struct mw_flow {
     UT_hash_handle hh;
     uint64_t sequence;
     uint64_t abandonable; /* how many of its messages have come in chunks, and were not given up */
+    bool admitted;        /* some message of it has been */
     bool barred;          /* a message was dropped, so no later one may be delivered */
     account accounts[];
 } mw_flow;
@@ -155,19 +156,57 @@ static void hand_over(mw_flow *flow, mw_hosted *actor, mw_record record, mw_payl
         mw_calls_fail_one(actor, record.sender, record.sequence);
 }
 
-static mw_status check_room(mw_flow *flow, const mw_hosted *actor, mw_error *err) {
+static mw_status check_credit(mw_flow *flow, const mw_hosted *actor, mw_error *err) {
     if (account_of(flow, actor)->owed >= MW_WINDOW)
         return MW_FAIL(err, MW_MAILBOX_FULL,
                        "the link sent to rank %u with no credit left there: wait for a Credit",
                        actor->rank);
-    if (!flow->sequence &&
-        actor->overflow.bytes >
-            NEWCOMER_BACKLOG_MAX + (HASH_COUNT(actor->share->flows) - 1) * MW_WINDOW)
-        return MW_FAIL(
-            err, MW_MAILBOX_FULL,
-            "rank %u has over 128 MiB of departed senders' messages waiting: try again later",
-            actor->rank);
     return MW_OK;
+}
+
+static size_t count_admitted(const mw_share *share) {
+    size_t count = 0;
+    for (const mw_flow *flow = share->flows; flow; flow = flow->hh.next)
+        count += flow->admitted;
+    return count;
+}
+
+static mw_status check_newcomer(const mw_share *share, const mw_region *region, mw_error *err) {
+    uint32_t index;
+    size_t most = 0;
+    for (const mw_hosted *actor = NULL; (actor = next_member(share, region, actor, &index));) {
+        if (actor->overflow.bytes > NEWCOMER_BACKLOG_MAX && !most)
+            most = NEWCOMER_BACKLOG_MAX + count_admitted(share) * MW_WINDOW;
+        if (most && actor->overflow.bytes > most)
+            return MW_FAIL(err, MW_MAILBOX_FULL,
+                           "host %s refused the message, as rank %u has over 128 MiB of departed "
+                           "senders' messages waiting: try again later",
+                           share->agent->name, actor->rank);
+    }
+    return MW_OK;
+}
+
+/* The sender has broken no rule, so only this message fails. */
+static void refuse(const mw_share *share, const Pb__Deliver *deliver, const mw_region *region,
+                   const mw_error *cause) {
+    uint32_t index;
+    Pb__Region one = PB__REGION__INIT;
+    for (const mw_hosted *actor = NULL; (actor = next_member(share, region, actor, &index));) {
+        one.offset = actor->rank;
+        report_credit(share, deliver->sender, &one, deliver->cost);
+    }
+    Pb__Error error = mw_error_to_pb(cause->code, cause->message, share->agent->name);
+    Pb__Refusal refusal = PB__REFUSAL__INIT;
+    refusal.error = &error;
+    refusal.cast = deliver->kind == PB__DELIVER_KIND__DELIVER_KIND_CAST;
+    Pb__Report report = PB__REPORT__INIT;
+    report.sender = deliver->sender;
+    report.sequence = deliver->sequence;
+    report.kind_case = PB__REPORT__KIND_REFUSED;
+    report.refused = &refusal;
+    /* A chunk's message has been refused already. */
+    if (deliver->kind != PB__DELIVER_KIND__DELIVER_KIND_CHUNK)
+        mw_agent_report(share->agent, &report, (mw_bytes){0});
 }
 
 /* It takes no credit, so there is at most one for each message that did. */
@@ -205,7 +244,12 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
     uint32_t members = 0;
     for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));
          members++)
-        MW_TRY(check_room(flow, actor, err));
+        MW_TRY(check_credit(flow, actor, err));
+    if (!flow->admitted && check_newcomer(share, &region, err) != MW_OK) {
+        refuse(share, deliver, &region, err);
+        return MW_OK;
+    }
+    flow->admitted = true;
     int64_t poll_since = 0;
     if (call && members)
         MW_TRY(mw_calls_open(share, deliver, &region, members, &poll_since, err));

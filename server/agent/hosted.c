@@ -107,12 +107,28 @@ static void let_go(mw_hosted *actor, const mw_error *cause) {
     mw_loop_defer(loop_of(actor), &actor->share->settle);
 }
 
+/* The list goes on to the service, so nothing may be left in it that has not been checked. */
+static mw_status check_endpoints(const Pb__Started *described, mw_error *err) {
+    if (described->n_endpoints > MW_ENDPOINTS_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE, "a class has at most %d endpoints", MW_ENDPOINTS_MAX);
+    for (size_t i = 0; i < described->n_endpoints; i++) {
+        Pb__Endpoint *given = described->endpoints[i];
+        Pb__Endpoint rebuilt = PB__ENDPOINT__INIT;
+        MW_TRY(mw_name_check("endpoint", given->name, err));
+        rebuilt.name = given->name;
+        rebuilt.argument = given->argument;
+        rebuilt.help = given->help;
+        *given = rebuilt;
+    }
+    return MW_OK;
+}
+
 static mw_status on_description(mw_hosted *actor, mw_bytes description, bool ready, mw_error *err) {
     mw_arena arena;
     Pb__Started *described;
     mw_status status = mw_decode(&pb__started__descriptor, description, &arena, &described, err);
-    for (size_t i = 0; status == MW_OK && i < described->n_endpoints; i++)
-        status = mw_name_check("endpoint", described->endpoints[i]->name, err);
+    if (status == MW_OK)
+        status = check_endpoints(described, err);
     if (status == MW_OK && !actor->ready)
         (ready ? mw_share_ready : mw_share_describe)(actor->share, described);
     actor->ready |= ready;

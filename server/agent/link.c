@@ -9,11 +9,18 @@
 /* More than a ring holds, so one go takes all that an actor left. */
 #define READ_BYTES (640 * MW_KIB)
 #define THROTTLE_BACKLOG (32 * MW_MIB)
+/* Below what any of the service's feeders waits for. */
+#define ANSWER_STEP (64 * MW_KIB)
+
+enum {
+    JAM_POLL_MS = 10,
+    LAST_PATIENCE_MS = 5000
+};
 
 static void send_response(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
     mw_actor_link *link = (mw_actor_link *)caller;
-    if (response->acknowledged >= link->awaited_ack)
-        link->awaited_ack = 0;
+    if (response->acknowledged >= link->others.ack)
+        link->others.ack = 0;
     if (link->actor)
         mw_outbox_add_frame(&link->responses, &response->base, data);
     mw_loop_defer(link->agent->loop, &link->pump);
@@ -33,7 +40,8 @@ static void finish(mw_caller *caller, const mw_error *error) {
     mw_task_cancel(&link->pump);
     mw_vector_clear(&link->batch);
     mw_outbox_clear(&link->responses);
-    mw_outbox_clear(&link->held);
+    mw_outbox_clear(&link->pipes.requests);
+    mw_outbox_clear(&link->others.requests);
     mw_parcel_destroy(link->writing);
     free(link);
     if (!actor)
@@ -42,27 +50,51 @@ static void finish(mw_caller *caller, const mw_error *error) {
     mw_proc_kill(actor->proc, &cause);
 }
 
-static mw_status read_batch(mw_actor_link *link, const mw_vector *batch, mw_error *err) {
-    return mw_batch_read(&pb__request__descriptor, (mw_bytes){batch->data, batch->size},
-                         mw_requests_take, link, err);
+static mw_status read_batch(mw_actor_link *link, const mw_vector *batch, mw_frame_handler *handler,
+                            mw_error *err) {
+    link->agent->jam = 0;
+    mw_status status = mw_batch_read(&pb__request__descriptor, (mw_bytes){batch->data, batch->size},
+                                     handler, link, err);
+    link->jam = link->agent->jam ? link->agent->jam : link->jam;
+    return status;
 }
 
 /* They may be held again. */
-static mw_status release_held(mw_actor_link *link, mw_error *err) {
-    mw_outbox held = link->held;
+static mw_status release(mw_actor_link *link, mw_hold *hold, mw_error *err) {
+    mw_outbox held = hold->requests;
     mw_status status = MW_OK;
-    link->held = (mw_outbox){0};
+    if (mw_hold_is_waiting(hold))
+        return MW_OK;
+    hold->requests = (mw_outbox){0};
     for (mw_parcel *batch; (batch = mw_outbox_take(&held));) {
         if (status == MW_OK)
-            status = read_batch(link, &batch->buffer, err);
+            status = read_batch(link, &batch->buffer, mw_requests_retry, err);
         mw_parcel_destroy(batch);
     }
     return status;
 }
 
+/* Only the links that have added to a jam wait for it to clear. */
+static bool awaits_jam(mw_actor_link *link) {
+    if (!link->jam)
+        return false;
+    const mw_hop *hop = mw_hop_find(&link->agent->router, link->jam);
+    if (link->jam == MW_UPLINK ? mw_outlet_is_jammed(&link->agent->service.reports)
+                               : hop && mw_outlet_is_jammed(&hop->orders))
+        mw_loop_schedule(link->agent->loop, &link->pump, JAM_POLL_MS);
+    else
+        link->jam = 0;
+    return link->jam;
+}
+
+static bool may_read(mw_actor_link *link) {
+    return link->responses.size < THROTTLE_BACKLOG &&
+           link->pipes.requests.size + link->others.requests.size < THROTTLE_BACKLOG &&
+           !awaits_jam(link);
+}
+
 static mw_status read_requests(mw_actor_link *link, bool last, mw_error *err) {
-    for (size_t taken = 0;
-         last || (!mw_link_is_paused(link) && link->responses.size < THROTTLE_BACKLOG);) {
+    for (size_t taken = 0; last || may_read(link);) {
         if (taken >= READ_BYTES + (last ? MW_MESSAGE_MAX : 0)) {
             mw_loop_schedule(link->agent->loop, &link->pump, 0);
             break;
@@ -73,7 +105,7 @@ static mw_status read_requests(mw_actor_link *link, bool last, mw_error *err) {
         if (found == MW_PEEK_CORRUPT)
             return MW_FAIL(err, MW_PROTOCOL_ERROR, "its lane has been overwritten");
         taken += link->batch.size;
-        MW_TRY(read_batch(link, &link->batch, err));
+        MW_TRY(read_batch(link, &link->batch, mw_requests_take, err));
         link->batch.size = 0;
     }
     return MW_OK;
@@ -86,13 +118,20 @@ static void write_responses(mw_actor_link *link) {
         link->writing = NULL;
     }
     mw_caller_written(&link->caller);
+    if (link->answered < ANSWER_STEP || link->responses.size >= MW_BATCH_SIZE)
+        return;
+    Pb__Forwarded news = PB__FORWARDED__INIT;
+    news.news_case = PB__FORWARDED__NEWS_TAKEN;
+    news.taken = link->answered;
+    link->answered = 0;
+    mw_requests_forward(link, news, (mw_bytes){0});
 }
 
 static mw_status advance(mw_actor_link *link, mw_error *err) {
-    if (link->held.failed || link->responses.failed)
+    if (link->responses.failed)
         return MW_FAIL_MEMORY(err);
-    if (!mw_link_is_paused(link))
-        MW_TRY(release_held(link, err));
+    MW_TRY(release(link, &link->pipes, err));
+    MW_TRY(release(link, &link->others, err));
     if (!link->actor)
         return MW_OK;
     /* From here on the actor rings when it writes, or makes room. */
@@ -107,18 +146,22 @@ static mw_status advance(mw_actor_link *link, mw_error *err) {
 
 static void pump(void *context) {
     mw_actor_link *link = context;
-    mw_sender *sender = link->caller.link;
     mw_error err;
+    /* Whoever stops the actor waits for its link to end, and must not wait for ever on an init. */
+    if (mw_link_is_out_of_patience(link) && mw_route_find(&link->agent->router, link->others.route))
+        link->others.route = 0;
     if (advance(link, &err) != MW_OK) {
         mw_caller_close(&link->caller, &err);
         return;
     }
-    if (link->actor || mw_link_is_paused(link))
+    if (!link->actor && link->others.route)
+        mw_loop_schedule(link->agent->loop, &link->pump, LAST_PATIENCE_MS);
+    if (link->actor || mw_hold_is_waiting(&link->pipes) || mw_hold_is_waiting(&link->others))
         return;
     /* The end of the link stops the actor's meshes, which must have its last messages by then. */
-    if (link->waited_for <= sender->sequence) {
-        link->waited_for = link->awaited_ack = sender->sequence + 1;
-        mw_sender_confirm(sender, link->awaited_ack);
+    if (link->others.waited_for <= link->received) {
+        link->others.waited_for = link->others.ack = link->received + 1;
+        mw_sender_confirm(link->caller.link, link->others.ack);
         return;
     }
     err = link->ending;
@@ -164,6 +207,7 @@ void mw_links_end(mw_hosted *actor) {
     mw_links_poke(actor);
     actor->link = NULL;
     link->actor = NULL;
+    link->patience = mw_deadline(LAST_PATIENCE_MS / 1e3);
     mw_outbox_clear(&link->responses);
     Pb__Error cause = mw_fault_to_pb(&actor->fault, link->agent);
     mw_error_from_pb(&cause, &link->ending);
@@ -176,9 +220,24 @@ void mw_links_end(mw_hosted *actor) {
 void mw_links_resume(const mw_agent *agent, uint64_t route) {
     for (mw_caller *caller = agent->router.callers; caller; caller = caller->next) {
         mw_actor_link *link = (mw_actor_link *)caller;
-        if (link->awaited_route != route)
-            continue;
-        link->awaited_route = 0;
-        mw_loop_defer(agent->loop, &link->pump);
+        mw_hold *holds[] = {&link->pipes, &link->others};
+        for (size_t i = 0; i < 2; i++) {
+            if (holds[i]->route != route)
+                continue;
+            holds[i]->route = 0;
+            mw_loop_defer(agent->loop, &link->pump);
+        }
     }
+}
+
+void mw_links_answer(const mw_agent *agent, uint64_t id, mw_bytes batch) {
+    const mw_sender *sender = mw_sender_find(&agent->router, id);
+    mw_actor_link *link = sender ? (mw_actor_link *)sender->link : NULL;
+    if (!link || !link->actor || !batch.size)
+        return;
+    uint8_t *room = mw_outbox_extend(&link->responses, batch.size);
+    if (room)
+        memcpy(room, batch.data, batch.size);
+    link->answered += batch.size;
+    mw_loop_defer(agent->loop, &link->pump);
 }

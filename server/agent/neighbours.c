@@ -91,6 +91,13 @@ static void send_to_other(void *context, const ProtobufCMessage *frame, mw_bytes
     }
     if (self->stream)
         mw_stream_send_frame(self->stream, frame, data);
+    if (mw_outlet_is_jammed(&self->hop.orders))
+        self->agent->jam = self->hop.number;
+}
+
+static size_t backlog(void *context) {
+    const neighbour *self = context;
+    return self->stream ? mw_stream_backlog(self->stream) : 0;
 }
 
 static void send_to_self(void *context, const ProtobufCMessage *frame, mw_bytes data) {
@@ -106,7 +113,7 @@ mw_hop *mw_neighbours_open(mw_agent *agent, const Pb__Placement *placement) {
         return (mw_hop *)self;
     bool own = strcmp(placement->host, agent->name) == 0;
     mw_hop_add(&self->hop, &agent->router, placement->host, placement->number,
-               (mw_outlet){own ? send_to_self : send_to_other, self});
+               (mw_outlet){own ? send_to_self : send_to_other, self, backlog});
     self->agent = agent;
     self->address = mw_agent_read_address(agent, placement);
     self->fail = (mw_task){.run = on_dial_failed, .context = self};

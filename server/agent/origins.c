@@ -21,6 +21,8 @@ typedef struct paced_actor {
 static void send_report(const mw_origin *origin, const Pb__Report *report, mw_bytes data) {
     if (origin->reports.send)
         origin->reports.send(origin->reports.context, &report->base, data);
+    if (origin == &origin->agent->service && mw_outlet_is_jammed(&origin->reports))
+        origin->agent->jam = MW_UPLINK;
 }
 
 static void send_pipe(void *origin, const Pb__Pipe *frame, mw_bytes data) {
@@ -31,7 +33,8 @@ static void send_pipe(void *origin, const Pb__Pipe *frame, mw_bytes data) {
 }
 
 void mw_origin_open(mw_origin *origin, mw_agent *agent, mw_outlet reports) {
-    *origin = (mw_origin){.agent = agent, .reports = reports, .pipes = {send_pipe, origin, 0}};
+    *origin = (mw_origin){
+        .agent = agent, .reports = reports, .pipes = {.send = send_pipe, .context = origin}};
 }
 
 static mw_visitor *find_visitor(const mw_agent *agent, uint64_t sender) {
@@ -102,8 +105,6 @@ static void close_origin(mw_origin *origin, const mw_error *cause) {
     mw_pipes_close_end(&agent->router, &origin->pipes, cause);
 }
 
-/* A sender's reports follow its latest message, as its agent may have dialled again before the old
- * stream was seen to end. */
 static mw_status admit(mw_origin *origin, uint64_t sender, mw_error *err) {
     mw_agent *agent = origin->agent;
     if ((origin == &agent->service) == ((sender & MW_ACTOR_LINK) != 0))
@@ -112,7 +113,7 @@ static mw_status admit(mw_origin *origin, uint64_t sender, mw_error *err) {
     if (origin == &agent->service || (visitor && visitor->origin == origin))
         return MW_OK;
     if (visitor)
-        forget(agent, sender);
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "a message is from a link on another host");
     if (!(visitor = malloc(sizeof *visitor)))
         return MW_FAIL_MEMORY(err);
     *visitor = (mw_visitor){.sender = sender, .origin = origin};
@@ -205,6 +206,12 @@ mw_status mw_origins_accept(mw_agent *agent, mw_stream *stream, const mw_identit
     memcpy(remote->host, identity->name, sizeof remote->host);
     DL_APPEND(agent->remote_origins, remote);
     mw_stream_start(stream, &handler, remote);
+    /* The host has given up what it sent on an older stream, which must not arrive after this. */
+    mw_remote_origin *older = agent->remote_origins;
+    while (strcmp(older->host, remote->host) != 0)
+        older = older->next;
+    if (older != remote)
+        hang_up(older, &(mw_error){MW_UNAVAILABLE, "the host has dialled again"});
     return MW_OK;
 }
 

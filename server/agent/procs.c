@@ -1,5 +1,6 @@
 /* A share's procs, through their launcher. */
 #include "api/status.h"
+#include "server/agent/descriptors.h"
 #include "server/agent/state.h"
 
 #include <errno.h>
@@ -28,8 +29,7 @@ static void fail(mw_proc *proc, const mw_error *cause) {
 
 static void bury(mw_proc *proc, const mw_error *cause) {
     fail(proc, cause);
-    if (proc->socket >= 0)
-        close(proc->socket);
+    mw_descriptor_discard(proc->socket);
     proc->socket = -1;
     while (proc->actors)
         mw_hosted_end(proc->actors, cause);
@@ -79,8 +79,7 @@ static void on_packet(mw_share *share, const mw_launch_packet *packet, int fd) {
         on_started(proc, fd);
         return;
     }
-    if (fd >= 0)
-        close(fd);
+    mw_descriptor_discard(fd);
     if (!proc)
         return;
     /* A start that came without its socket means that the agent has no descriptors left. */
@@ -120,7 +119,7 @@ static void on_launcher_gone(mw_share *share) {
     share->launcher = 0;
     mw_task_cancel(&share->launcher_deadline);
     mw_loop_unwatch(loop, share->launcher_socket, &share->listen);
-    close(share->launcher_socket);
+    mw_descriptor_discard(share->launcher_socket);
     share->launcher_socket = -1;
     describe_exit("the procs' launcher", status, &cause);
     for (uint32_t i = 0; i < share->count; i++)
@@ -137,8 +136,7 @@ static void listen_to_launcher(void *context) {
     for (size_t cost = 0; cost < TURN_COST;) {
         int fd;
         memset(&packet, 0, head);
-        ssize_t size =
-            mw_packet_receive(share->launcher_socket, &packet, sizeof packet, &fd, 1, MSG_DONTWAIT);
+        ssize_t size = mw_descriptor_receive(share->launcher_socket, &packet, sizeof packet, &fd);
         if (size < 0 && errno == EAGAIN)
             return;
         /* A launcher that ends with an order unread resets the socket, whose packets are still

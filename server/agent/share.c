@@ -1,5 +1,6 @@
 /* The life of a host's share of a mesh. A share is freed only by its `settle` task, so a pointer to
  * it or to one of its actors is good for the rest of whatever is running. */
+#include "api/clock.h"
 #include "api/convert.h"
 #include "api/decode.h"
 #include "api/status.h"
@@ -70,7 +71,9 @@ void mw_share_describe(mw_share *share, const Pb__Started *described) {
 
 void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault) {
     Pb__Error error = mw_fault_to_pb(fault, share->agent);
-    if (share->stopping)
+    /* A guest whose parent has used up their landlord's grace ends before its own order comes. */
+    if (share->stopping ||
+        (fault->code == MW_STOPPED && share->landlord && share->landlord->stopping))
         return;
     if (share->starting) {
         share->starting = 0;
@@ -174,11 +177,12 @@ static void on_deadline(void *context) {
 void mw_share_stop(mw_share *share, uint32_t grace_ms) {
     mw_error cause;
     mw_error_set(&cause, MW_STOPPED, "the mesh was stopped");
+    mw_record stop = {.kind = MW_RECORD_STOP, .total = (uint64_t)mw_deadline(0.9 * grace_ms / 1e3)};
     bool first_time = !share->stopping;
     share->stopping = true;
     for (uint32_t i = 0; first_time && share->actors && i < share->count; i++) {
         if (share->actors[i].channel.memory)
-            mw_hosted_write(&share->actors[i], &(mw_record){.kind = MW_RECORD_STOP}, NULL);
+            mw_hosted_write(&share->actors[i], &stop, NULL);
         else
             mw_hosted_end(&share->actors[i], &cause);
     }

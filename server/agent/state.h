@@ -108,6 +108,8 @@ typedef struct mw_origin {
     mw_vector paced; /* the actors that wait for a `proceed` from it, unless it is the service's */
 } mw_origin;
 
+#define MW_UPLINK UINT64_MAX
+
 struct mw_agent {
     mw_router router; /* of its actors' messages; first, so that it stands for the agent */
     mw_loop *loop;
@@ -120,6 +122,8 @@ struct mw_agent {
     mw_origin service, own;
     struct mw_remote_origin *remote_origins;
     struct mw_visitor *visitors;
+    uint64_t
+        jam; /* where a frame last went that found the way jammed: a hop's number or MW_UPLINK */
     mw_task sweep;
     mw_task *idle;
     mw_share *shares;
@@ -171,7 +175,7 @@ void mw_links_poke(const mw_hosted *actor);
 void mw_links_end(mw_hosted *actor);
 /* There is news of that route. */
 void mw_links_resume(const mw_agent *agent, uint64_t route);
-void mw_requests_answer(const mw_agent *agent, const Pb__Forwarded *answer, mw_bytes data);
+void mw_links_answer(const mw_agent *agent, uint64_t id, mw_bytes batch);
 extern const mw_router_policy mw_agent_policy;
 
 /* program.c: running milkweed-proc */

@@ -29,6 +29,10 @@ static void send_report(void *context, const ProtobufCMessage *frame, mw_bytes d
     mw_stream_send_frame(((mw_uplink *)context)->stream, frame, data);
 }
 
+static size_t backlog(void *context) {
+    return mw_stream_backlog(((mw_uplink *)context)->stream);
+}
+
 static void hang_up(mw_uplink *uplink) {
     mw_stream_finish(uplink->stream, NULL);
     if (uplink->channel)
@@ -80,7 +84,7 @@ static void dial(void *context) {
         return;
     }
     mw_stream_start(uplink->stream, &handler, uplink);
-    mw_agent_attach(uplink->agent, (mw_outlet){send_report, uplink});
+    mw_agent_attach(uplink->agent, (mw_outlet){send_report, uplink, backlog});
 }
 
 /* Runs once the last proc is gone, so that the service is never offered a GPU in use. */

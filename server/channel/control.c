@@ -7,7 +7,7 @@
 
 typedef union rights {
     struct cmsghdr header;
-    char room[CMSG_SPACE(MW_FD_COUNT * sizeof(int))];
+    char room[CMSG_SPACE(MW_PACKET_FDS_MAX * sizeof(int))];
 } rights;
 
 ssize_t mw_packet_send(int socket, const void *packet, size_t size, const int *fds, size_t fd_count,

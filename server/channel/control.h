@@ -59,8 +59,11 @@ typedef struct mw_actor_packet {
 
 /* A packet that is an mw_pipe_key, either way, has a descriptor for the opener of that pipe. */
 
+/* The kernel's limit. With less room than this, recvmsg itself would close the rest. */
+#define MW_PACKET_FDS_MAX 253
+
 /* These give what sendmsg and recvmsg do, and take their flags. Receiving sets the descriptors that
- * did not come to -1. There are at most MW_FD_COUNT. */
+ * did not come to -1. */
 ssize_t mw_packet_send(int socket, const void *packet, size_t size, const int *fds, size_t fd_count,
                        int flags);
 ssize_t mw_packet_receive(int socket, void *packet, size_t size, int *fds, size_t fd_count,

@@ -241,7 +241,7 @@ static void send_frame(void *stream, const ProtobufCMessage *frame, mw_bytes dat
 }
 
 mw_outlet mw_stream_outlet(mw_stream *stream) {
-    return (mw_outlet){send_frame, stream};
+    return (mw_outlet){.send = send_frame, .context = stream};
 }
 
 size_t mw_stream_backlog(const mw_stream *stream) {

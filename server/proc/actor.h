@@ -31,6 +31,7 @@ struct mw_actor {
     mw_loaded_class loaded;
     void *state;
     bool ready, stopping;
+    int64_t last_moment;  /* of its grace, once it is stopping */
     uint32_t withdrawals; /* how many it has read */
     mw_letter *current;   /* the message in a handler */
     mw_notice *posts;

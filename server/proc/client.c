@@ -126,11 +126,19 @@ static bool has_written_all(const mw_client *client, const void *unused) {
     return (!client->outbox.first && !client->writing) || client->closed.code;
 }
 
+static bool has_handed_over(const mw_client *client, const void *unused) {
+    (void)unused;
+    return !client->handovers || client->closed.code;
+}
+
 void mw_actor_end_client(mw_actor *actor) {
     mw_actor_client *own = actor->client;
     if (!own || !own->client)
         return;
     mw_session_lock(own->client);
+    /* Its end lets go of the reply ports that it has passed on, which may be in a mailbox still. */
+    mw_session_wait(own->client, has_handed_over, NULL,
+                    actor->stopping ? actor->last_moment : mw_deadline(FAREWELL_SECONDS));
     mw_session_wait(own->client, has_written_all, NULL, mw_deadline(FAREWELL_SECONDS));
     mw_session_unlock(own->client);
     mw_session_end(own->client, &(mw_error){MW_CANCELLED, "the actor has ended"});

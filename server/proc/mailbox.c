@@ -44,14 +44,17 @@ static mw_letter *open_letter(mw_mailbox *mailbox, const mw_record *record) {
 static void finish(mw_mailbox *mailbox, mw_letter *finished) {
     finished->received = finished->head.total;
     LL_DELETE2(mailbox->unfinished, finished, next_unfinished);
-    for (mw_letter *letter = mailbox->waiting, *next; letter; letter = next) {
-        next = letter->next;
-        if (letter->head.sender != finished->head.sender)
-            continue;
-        if (!is_finished(letter))
+    mw_letter *letter = mailbox->waiting;
+    while (mailbox->waiting && letter) {
+        mw_letter *next = letter->next;
+        bool own = letter->head.sender == finished->head.sender;
+        if (own && !is_finished(letter))
             return;
-        DL_DELETE(mailbox->waiting, letter);
-        DL_APPEND(mailbox->ready, letter);
+        if (own) {
+            DL_DELETE(mailbox->waiting, letter);
+            DL_APPEND(mailbox->ready, letter);
+        }
+        letter = next;
     }
 }
 

@@ -71,6 +71,7 @@ static uint8_t *file(mw_actor *actor, const mw_record *record) {
         break;
     case MW_RECORD_STOP:
         actor->stopping = true;
+        actor->last_moment = (int64_t)record->total;
         mw_mailbox_abandon(&actor->mailbox, NULL);
         break;
     default:

@@ -13,8 +13,10 @@ static void send_pipe(void *hop, const Pb__Pipe *frame, mw_bytes data) {
 
 void mw_hop_add(mw_hop *hop, mw_router *router, const char *name, uint64_t number,
                 mw_outlet orders) {
-    *hop = (mw_hop){
-        .router = router, .number = number, .orders = orders, .pipes = {send_pipe, hop, 0}};
+    *hop = (mw_hop){.router = router,
+                    .number = number,
+                    .orders = orders,
+                    .pipes = {.send = send_pipe, .context = hop}};
     snprintf(hop->name, sizeof hop->name, "%s", name);
     /* The list is in the order of the slots, and the hop goes into the first gap. */
     mw_hop *later = router->hops;
@@ -35,16 +37,36 @@ void mw_hop_order(const mw_hop *hop, const Pb__Order *order, mw_bytes data) {
         hop->orders.send(hop->orders.context, &order->base, data);
 }
 
+static void fail_call_on(const mw_hop *hop, mw_request *call, const mw_error *cause) {
+    const mw_site *site = call ? mw_route_site_on(call->mesh, hop) : NULL;
+    if (site)
+        mw_replies_fail_site(call, site, cause);
+    if (site && !call->gather.missing)
+        mw_request_close(call);
+}
+
 /* A message crossed its mesh's end. */
 static void on_absent(const mw_hop *hop, mw_sender *sender, mw_request *call, uint64_t mesh) {
     Pb__Credit credit = PB__CREDIT__INIT;
     credit.mesh = mesh;
     mw_send_credit(sender, &credit);
-    const mw_site *site = call ? mw_route_site_on(call->mesh, hop) : NULL;
-    if (site)
-        mw_replies_fail_site(call, site, &(mw_error){MW_STOPPED, "the mesh was stopped"});
-    if (site && !call->gather.missing)
-        mw_request_close(call);
+    fail_call_on(hop, call, &(mw_error){MW_STOPPED, "the mesh was stopped"});
+}
+
+static void on_refused(const mw_hop *hop, const mw_sender *sender, const Pb__Report *report) {
+    mw_request *request = mw_request_find(sender, report->sequence);
+    mw_error cause;
+    if (!report->refused->error)
+        return;
+    mw_error_from_pb(report->refused->error, &cause);
+    if (request && request->mesh)
+        fail_call_on(hop, request, &cause);
+    else if (request && request->list == &sender->casts)
+        mw_caller_close(request->caller, &cause);
+    else if (sender->link && report->refused->cast)
+        mw_request_fail(
+            &(mw_request){.sequence = report->sequence, .cast = true, .caller = sender->link},
+            &cause);
 }
 
 mw_status mw_hop_take(mw_hop *hop, const Pb__Report *report, mw_bytes data, mw_error *err) {
@@ -69,6 +91,8 @@ mw_status mw_hop_take(mw_hop *hop, const Pb__Report *report, mw_bytes data, mw_e
         mw_send_credit(sender, report->credit);
     } else if (sender && report->kind_case == PB__REPORT__KIND_ACCEPTED) {
         mw_sender_accepted(sender, hop, report->sequence);
+    } else if (sender && report->kind_case == PB__REPORT__KIND_REFUSED) {
+        on_refused(hop, sender, report);
     } else if (sender && report->kind_case == PB__REPORT__KIND_DROPPED) {
         mw_error_from_pb(report->dropped, err);
         mw_sender_abort(sender, err);

@@ -3,6 +3,17 @@
 #include "api/status.h"
 #include "server/routing/router.h"
 
+static bool awaits_ack(const Pb__Request *request) {
+    return request->kind_case == PB__REQUEST__KIND_CAST ||
+           request->kind_case == PB__REQUEST__KIND_CHUNK;
+}
+
+void mw_link_run(mw_caller *caller, const Pb__Request *request, mw_bytes data) {
+    if (awaits_ack(request))
+        mw_sender_expect_ack(caller->link, request->sequence);
+    mw_request_run(caller, caller->link, request, data);
+}
+
 mw_status mw_link_take(void *context, void *frame, mw_bytes data, mw_error *err) {
     mw_caller *caller = context;
     mw_sender *sender = caller->link;
@@ -13,15 +24,11 @@ mw_status mw_link_take(void *context, void *frame, mw_bytes data, mw_error *err)
                        (unsigned long long)sender->sequence + 1);
     /* Only the agents know whether a message got there, so repeats of those go on to them. Any
      * other request has had its answer on this stream, or will. */
-    bool message = request->kind_case == PB__REQUEST__KIND_CAST ||
-                   request->kind_case == PB__REQUEST__KIND_CHUNK;
-    if (request->sequence <= sender->sequence && !message)
-        return MW_OK;
     if (request->sequence > sender->sequence)
         sender->sequence++;
-    if (message)
-        mw_sender_expect_ack(sender, request->sequence);
-    mw_request_run(caller, sender, request, data);
+    else if (!awaits_ack(request))
+        return MW_OK;
+    mw_link_run(caller, request, data);
     return MW_OK;
 }
 

@@ -30,7 +30,7 @@ mw_outlet mw_loopback_open(mw_loopback *loopback, mw_loop *loop, mw_batch_reader
                               .reader = reader,
                               .context = context,
                               .read = {.run = read_frames, .context = loopback}};
-    return (mw_outlet){send_frame, loopback};
+    return (mw_outlet){.send = send_frame, .context = loopback};
 }
 
 void mw_loopback_clear(mw_loopback *loopback) {

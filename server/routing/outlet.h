@@ -3,6 +3,7 @@
 #ifndef MW_SERVER_ROUTING_OUTLET_H
 #define MW_SERVER_ROUTING_OUTLET_H
 
+#include "api/limits.h"
 #include "api/vector.h"
 
 #include <protobuf-c/protobuf-c.h>
@@ -15,6 +16,12 @@
 typedef struct mw_outlet {
     void (*send)(void *context, const ProtobufCMessage *frame, mw_bytes data);
     void *context;
+    size_t (*backlog)(void *context); /* optional: the bytes that wait to be written */
 } mw_outlet;
+
+/* Whether the other side is far behind in its reading. */
+static inline bool mw_outlet_is_jammed(const mw_outlet *outlet) {
+    return outlet->backlog && outlet->backlog(outlet->context) > 32 * MW_MIB;
+}
 
 #endif

@@ -15,6 +15,10 @@ enum {
 /* Dials take no credit, so a link that is this far behind gets no more of them. */
 #define DIALLED_BACKLOG_MAX (32 * MW_MIB)
 
+/* Each pipe has a window of its own, so this bounds the sum of what they have waiting for a link.
+ */
+#define PIPED_BACKLOG_MAX (256 * MW_MIB)
+
 /* The arrays are by a frame's `back`: the opener's end is the first. */
 typedef struct mw_joint {
     mw_pipe_key key;
@@ -114,6 +118,10 @@ static mw_status account(mw_joint *joint, const Pb__Pipe *frame, mw_bytes data, 
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "an end sent too much data, or a second dial");
     if (cost && joint->owed[side] >= MW_WINDOW)
         return MW_FAIL(err, MW_MAILBOX_FULL, "an end sent with no credit left");
+    const mw_sender *to = joint->ends[!side]->link;
+    if (cost && to && to->link->line->backlog(to->link) > PIPED_BACKLOG_MAX)
+        return MW_FAIL(err, MW_MAILBOX_FULL,
+                       "the receiving client or actor has 256 MiB that it has not read");
     joint->owed[side] += cost;
     return MW_OK;
 }

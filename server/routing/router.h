@@ -28,7 +28,8 @@ typedef struct mw_caller mw_caller;
 typedef struct mw_pipe_end {
     void (*send)(void *context, const Pb__Pipe *frame, mw_bytes data);
     void *context;
-    size_t opened; /* how many of the pipes came from there */
+    size_t opened;         /* how many of the pipes came from there */
+    const mw_sender *link; /* NULL if it is a router */
 } mw_pipe_end;
 
 /* The way to a host's agent. */
@@ -179,6 +180,8 @@ struct mw_router {
 MW_CHECK mw_status mw_link_open(mw_caller *caller, uint64_t id, mw_error *err);
 /* An mw_frame_handler whose context is the caller. After a failure the link must be closed. */
 MW_CHECK mw_status mw_link_take(void *caller, void *request, mw_bytes data, mw_error *err);
+/* The same for a request whose number has been checked. */
+void mw_link_run(mw_caller *caller, const Pb__Request *request, mw_bytes data);
 void mw_link_end_input(mw_caller *caller);
 /* Ends the link if its client has sent its last, and all is answered. */
 void mw_link_settle(mw_caller *caller);

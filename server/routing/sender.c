@@ -69,7 +69,7 @@ mw_status mw_sender_create(const mw_caller *caller, uint64_t id, mw_sender **hol
     *sender = (mw_sender){.id = id,
                           .router = router,
                           .holder = holder,
-                          .pipes = {send_pipe, sender, 0},
+                          .pipes = {.send = send_pipe, .context = sender, .link = sender},
                           .acknowledge = {.run = acknowledge, .context = sender}};
     memcpy(sender->tenant, caller->identity.tenant, sizeof sender->tenant);
     MW_TABLE_ADD(router->senders, id, sender);

@@ -160,7 +160,7 @@ static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *
         mw_publish_route(host, report->want_route);
         return MW_OK;
     case PB__REPORT__KIND_FORWARD:
-        mw_proxies_take(host, report->forward);
+        mw_proxies_take(host, report->forward, data);
         return MW_OK;
     default:
         return mw_hop_take(&host->hop, report, data, err);

@@ -19,10 +19,21 @@ static void order_everywhere(const mw_mesh_entry *mesh, const Pb__Order *order) 
             mw_hop_order(mesh->route.sites[i].hop, order, (mw_bytes){0});
 }
 
+static bool is_stopping(const mw_mesh_entry *mesh) {
+    return mesh && mesh->route.state == PB__MESH_STATE__MESH_STATE_STOPPING;
+}
+
+/* Such a guest has to serve its parent's queue and cleanup. The end of the parent's link stops it.
+ */
+static bool lives_with_parent(const mw_mesh_entry *guest) {
+    return guest->parent &&
+           (guest->parent == guest->landlord || guest->parent->landlord == guest->landlord);
+}
+
 void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms) {
     for (mw_mesh_entry *other = mesh->route.hh.next; mesh->guests && other;
          other = other->route.hh.next)
-        if (other->landlord == mesh)
+        if (other->landlord == mesh && !lives_with_parent(other))
             mw_mesh_stop(other, grace_ms);
     mesh->route.state = PB__MESH_STATE__MESH_STATE_STOPPING;
     mw_mesh_publish(mesh, NULL);
@@ -37,9 +48,10 @@ void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms) {
 }
 
 void mw_meshes_stop_owned(const mw_sender *link) {
+    /* A landlord's grace covers its guests. */
     MW_EACH_MESH(link->router, mesh)
-        if (mesh->owner == link->id && mesh->route.state != PB__MESH_STATE__MESH_STATE_STOPPING)
-            mw_mesh_stop(mesh, OWNER_GONE_GRACE_MS);
+        if (mesh->owner == link->id && !is_stopping(mesh))
+            mw_mesh_stop(mesh, is_stopping(mesh->landlord) ? UINT32_MAX : OWNER_GONE_GRACE_MS);
 }
 
 static void answer_stop(mw_request *request) {
@@ -149,6 +161,10 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
         mesh->landlord->guests--;
         mw_loop_defer(mesh->route.router->loop, &mesh->landlord->settle);
     }
+    if (mesh->parent) {
+        mesh->parent->children--;
+        mw_loop_defer(mesh->route.router->loop, &mesh->parent->settle);
+    }
     mw_task_cancel(&mesh->settle);
     mw_names_remove(mesh);
     mw_module_release(mesh->module);
@@ -172,8 +188,7 @@ void mw_mesh_settle(void *context) {
             mw_mesh_answer_spawn(mesh, mesh->spawner);
             mw_request_close(mesh->spawner);
         }
-    } else if (mesh->route.state == PB__MESH_STATE__MESH_STATE_STOPPING && all_gone &&
-               !mesh->guests) {
+    } else if (is_stopping(mesh) && all_gone && !mesh->guests && !mesh->children) {
         char title[MW_TITLE_MAX];
         mw_log(MW_LOG_INFO, "%s of tenant %s has stopped", mw_route_title(&mesh->route, title),
                mesh->tenant->name);

@@ -6,35 +6,59 @@
 
 #include <stdlib.h>
 
+/* With the rest of a batch, a larger one would end the host's stream. */
+#define ANSWER_MAX (MW_MESSAGE_MAX - MW_MIB)
+
 typedef struct proxy {
     mw_caller caller;
     mw_host *host;
     uint64_t id, mesh;
+    size_t untaken; /* bytes of answers */
 } proxy;
 
-static void answer(const mw_host *host, uint64_t link, const Pb__Response *response,
-                   mw_bytes data) {
+/* Returns the bytes that it sent, which are none if the response is too large. */
+static size_t answer(const mw_host *host, uint64_t link, const Pb__Response *response,
+                     mw_bytes data) {
+    mw_vector batch = {0};
+    mw_batch_append(&batch, &response->base, data);
+    size_t size = batch.failed || batch.size > ANSWER_MAX ? 0 : batch.size;
     Pb__Forwarded forwarded = PB__FORWARDED__INIT;
     forwarded.link = link;
-    forwarded.response = (Pb__Response *)response;
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_ANSWER;
     order.answer = &forwarded;
-    mw_hop_order(&host->hop, &order, data);
+    if (size)
+        mw_hop_order(&host->hop, &order, (mw_bytes){batch.data, size});
+    mw_vector_clear(&batch);
+    return size;
+}
+
+static size_t refuse(const mw_host *host, uint64_t link, uint64_t sequence, const mw_error *cause) {
+    Pb__Error error = mw_error_to_pb(cause->code, cause->message, NULL);
+    Pb__Response refusal = PB__RESPONSE__INIT;
+    refusal.sequence = sequence;
+    refusal.last = true;
+    refusal.kind_case = PB__RESPONSE__KIND_ERROR;
+    refusal.error = &error;
+    return answer(host, link, &refusal, (mw_bytes){0});
 }
 
 static void send_response(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
-    const proxy *self = (const proxy *)caller;
+    static const mw_error too_large = {MW_TOO_LARGE,
+                                       "the service's answer to an actor is at most 19 MiB"};
+    proxy *self = (proxy *)caller;
     /* News about the link comes from its agent. */
-    if (response->sequence || response->kind_case == PB__RESPONSE__KIND_LOGS)
-        answer(self->host, self->id, response, data);
+    if (!response->sequence && response->kind_case != PB__RESPONSE__KIND_LOGS)
+        return;
+    size_t size = answer(self->host, self->id, response, data);
+    self->untaken += size ? size : refuse(self->host, self->id, response->sequence, &too_large);
 }
 
 static size_t backlog(const mw_caller *caller) {
-    mw_host *host = ((const proxy *)caller)->host;
-    size_t bytes = host->stream ? mw_stream_backlog(host->stream) : 0;
-    host->backlog_seen |= bytes > 0;
-    return bytes;
+    const proxy *self = (const proxy *)caller;
+    size_t bytes = self->host->stream ? mw_stream_backlog(self->host->stream) : 0;
+    self->host->backlog_seen |= bytes > 0;
+    return bytes > self->untaken ? bytes : self->untaken;
 }
 
 static void finish(mw_caller *caller, const mw_error *error) {
@@ -74,23 +98,30 @@ static bool is_on(const mw_caller *caller, const mw_host *host) {
     return caller && caller->line == &line && ((const proxy *)caller)->host == host;
 }
 
-void mw_proxies_take(mw_host *host, const Pb__Forwarded *forwarded) {
+static mw_status run(mw_caller *caller, mw_bytes encoded, mw_error *err) {
+    mw_arena arena;
+    Pb__Request *request;
+    mw_status status = mw_decode(&pb__request__descriptor, encoded, &arena, &request, err);
+    if (status == MW_OK)
+        mw_request_run(caller, caller->link, request, (mw_bytes){0});
+    mw_arena_clear(&arena);
+    return status;
+}
+
+void mw_proxies_take(mw_host *host, const Pb__Forwarded *forwarded, mw_bytes request) {
     const mw_sender *sender = mw_sender_find(host->hop.router, forwarded->link);
     mw_caller *caller = sender && is_on(sender->link, host) ? sender->link : NULL;
     mw_error err;
-    if (!forwarded->request) {
-        if (caller)
-            mw_caller_close(caller, NULL);
-    } else if (caller || open_proxy(host, forwarded, &caller, &err) == MW_OK) {
-        mw_request_run(caller, caller->link, forwarded->request, (mw_bytes){0});
-    } else {
-        Pb__Error error = mw_error_to_pb(err.code, err.message, NULL);
-        Pb__Response refusal = PB__RESPONSE__INIT;
-        refusal.sequence = forwarded->request->sequence;
-        refusal.last = true;
-        refusal.kind_case = PB__RESPONSE__KIND_ERROR;
-        refusal.error = &error;
-        answer(host, forwarded->link, &refusal, (mw_bytes){0});
+    if (forwarded->news_case == PB__FORWARDED__NEWS_SEQUENCE) {
+        if ((!caller && open_proxy(host, forwarded, &caller, &err) != MW_OK) ||
+            run(caller, request, &err) != MW_OK)
+            refuse(host, forwarded->link, forwarded->sequence, &err);
+    } else if (caller && forwarded->news_case == PB__FORWARDED__NEWS_TAKEN) {
+        size_t *untaken = &((proxy *)caller)->untaken;
+        *untaken -= forwarded->taken < *untaken ? forwarded->taken : *untaken;
+        mw_caller_written(caller);
+    } else if (caller) {
+        mw_caller_close(caller, NULL);
     }
 }
 

@@ -3,6 +3,12 @@
 #include "api/convert.h"
 #include "server/service/state.h"
 
+/* With more, a route could outgrow a message. An agent that has not heard of a failure passes casts
+ * on to the member's host, which drops them. */
+enum {
+    ROUTE_FAILURES_MAX = 4096
+};
+
 static void send_route(const mw_hop *hop, Pb__Route *route) {
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_ROUTE;
@@ -68,6 +74,7 @@ static bool describe(const mw_mesh_entry *mesh, Pb__Route *route, mw_arena *aren
     const mw_failed_members *members;
     size_t count;
     LL_COUNT(mesh->route.failures, members, count);
+    count = count < ROUTE_FAILURES_MAX ? count : ROUTE_FAILURES_MAX;
     pb_failure *room = mw_arena_allocate(arena, count * sizeof *room);
     route->failures = mw_arena_allocate(arena, count * sizeof(Pb__Failed *));
     route->info = mw_mesh_describe_info(mesh, arena);
@@ -76,7 +83,7 @@ static bool describe(const mw_mesh_entry *mesh, Pb__Route *route, mw_arena *aren
         return false;
     route->state = mesh->route.state;
     route->n_placements = mesh->route.site_count;
-    for (members = mesh->route.failures; members; members = members->next)
+    for (members = mesh->route.failures; route->n_failures < count; members = members->next)
         route->failures[route->n_failures++] = describe_failure(members, room++);
     return true;
 }

@@ -95,7 +95,7 @@ void mw_service_destroy(mw_service *service) {
         mw_sender_destroy(router->senders);
     while (router->hops)
         mw_host_destroy(mw_host_of(router->hops), cause.message);
-    /* Newest first, so that guests go before their landlords. */
+    /* Newest first, so that guests and children go before the meshes that they point to. */
     while (router->routes)
         mw_mesh_destroy(ELMT_FROM_HH(router->routes->hh.tbl, router->routes->hh.tbl->tail));
     tdestroy(service->tenants, destroy_tenant);

@@ -146,6 +146,9 @@ static mw_status plan(mw_mesh_entry *mesh, const mw_caller *caller, const Pb__Sp
                       mw_error *err) {
     static const Pb__ProcSpec one_proc = PB__PROC_SPEC__INIT;
     mesh->owner = caller->link && !spawn->detached ? caller->link->id : 0;
+    mesh->parent = mesh->owner ? mw_proxy_get_mesh(caller) : NULL;
+    if (mesh->parent)
+        mesh->parent->children++;
     if (!mesh->owner && !*spawn->name)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "a detached mesh needs a name to be found by");
     if (*spawn->name)

@@ -46,7 +46,9 @@ struct mw_mesh_entry {
     mw_tenant *tenant;
     struct mw_mesh_name *naming;
     mw_mesh_entry *prev_namesake, *next_namesake;
-    uint64_t owner; /* a link's sender, or 0 if the mesh is detached */
+    uint64_t owner;        /* a link's sender, or 0 if the mesh is detached */
+    mw_mesh_entry *parent; /* the mesh of the actor that has that link, which outlasts this one */
+    uint32_t children;
 
     mw_device device;
     mw_mesh_entry *landlord; /* the mesh whose procs it uses, or NULL if it has its own */
@@ -115,7 +117,7 @@ mw_acceptor mw_host_accept;
 uint32_t mw_host_free_gpus(const mw_host *host);
 
 /* proxies.c */
-void mw_proxies_take(mw_host *host, const Pb__Forwarded *forwarded);
+void mw_proxies_take(mw_host *host, const Pb__Forwarded *forwarded, mw_bytes request);
 mw_callback mw_proxies_written; /* on the host */
 void mw_proxies_lose_host(const mw_host *host);
 /* The mesh of the actor that is calling, or NULL for a client. */

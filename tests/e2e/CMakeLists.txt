@@ -14,9 +14,15 @@ endforeach()
 
 add_library(mw_test_wire STATIC rpc.c subject.c)
 target_link_libraries(mw_test_wire PUBLIC mw_test_cluster mw_api_grpc)
-foreach(name bad_input link pipes plain)
+foreach(name agents bad_input link pipes plain)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_wire)
 endforeach()
+
+mw_actor_module(mw_test_rogues rogues ${PROJECT_BINARY_DIR}/tests rogues.c)
+target_link_libraries(mw_test_rogues PRIVATE mw_channel)
+target_include_directories(mw_test_rogues PRIVATE
+                           $<TARGET_PROPERTY:mw_sdk_core,INTERFACE_INCLUDE_DIRECTORIES>)
+add_dependencies(test_e2e_agents mw_test_rogues)
 
 mw_actor_module(mw_test_no_actors no_actors ${PROJECT_BINARY_DIR}/tests no_actors.c)
 mw_actor_module(mw_test_unresolved unresolved ${PROJECT_BINARY_DIR}/tests no_actors.c)

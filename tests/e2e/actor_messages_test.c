@@ -176,8 +176,8 @@ static void an_actor_drives_tensors(void **state) {
     dismiss(courier);
 }
 
-static void actors_reach_each_other_while_the_service_stands_still(void **state) {
-    (void)state;
+/* Gives the status that the endpoint reports while the service's process is stopped. */
+static mw_status run_with_the_service_stopped(const char *endpoint) {
     char cue[PATH_MAX];
     char outcome[PATH_MAX];
     char status = -1;
@@ -189,7 +189,7 @@ static void actors_reach_each_other_while_the_service_stands_still(void **state)
                       &err));
     REQUIRE(mkfifo(cluster_path(self, "cue", cue), 0600) == 0 &&
             mkfifo(cluster_path(self, "outcome", outcome), 0600) == 0);
-    SUCCEEDS(mw_cast(couriers.first, "count_on_cue", &err, "[s, s]", cue, outcome));
+    mw_future *call = mw_call(couriers.first, endpoint, "[s, s]", cue, outcome);
     int fd = open(cue, O_WRONLY | O_CLOEXEC);
     REQUIRE(fd >= 0 && kill(self->service, SIGSTOP) == 0 &&
             waitpid(self->service, NULL, WUNTRACED) == self->service);
@@ -198,10 +198,16 @@ static void actors_reach_each_other_while_the_service_stands_still(void **state)
     REQUIRE(fd >= 0 && read(fd, &status, 1) == 1);
     close(fd);
     assert_int_equal(kill(self->service, SIGCONT), 0);
-    assert_int_equal(status, MW_OK);
+    SUCCEEDS(mw_await(call, &err));
     dismiss(testers);
     dismiss_pair(couriers);
     cluster_stop(self);
+    return (mw_status)status;
+}
+
+static void actors_reach_each_other_while_the_service_stands_still(void **state) {
+    (void)state;
+    assert_int_equal(run_with_the_service_stopped("count_on_cue"), MW_OK);
 }
 
 static void an_actors_calls_fail_with_a_crash_or_a_lost_host(void **state) {
@@ -248,6 +254,137 @@ static void large_multicasts_of_several_senders_do_not_wait_for_each_other(void 
     dismiss(couriers);
 }
 
+static void a_link_is_not_read_while_the_service_is_far_behind_it(void **state) {
+    (void)state;
+    assert_int_equal(run_with_the_service_stopped("pester_on_cue"), MW_TIMEOUT);
+}
+
+static const char flood[] = "[M, s, i, i]";
+
+static void a_backlog_refuses_a_newcomers_message_and_nothing_more(void **state) {
+    cluster *self = *state;
+    mw_mesh *tester = spawn_class(self->client, "", "tester");
+    mw_mesh *crowd = spawn_couriers(self->client, "n=20", NULL);
+    pair late = spawn_pair(self->client);
+    int gate = hold_actor(self, tester);
+    SUCCEEDS(mw_await(mw_call(crowd, "flood", flood, tester, "count", 130, 60000), &err));
+    dismiss(crowd);
+    for (int i = 0; i < 2; i++) {
+        const mw_mesh *newcomer = i ? late.first : late.second;
+        /* More than a window, which must all be given back. */
+        FAILS(MW_MAILBOX_FULL, "departed",
+              mw_await(mw_call(newcomer, "flood", flood, tester, "count", 10, 1 << 20), &err));
+        FAILS(MW_MAILBOX_FULL, "departed",
+              mw_await(mw_call(newcomer, "relay", "{endpoint: s}", "count"), &err));
+    }
+    close(gate);
+    SUCCEEDS(mw_await(mw_barrier(tester), &err));
+    SUCCEEDS(mw_await(mw_call(late.both, "relay", "{endpoint: s}", "count"), &err));
+    dismiss_pair(late);
+    dismiss(tester);
+}
+
+static void an_actor_cannot_fill_its_own_mailbox_and_wait(void **state) {
+    pair couriers = spawn_pair(((cluster *)*state)->client);
+    SUCCEEDS(mw_await(mw_call(couriers.first, "flood", flood, couriers.second, "note", 1, 12 << 20),
+                      &err));
+    FAILS(MW_TOO_LARGE, "export a buffer",
+          mw_await(mw_call(couriers.first, "flood", flood, couriers.both, "note", 1, 12 << 20),
+                   &err));
+    FAILS(
+        MW_MAILBOX_FULL, "messages to itself",
+        mw_await(mw_call(couriers.first, "flood", flood, couriers.both, "note", 2, 6 << 20), &err));
+    assert_int_equal(await_int(mw_call(couriers.first, "note", "")), 2);
+    dismiss_pair(couriers);
+}
+
+static void an_actor_fetches_kept_results_but_keeps_none(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    pair couriers = spawn_pair(client);
+    mw_mesh *tester = spawn_class(client, "", "tester");
+    FAILS(MW_UNSUPPORTED, "only a client's results can be kept",
+          mw_await(mw_call(couriers.first, "relay", "{to: M, endpoint: s, keep: s}", tester,
+                           "count", "made"),
+                   &err));
+    mw_call_options keep = {.size = sizeof keep, .keep = "made"};
+    SUCCEEDS(mw_await(mw_call_with(tester, "produce", &keep, "i", 10 << 20), &err));
+    for (int i = 0; i < 2; i++) {
+        mw_value *value;
+        const void *data;
+        size_t size;
+        SUCCEEDS(mw_await_value(
+            mw_call(i ? couriers.first : couriers.second, "fetch_result", "s", "made"), &value,
+            &err));
+        SUCCEEDS(mw_value_read(value, &err, "b", &data, &size));
+        assert_int_equal(size, 10 << 20);
+        mw_value_destroy(value);
+    }
+    SUCCEEDS(mw_await(mw_drop_result(client, "made"), &err));
+    dismiss(tester);
+    dismiss_pair(couriers);
+}
+
+static void an_actor_follows_logs(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    pair couriers = spawn_pair(client);
+    mw_mesh *talker;
+    mw_spawn_options options = {.size = sizeof options, .module = COURIERS, .name = "talker"};
+    SUCCEEDS(mw_await_mesh(mw_spawn(client, "", "courier", &options), &talker, &err));
+    mw_future *near = mw_call(couriers.first, "follow_logs", "s", "talker");
+    mw_future *far = mw_call(couriers.second, "follow_logs", "s", "talker");
+    SUCCEEDS(mw_await(mw_call(talker, "say", "s", "one\ntwo"), &err));
+    dismiss(talker);
+    assert_int_equal(await_int(near), 2);
+    assert_int_equal(await_int(far), 2);
+    dismiss_pair(couriers);
+}
+
+static void a_port_that_is_passed_on_is_held_though_the_window_is_full(void **state) {
+    enum {
+        FITTING = 139,
+        CALLS = FITTING + 2
+    };
+    cluster *self = *state;
+    mw_future *calls[CALLS];
+    pair couriers = spawn_pair(self->client);
+    int gate = hold_actor(self, couriers.second);
+    for (int i = 0; i < CALLS; i++)
+        calls[i] = mw_call(couriers.first, "delegate_padded", "M", couriers.second);
+    SUCCEEDS(mw_await(mw_barrier(couriers.first), &err));
+    close(gate);
+    for (int i = 0; i < CALLS; i++)
+        FAILS(i < FITTING ? MW_OK : MW_MAILBOX_FULL, "not sent", mw_await(calls[i], &err));
+    SUCCEEDS(mw_await(mw_barrier(couriers.second), &err));
+    dismiss_pair(couriers);
+}
+
+static void a_port_that_is_passed_on_is_held_though_its_sender_is_stopped(void **state) {
+    cluster *self = *state;
+    pair couriers = spawn_pair(self->client);
+    for (int patient = 1; patient >= 0; patient--) {
+        mw_mesh *procs = spawn_probes(self->client, "");
+        mw_mesh *middle;
+        mw_spawn_options options = {.size = sizeof options, .module = COURIERS};
+        SUCCEEDS(mw_await_mesh(mw_spawn_actors(procs, "courier", &options), &middle, &err));
+        SUCCEEDS(mw_await(mw_call(middle, "enrol", "M", couriers.second), &err));
+        int gate = hold_actor(self, couriers.second);
+        mw_future *call = mw_call(couriers.first, "delegate", "[M, s]", middle, "pass_on");
+        SUCCEEDS(mw_await(mw_call(couriers.first, "relay", "{endpoint: s}", "note"), &err));
+        mw_future *stop = mw_stop(middle, patient ? 60 : 3);
+        FAILS(patient ? MW_TIMEOUT : MW_OK, "", mw_future_wait(stop, patient ? 0.3 : 60, &err));
+        if (!patient)
+            FAILS(MW_UNANSWERED, "", mw_future_wait(call, 60, &err));
+        close(gate);
+        FAILS(patient ? MW_OK : MW_UNANSWERED, "", mw_await(call, &err));
+        SUCCEEDS(mw_await(stop, &err));
+        /* It gives up within its grace, so its proc is not killed. */
+        SUCCEEDS(mw_await(mw_barrier(procs), &err));
+        mw_mesh_destroy(middle);
+        dismiss(procs);
+    }
+    dismiss_pair(couriers);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_actor_calls_a_mesh_across_hosts),
@@ -262,6 +399,13 @@ int main(void) {
         cmocka_unit_test(actors_reach_each_other_while_the_service_stands_still),
         cmocka_unit_test(an_actors_calls_fail_with_a_crash_or_a_lost_host),
         cmocka_unit_test(large_multicasts_of_several_senders_do_not_wait_for_each_other),
+        cmocka_unit_test(a_link_is_not_read_while_the_service_is_far_behind_it),
+        cmocka_unit_test(a_backlog_refuses_a_newcomers_message_and_nothing_more),
+        cmocka_unit_test(an_actor_cannot_fill_its_own_mailbox_and_wait),
+        cmocka_unit_test(an_actor_fetches_kept_results_but_keeps_none),
+        cmocka_unit_test(an_actor_follows_logs),
+        cmocka_unit_test(a_port_that_is_passed_on_is_held_though_the_window_is_full),
+        cmocka_unit_test(a_port_that_is_passed_on_is_held_though_its_sender_is_stopped),
     };
     return cmocka_run_group_tests(tests, cluster_set_up, cluster_tear_down);
 }

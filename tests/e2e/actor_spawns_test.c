@@ -1,5 +1,6 @@
 /* Host meshes, meshes as values, and actors that spawn. */
 #include "tests/e2e/couriers.h"
+#include "tests/e2e/gate.h"
 
 static void assert_shape(const mw_mesh *mesh, const char *expected) {
     char text[MW_SHAPE_TEXT_MAX];
@@ -171,21 +172,24 @@ static void an_actors_meshes_end_with_it(void **state) {
 static void what_a_cleanup_casts_is_handled_before_its_meshes_stop(void **state) {
     cluster *self = *state;
     char path[PATH_MAX];
-    mw_mesh *parent = spawn_couriers(self->client, "", NULL);
-    /* The parent uploads the module itself. */
-    mw_mesh *tester =
-        await_reference(self->client,
-                        mw_call(parent, "spawn", "{class: s, module: s, init: s, farewells: i}",
-                                "tester", MW_TEST_ACTORS, cluster_path(self, "count", path), 200),
-                        NULL);
-    mw_mesh *probe;
-    SUCCEEDS(mw_await_mesh(mw_spawn_actors(tester, "probe", NULL), &probe, &err));
-    int watch = watch_process(pid_of(probe, 0));
-    dismiss(parent);
-    await_process_end(watch);
-    assert_int_equal(read_number(path), 200);
-    dismiss(probe);
-    dismiss(tester);
+    static const char *const places[] = {"host", "proc"};
+    for (int i = 0; i < 2; i++) {
+        mw_mesh *parent = spawn_couriers(self->client, "", NULL);
+        /* The parent uploads the module itself. */
+        SUCCEEDS(mw_await(
+            mw_call(parent, "spawn", "{class: s, where: s, module: s, init: s, farewells: i}",
+                    "tester", places[i], MW_TEST_ACTORS, cluster_path(self, places[i], path), 200),
+            &err));
+        int gate = hold_actor(self, parent);
+        mw_future *queued = mw_call(parent, "relay", "{endpoint: s}", "count");
+        mw_future *stop = mw_stop(parent, 60);
+        SUCCEEDS(mw_await(mw_list_hosts(self->client), &err));
+        close(gate);
+        assert_int_equal(await_int(queued), 0);
+        SUCCEEDS(mw_await(stop, &err));
+        assert_int_equal(read_number(path), 200);
+        mw_mesh_destroy(parent);
+    }
 }
 
 static void an_init_may_spawn_and_give_out_references(void **state) {
@@ -211,6 +215,75 @@ static void an_init_may_spawn_and_give_out_references(void **state) {
     dismiss(registry);
 }
 
+static void a_stop_returns_when_the_meshs_descendants_have_ended(void **state) {
+    cluster *self = *state;
+    mw_mesh *parent = spawn_couriers(self->client, "", NULL);
+    mw_mesh *child =
+        await_reference(self->client, mw_call(parent, "spawn", "{class: s}", "courier"), NULL);
+    mw_mesh *last =
+        await_reference(self->client, mw_call(child, "spawn", "{class: s}", "courier"), NULL);
+    int gate = hold_actor(self, last);
+    mw_future *stop = mw_stop(parent, 0);
+    FAILS(MW_TIMEOUT, "", mw_future_wait(stop, 0.3, &err));
+    close(gate);
+    SUCCEEDS(mw_await(stop, &err));
+    assert_int_equal(await_count(mw_list_meshes(self->client)), 0);
+    mw_mesh_destroy(last);
+    mw_mesh_destroy(child);
+    mw_mesh_destroy(parent);
+}
+
+static void a_parents_grace_covers_the_children_on_its_proc(void **state) {
+    cluster *self = *state;
+    for (int child_is_stuck = 0; child_is_stuck < 2; child_is_stuck++) {
+        mw_mesh *parent = spawn_couriers(self->client, "", NULL);
+        mw_mesh *child = await_reference(
+            self->client, mw_call(parent, "spawn", "{class: s, where: s}", "courier", "proc"),
+            NULL);
+        int gate = hold_actor(self, child_is_stuck ? child : parent);
+        SUCCEEDS(mw_await(mw_stop(parent, 0.1), &err));
+        assert_int_equal(await_count(mw_list_meshes(self->client)), 0);
+        close(gate);
+        mw_mesh_destroy(child);
+        mw_mesh_destroy(parent);
+    }
+}
+
+/* The registry's cast to each newcomer waits for the init that is dialling the registry. */
+static void an_actor_serves_its_ports_while_its_message_waits_for_an_init(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_mesh *registry = spawn_couriers(client, "", NULL);
+    mw_value *port;
+    mw_value *init;
+    SUCCEEDS(mw_await_value(mw_call(registry, "open_channel", ""), &port, &err));
+    SUCCEEDS(mw_value_create(&init, &err, "{registry: M, port: v}", registry, port));
+    dismiss(spawn_couriers(client, "host=2", init));
+    mw_value_destroy(init);
+    mw_value_destroy(port);
+    dismiss(registry);
+}
+
+static void a_stop_does_not_wait_for_ever_on_another_meshs_init(void **state) {
+    cluster *self = *state;
+    char path[PATH_MAX];
+    mw_value *init;
+    mw_mesh *newcomer;
+    mw_mesh *registry = spawn_couriers(self->client, "", NULL);
+    SUCCEEDS(mw_await(mw_call(registry, "spawn", "{class: s}", "probe"), &err));
+    REQUIRE(mkfifo(cluster_path(self, "init", path), 0600) == 0);
+    SUCCEEDS(mw_value_create(&init, &err, "{registry: M, gate: s}", registry, path));
+    mw_spawn_options options = {.size = sizeof options, .module = COURIERS, .init = init};
+    mw_future *spawn = mw_spawn(self->client, "", "courier", &options);
+    FAILS(MW_TIMEOUT, "", mw_future_wait(spawn, 0.1, &err));
+    int gate = open(path, O_WRONLY | O_CLOEXEC);
+    REQUIRE(gate >= 0);
+    dismiss(registry);
+    close(gate);
+    SUCCEEDS(mw_await_mesh(spawn, &newcomer, &err));
+    mw_value_destroy(init);
+    dismiss(newcomer);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(new_procs_go_beside_old_ones),
@@ -221,6 +294,10 @@ int main(void) {
         cmocka_unit_test(an_actors_meshes_end_with_it),
         cmocka_unit_test(what_a_cleanup_casts_is_handled_before_its_meshes_stop),
         cmocka_unit_test(an_init_may_spawn_and_give_out_references),
+        cmocka_unit_test(a_stop_returns_when_the_meshs_descendants_have_ended),
+        cmocka_unit_test(a_parents_grace_covers_the_children_on_its_proc),
+        cmocka_unit_test(an_actor_serves_its_ports_while_its_message_waits_for_an_init),
+        cmocka_unit_test(a_stop_does_not_wait_for_ever_on_another_meshs_init),
     };
     return cmocka_run_group_tests(tests, cluster_set_up, cluster_tear_down);
 }

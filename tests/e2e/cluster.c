@@ -56,7 +56,7 @@ static void make_certificates(const cluster *self) {
         certify(self, MW_AGENT_TENANT, name, MW_ROLE_AGENT);
 }
 
-static const char *write_config(const cluster *self, const char *who, char path[PATH_MAX]) {
+const char *cluster_write_config(const cluster *self, const char *who, char path[PATH_MAX]) {
     snprintf(path, PATH_MAX, "%s/%s.yaml", self->folder, who);
     FILE *file = fopen(path, "we");
     REQUIRE(file);
@@ -117,7 +117,7 @@ mw_client *cluster_connect(const cluster *self, const char *who) {
     char path[PATH_MAX];
     mw_client *client;
     mw_connect_options options = {
-        .size = sizeof options, .config = write_config(self, who, path), .timeout = 60};
+        .size = sizeof options, .config = cluster_write_config(self, who, path), .timeout = 60};
     SUCCEEDS(mw_connect(&options, &client, &err));
     return client;
 }
@@ -132,7 +132,7 @@ cluster *cluster_start(size_t hosts, bool apart) {
     cluster_start_service(self, !apart);
     for (size_t host = !apart; host < hosts; host++)
         cluster_start_agent(self, host);
-    setenv("MILKWEED_CONFIG", write_config(self, "alice", path), 1);
+    setenv("MILKWEED_CONFIG", cluster_write_config(self, "alice", path), 1);
     self->client = cluster_connect(self, "alice");
     return self;
 }

@@ -33,6 +33,9 @@ int cluster_tear_down(void **state);
 mw_client *cluster_connect(const cluster *self, const char *who);
 const char *cluster_path(const cluster *self, const char *name, char path[PATH_MAX]);
 
+/* Writes a client configuration with the certificate of `who`, which may be a host. */
+const char *cluster_write_config(const cluster *self, const char *who, char path[PATH_MAX]);
+
 /* Each returns once the daemon is ready. A service that starts again has its old port. */
 void cluster_start_service(cluster *self, bool with_agent);
 void cluster_start_agent(cluster *self, size_t host);

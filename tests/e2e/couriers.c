@@ -44,8 +44,9 @@ static mw_status relay(void *state, mw_message *message, mw_error *err) {
     int reducer = 0, members = 0;
     mw_call_options options = {.size = sizeof options};
     MW_TRY(mw_message_read(
-        message, err, "{to?: M, endpoint: s, argument?: v, reducer?: i, members?: i, timeout?: f}",
-        &to, &endpoint, &argument, &reducer, &members, &options.timeout));
+        message, err,
+        "{to?: M, endpoint: s, argument?: v, reducer?: i, members?: i, timeout?: f, keep?: s}", &to,
+        &endpoint, &argument, &reducer, &members, &options.timeout, &options.keep));
     MW_TRY(meet(self, to, err));
     options.reducer = (mw_reducer)reducer;
     options.members = (mw_members)members;
@@ -76,23 +77,97 @@ static mw_status burst(void *state, mw_message *message, mw_error *err) {
     return mw_await(stop ? mw_stop(self->mesh, 60) : mw_barrier(self->mesh), err);
 }
 
-/* Calls "count" on the mesh that it has met, when the first named pipe has been opened and closed,
- * and writes the status to the second. */
-static mw_status count_on_cue(void *state, mw_message *message, mw_error *err) {
-    const courier *self = state;
-    const char *cue, *outcome;
+/* Blocks until the named pipe has been opened and closed. */
+static mw_status wait_at(const char *path) {
     char byte;
-    MW_TRY(mw_message_read(message, err, "[s, s]", &cue, &outcome));
-    int fd = open(cue, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || read(fd, &byte, 1) < 0)
         return MW_IO_ERROR;
     close(fd);
-    byte = (char)mw_await(mw_call(self->mesh, "count", ""), NULL);
-    fd = open(outcome, O_WRONLY | O_CLOEXEC);
-    if (fd < 0 || write(fd, &byte, 1) != 1)
+    return MW_OK;
+}
+
+static mw_status tell(const char *path, mw_status outcome) {
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0 || write(fd, &(char){(char)outcome}, 1) != 1)
         return MW_IO_ERROR;
     close(fd);
     return MW_OK;
+}
+
+static mw_status hold(void *state, mw_message *message, mw_error *err) {
+    (void)state;
+    const char *path;
+    MW_TRY(mw_message_read(message, err, "s", &path));
+    return wait_at(path);
+}
+
+/* Waits at the first named pipe, calls "count" on the mesh that it has met, and writes the status
+ * to the second. */
+static mw_status count_on_cue(void *state, mw_message *message, mw_error *err) {
+    const courier *self = state;
+    const char *cue, *outcome;
+    MW_TRY(mw_message_read(message, err, "[s, s]", &cue, &outcome));
+    MW_TRY(wait_at(cue));
+    return tell(outcome, mw_await(mw_call(self->mesh, "count", ""), NULL));
+}
+
+/* The same behind 96 MiB of requests for the service, and with a limit on the wait. */
+static mw_status pester_on_cue(void *state, mw_message *message, mw_error *err) {
+    const courier *self = state;
+    const char *cue, *outcome;
+    mw_value *padding;
+    MW_TRY(mw_message_read(message, err, "[s, s]", &cue, &outcome));
+    MW_TRY(wait_at(cue));
+    MW_TRY(mw_value_create(&padding, err, "b", zeros, (size_t)4 << 20));
+    mw_spawn_options nameless = {.size = sizeof nameless, .init = padding, .detached = true};
+    for (int i = 0; i < 24; i++)
+        mw_future_destroy(mw_spawn(self->client, "", "probe", &nameless));
+    mw_value_destroy(padding);
+    mw_future *call = mw_call(self->mesh, "count", "");
+    mw_status told = tell(outcome, mw_future_wait(call, 2, NULL));
+    MW_TRY(mw_await(call, err));
+    return told;
+}
+
+/* Casts bytes, and waits only until the hosts have them. */
+static mw_status flood(void *state, mw_message *message, mw_error *err) {
+    courier *self = state;
+    const mw_value *to;
+    const char *endpoint;
+    int count, size;
+    MW_TRY(mw_message_read(message, err, "[M, s, i, i]", &to, &endpoint, &count, &size));
+    MW_TRY(meet(self, to, err));
+    while (count-- > 0)
+        MW_TRY(mw_cast(self->mesh, endpoint, err, "b", zeros, (size_t)size));
+    return mw_client_flush(self->client, 60, err);
+}
+
+static mw_status fetch_result(void *state, mw_message *message, mw_error *err) {
+    const char *name;
+    MW_TRY(mw_message_read(message, err, "s", &name));
+    return reply_with(message, mw_fetch_result(((courier *)state)->client, name), err);
+}
+
+static void count_line(const mw_log_line *line, void *count) {
+    *(int *)count += !line->lost;
+}
+
+/* Replies with the number of lines, once the named mesh has ended. */
+static mw_status follow_logs(void *state, mw_message *message, mw_error *err) {
+    const char *name;
+    int count = 0;
+    mw_logs_options options = {sizeof options, true, count_line, &count};
+    MW_TRY(mw_message_read(message, err, "s", &name));
+    MW_TRY(mw_await(mw_logs(((courier *)state)->client, name, &options), err));
+    return mw_message_reply(message, err, "i", count);
+}
+
+static mw_status say(void *state, mw_message *message, mw_error *err) {
+    (void)state;
+    const char *text;
+    MW_TRY(mw_message_read(message, err, "s", &text));
+    return puts(text) < 0 ? MW_IO_ERROR : MW_OK;
 }
 
 static mw_status note(void *state, mw_message *message, mw_error *err) {
@@ -283,18 +358,38 @@ static mw_status delegate(void *state, mw_message *message, mw_error *err) {
     return status;
 }
 
+/* The same with 60,000 bytes beside the port, and little patience. */
+static mw_status delegate_padded(void *state, mw_message *message, mw_error *err) {
+    courier *self = state;
+    mw_port *port;
+    MW_TRY(meet(self, mw_message_get_argument(message), err));
+    MW_TRY(mw_message_take_port(message, &port, err));
+    mw_client_set_patience(self->client, 1);
+    mw_status status =
+        mw_cast(self->mesh, "answer_padded", err, "[P, b]", port, zeros, (size_t)60000);
+    mw_port_destroy(port);
+    return status;
+}
+
 /* Passes a port that it has not opened on to the mesh that it has met. */
 static mw_status pass_on(void *state, mw_message *message, mw_error *err) {
     return mw_cast(((courier *)state)->mesh, "answer", err, "v", mw_message_get_argument(message));
 }
 
-static mw_status answer(void *state, mw_message *message, mw_error *err) {
-    const courier *self = state;
+static mw_status answer_at(const courier *self, const mw_value *reference, mw_error *err) {
     mw_port *port;
-    MW_TRY(mw_port_open(self->client, mw_message_get_argument(message), &port, err));
+    MW_TRY(mw_port_open(self->client, reference, &port, err));
     mw_status status = mw_port_send(port, err, "i", 100 + (int)mw_actor_rank(self->actor));
     mw_port_destroy(port);
     return status;
+}
+
+static mw_status answer(void *state, mw_message *message, mw_error *err) {
+    return answer_at(state, mw_message_get_argument(message), err);
+}
+
+static mw_status answer_padded(void *state, mw_message *message, mw_error *err) {
+    return answer_at(state, mw_value_get_item(mw_message_get_argument(message), 0), err);
 }
 
 static mw_status return_own_port(void *state, mw_message *message, mw_error *err) {
@@ -313,20 +408,25 @@ static mw_status crash(void *state, mw_message *message, mw_error *err) {
     _exit(3);
 }
 
-/* Its argument may have a spawn to make, and a courier to enrol with. */
+/* Its argument may have a spawn to make; or a courier to enrol with, and then a port to answer
+ * at and a named pipe to wait at. */
 static mw_status init(void *state, mw_message *message, mw_error *err) {
     courier *self = state;
-    const mw_value *order = NULL, *registry = NULL;
+    const mw_value *order = NULL, *registry = NULL, *port = NULL;
+    const char *gate = NULL;
     self->actor = mw_message_get_actor(message);
     self->client = mw_actor_get_client(self->actor);
     if (mw_value_kind(mw_message_get_argument(message)) != MW_NULL)
-        MW_TRY(mw_message_read(message, err, "{spawn?: v, registry?: M}", &order, &registry));
+        MW_TRY(mw_message_read(message, err, "{spawn?: v, registry?: M, port?: P, gate?: s}",
+                               &order, &registry, &port, &gate));
     if (order)
         return spawn_from(self, order, err);
     MW_TRY(meet(self, registry, err));
-    return registry
-               ? mw_await(mw_call(self->mesh, "enrol", "M", mw_actor_get_self(self->actor)), err)
-               : MW_OK;
+    if (registry)
+        MW_TRY(mw_await(mw_call(self->mesh, "enrol", "M", mw_actor_get_self(self->actor)), err));
+    if (port)
+        MW_TRY(answer_at(self, port, err));
+    return gate ? wait_at(gate) : MW_OK;
 }
 
 static void cleanup(void *state) {
@@ -345,6 +445,12 @@ static const mw_endpoint endpoints[] = {
     ANY(relay),
     ANY(burst),
     ANY(count_on_cue),
+    ANY(pester_on_cue),
+    ANY(hold),
+    ANY(flood),
+    ANY(fetch_result),
+    ANY(follow_logs),
+    ANY(say),
     ANY(note),
     ANY(wait_for_self),
     ANY(spawn),
@@ -357,6 +463,8 @@ static const mw_endpoint endpoints[] = {
     ANY(keep_port),
     ANY(settle),
     ANY(delegate),
+    ANY(delegate_padded),
+    ANY(answer_padded),
     ANY(pass_on),
     MW_ENDPOINT(answer, "P", ""),
     ANY(return_own_port),

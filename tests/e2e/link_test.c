@@ -103,9 +103,16 @@ static void short_links_cannot_fill_a_mailbox_without_bound(void **state) {
         rpc *link = rpc_open(*state, "alice", MESH("Link"));
         enclose_step(&out, accepted, 15 * MW_MIB);
         send_on_link(link, 1, PB__REQUEST__KIND_CAST, &out.cast, 0);
-        status = rpc_close(link, NULL, NULL);
+        rpc_end_input(link);
+        for (const Pb__LinkResponse *batch;
+             (batch = rpc_receive(link, &pb__link_response__descriptor));)
+            for (size_t i = 0; i < batch->n_responses; i++)
+                if (batch->responses[i]->kind_case == PB__RESPONSE__KIND_ERROR)
+                    status = (mw_status)batch->responses[i]->error->code;
+        SUCCEEDS(rpc_close(link, NULL, &err));
         REQUIRE(status == MW_OK || status == MW_MAILBOX_FULL);
     }
+    FAILS(MW_MAILBOX_FULL, "departed", rpc_run(*state, MESH("Cast"), &out.cast.base, &err));
     close(gate);
     /* 128 MiB, and the window of the client that holds the gate. */
     assert_int_equal(accepted, 10);

@@ -310,7 +310,10 @@ static void spawning_and_stopping_leaks_no_descriptors(void **state) {
             FAILS(MW_EXITED, "", mw_await(mw_call(testers, "quit", "i", 0), &err));
         dismiss(testers);
     }
-    assert_int_equal(count_descriptors(self->agents[1]), before);
+    /* The agent closes its procs' sockets on other threads. */
+    for (int i = 0; i < 10000 && count_descriptors(self->agents[1]) > before; i++)
+        SUCCEEDS(mw_await(mw_list_hosts(self->client), &err));
+    assert_in_range(count_descriptors(self->agents[1]), 0, before);
 }
 
 int main(void) {

@@ -147,10 +147,36 @@ static void a_buffers_owner_checks_each_transfer_itself(void **state) {
     mw_buffer_destroy(buffer);
 }
 
+static void many_pipes_cannot_pile_up_behind_a_link_that_does_not_read(void **state) {
+    enum {
+        PIPES = 40,
+        FRAMES = 60
+    };
+    wire owner = {.link = rpc_open(*state, "alice", MESH("Link"))};
+    wire opener = {.link = rpc_open(*state, "alice", MESH("Link"))};
+    Pb__Address address = PB__ADDRESS__INIT;
+    Pb__Dial request = PB__DIAL__INIT;
+    address.link = next_response(&owner)->welcome->link;
+    request.address = &address;
+    opener.key.opener = next_response(&opener)->welcome->link;
+    for (opener.key.number = 1; opener.key.number <= PIPES; opener.key.number++) {
+        Pb__Pipe frame = mw_pipe_frame(opener.key, false, PB__PIPE__KIND_DIAL);
+        frame.dial = &request;
+        send_frame(&opener, frame, 0);
+    }
+    for (opener.key.number = 1; opener.key.number <= PIPES; opener.key.number++)
+        for (int frame = 0; frame < FRAMES; frame++)
+            send_frame(&opener, piece(&opener, MW_CHUNK_SIZE), MW_CHUNK_SIZE);
+    FAILS(MW_MAILBOX_FULL, "256 MiB that it has not read", next_error(&opener, &err));
+    rpc_abandon(opener.link);
+    rpc_abandon(owner.link);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_port_that_is_misused_is_closed_and_the_channel_goes_on),
         cmocka_unit_test(a_buffers_owner_checks_each_transfer_itself),
+        cmocka_unit_test(many_pipes_cannot_pile_up_behind_a_link_that_does_not_read),
     };
     return cmocka_run_group_tests(tests, cluster_set_up, cluster_tear_down);
 }

@@ -21,22 +21,34 @@ static void perform(rpc *self, grpc_op op) {
                      GRPC_OP_COMPLETE);
 }
 
-rpc *rpc_open(const cluster *self, const char *who, const char *method) {
-    char path[PATH_MAX];
+static rpc *dial(const char *path, const char *address, const char *name, const char *method) {
     mw_client_config config = {0};
     rpc *call = calloc(1, sizeof *call);
     REQUIRE(call);
-    snprintf(path, sizeof path, "%s/%s.yaml", self->folder, who);
-    SUCCEEDS(mw_client_config_load(&config, path, NULL, &err));
+    SUCCEEDS(mw_client_config_load(&config, path, address, &err));
     const mw_credentials *own = &config.credentials;
     grpc_init();
     call->channel = mw_grpc_channel_create(
-        &(mw_grpc_dialing){config.address, NULL, own->ca, own->certificate, own->key, false});
+        &(mw_grpc_dialing){config.address, name, own->ca, own->certificate, own->key, false});
     mw_client_config_clear(&config);
     call->queue = grpc_completion_queue_create_for_next(NULL);
     call->call = mw_grpc_call_create(call->channel, call->queue, method);
     perform(call, (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA});
     return call;
+}
+
+rpc *rpc_open(const cluster *self, const char *who, const char *method) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s.yaml", self->folder, who);
+    return dial(path, NULL, NULL, method);
+}
+
+rpc *rpc_open_as_host(const cluster *self, const char *host, const char *peer, const char *address,
+                      const char *method) {
+    char path[PATH_MAX];
+    char name[128];
+    snprintf(name, sizeof name, "%s" MW_AGENT_DOMAIN, peer ? peer : "");
+    return dial(cluster_write_config(self, host, path), address, peer ? name : NULL, method);
 }
 
 void rpc_send_bytes(rpc *call, mw_vector *bytes) {

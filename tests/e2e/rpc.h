@@ -12,6 +12,10 @@ typedef struct rpc rpc;
 /* `method` is a literal path. `who` has a configuration in the cluster's folder. */
 rpc *rpc_open(const cluster *self, const char *who, const char *method);
 
+/* The same with a host's certificate, to the agent of `peer`, or with NULL to the service. */
+rpc *rpc_open_as_host(const cluster *self, const char *host, const char *peer, const char *address,
+                      const char *method);
+
 /* Sending fails silently if the call has ended: its status then says why. */
 void rpc_send_bytes(rpc *call, mw_vector *bytes); /* takes them */
 void rpc_send(rpc *call, const ProtobufCMessage *message);
