@@ -97,13 +97,14 @@ static mw_status on_dial(mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial,
     self->export = export;
     if (offering.home && offering.holder)
         make_offers(self, &offering);
-    mw_status status =
-        mw_pipe_accept(&self->pipe, export->client, key, &handler, &offering.accept, err);
-    if (status == MW_OK)
-        DL_APPEND(export->servants, self);
-    else
+    mw_status status = mw_pipe_take(&self->pipe, export->client, key, &handler, err);
+    if (status != MW_OK) {
         destroy(self);
-    return status;
+        return status;
+    }
+    DL_APPEND(export->servants, self);
+    mw_pipe_accept(&self->pipe, &offering.accept);
+    return MW_OK;
 }
 
 mw_status mw_export_open(mw_export *self, mw_client *client, Pb__Address *address, mw_error *err) {

@@ -39,7 +39,7 @@ void mw_pipe_send_failure(mw_pipe *pipe, const mw_error *failure) {
 
 void mw_pipe_credit(mw_pipe *pipe, uint64_t bytes) {
     pipe->uncredited += bytes;
-    if (pipe->uncredited < MW_CREDIT_STEP)
+    if (pipe->uncredited < pipe->window / (MW_WINDOW / MW_CREDIT_STEP))
         return;
     Pb__Pipe frame = mw_pipe_begin(pipe, PB__PIPE__KIND_CREDIT);
     frame.credit = pipe->uncredited;
@@ -121,39 +121,42 @@ mw_status mw_pipe_dial(mw_pipe *pipe, mw_client *client, const Pb__Address *addr
     return pipe->open ? MW_OK : MW_FAIL(err, pipe->closed.code, "%s", pipe->closed.message);
 }
 
-void mw_pipe_admit(mw_pipe *pipe, Pb__Accept *accept) {
+mw_status mw_pipe_take(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
+                       const mw_pipe_handler *handler, mw_error *err) {
+    return add(pipe, client, key, true, handler, err);
+}
+
+static void note_accept(mw_pipe *pipe, const Pb__Accept *accept) {
+    uint64_t most = pipe->client->window;
+    pipe->accepted = true;
+    pipe->window = accept->window && accept->window < most ? accept->window : most;
+}
+
+void mw_pipe_accept(mw_pipe *pipe, Pb__Accept *accept) {
     Pb__Pipe frame = mw_pipe_begin(pipe, PB__PIPE__KIND_ACCEPT);
     frame.accept = accept;
-    pipe->accepted = true;
+    note_accept(pipe, accept);
     mw_pipe_send(pipe, &frame, (mw_bytes){0});
 }
 
-mw_status mw_pipe_accept(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
-                         const mw_pipe_handler *handler, Pb__Accept *accept, mw_error *err) {
-    MW_TRY(add(pipe, client, key, true, handler, err));
-    mw_pipe_admit(pipe, accept);
-    return MW_OK;
-}
-
-mw_status mw_pipe_defer(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
-                        const mw_pipe_handler *handler, mw_error *err) {
-    MW_TRY(add(pipe, client, key, true, handler, err));
+void mw_pipe_defer(mw_pipe *pipe) {
     Pb__Pipe frame = mw_pipe_begin(pipe, PB__PIPE__KIND_FULL);
     frame.full = true;
     mw_pipe_send(pipe, &frame, (mw_bytes){0});
-    return MW_OK;
 }
 
 static bool has_room(const mw_client *client, const void *context) {
     const mw_pipe *pipe = context;
-    return !pipe->open || pipe->owed < client->window;
+    (void)client;
+    return !pipe->open || pipe->owed < pipe->window;
 }
 
 mw_status mw_pipe_await_room(mw_pipe *pipe, mw_error *err) {
     mw_client *client = pipe->client;
     if (!has_room(client, pipe) &&
         !mw_session_wait(client, has_room, pipe, mw_deadline(client->patience)))
-        return MW_FAIL(err, MW_MAILBOX_FULL, "the receiver has had 8 MiB waiting for %g seconds",
+        return MW_FAIL(err, MW_MAILBOX_FULL,
+                       "the receiver has had 8 MiB waiting, or a full channel, for %g seconds",
                        client->patience);
     return pipe->open ? MW_OK : MW_FAIL(err, pipe->closed.code, "%s", pipe->closed.message);
 }
@@ -205,7 +208,8 @@ static mw_status take_frame(mw_pipe *pipe, const Pb__Pipe *frame, mw_bytes data,
         pipe->deferred = true;
         return MW_OK;
     }
-    pipe->accepted |= awaits_answer && frame->kind_case == PB__PIPE__KIND_ACCEPT;
+    if (awaits_answer && frame->kind_case == PB__PIPE__KIND_ACCEPT)
+        note_accept(pipe, frame->accept);
     if (!pipe->accepted)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "a frame came before the pipe was accepted");
     return pipe->handler->frame ? pipe->handler->frame(pipe, frame, data, err) : MW_OK;

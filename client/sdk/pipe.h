@@ -27,20 +27,19 @@ struct mw_pipe {
     bool open, accepted;
     bool deferred; /* the other end has said that it is full */
     uint64_t owed, uncredited;
+    uint64_t window; /* for what the opener sends, once it is accepted */
     mw_error closed; /* why it is not open */
 };
 
 /* Waits for the other end to take it. */
 MW_CHECK mw_status mw_pipe_dial(mw_pipe *pipe, mw_client *client, const Pb__Address *address,
                                 const mw_pipe_handler *handler, mw_error *err);
-MW_CHECK mw_status mw_pipe_accept(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
-                                  const mw_pipe_handler *handler, Pb__Accept *accept,
-                                  mw_error *err);
 
-/* Takes a pipe without accepting it, and tells the other end to wait for mw_pipe_admit. */
-MW_CHECK mw_status mw_pipe_defer(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
-                                 const mw_pipe_handler *handler, mw_error *err);
-void mw_pipe_admit(mw_pipe *pipe, Pb__Accept *accept);
+/* Takes one that was dialled. Accept it then, or tell the other end that this will come later. */
+MW_CHECK mw_status mw_pipe_take(mw_pipe *pipe, mw_client *client, mw_pipe_key key,
+                                const mw_pipe_handler *handler, mw_error *err);
+void mw_pipe_accept(mw_pipe *pipe, Pb__Accept *accept);
+void mw_pipe_defer(mw_pipe *pipe);
 
 /* A frame for mw_pipe_send, which neither waits nor fails: a closed pipe drops it. */
 Pb__Pipe mw_pipe_begin(const mw_pipe *pipe, Pb__Pipe__KindCase kind);
@@ -57,7 +56,7 @@ void mw_pipe_close(mw_pipe *pipe, const mw_error *cause);
 typedef struct mw_inlet {
     uint64_t number;
     UT_hash_handle hh;
-    /* Accepts or defers the pipe, or fails. */
+    /* Takes the pipe, or fails. */
     mw_status (*dialled)(struct mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial,
                          mw_error *err);
     void (*orphaned)(struct mw_inlet *inlet); /* optional: the client has closed */

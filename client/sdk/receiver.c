@@ -1,8 +1,9 @@
-/* A channel's receiving end. As in a mailbox, a sender's credit is held back while it has a whole
- * value waiting, and goes back at once for the pieces of one that has nothing before it.
+/* A channel's receiving end. As in a mailbox, a sender's credit is held back while it has whole
+ * values waiting, and goes back at once for the pieces of one that has nothing before it.
  *
- * That bounds a handle, and not the number of handles. So a channel that is full also accepts no
- * new one, and gives no credit for a value that is coming in. */
+ * That bounds a handle, and not the number of handles. So a channel that is full accepts no new one
+ * and gives no credit, and only a few handles have a whole window to use up after that. A channel
+ * that is full of pieces alone lets one value finish. */
 #include "client/sdk/receiver.h"
 
 #include "api/clock.h"
@@ -12,7 +13,12 @@
 
 #include <stdlib.h>
 
-#define HELD_MAX (8 * MW_WINDOW)
+#define HELD_MAX (64 * MW_MIB)
+#define NARROW_WINDOW (256 * MW_KIB)
+
+enum {
+    WIDE_FEEDS_MAX = 8
+};
 
 /* It outlives its pipe while it has arrivals waiting. */
 typedef struct mw_feed {
@@ -21,14 +27,15 @@ typedef struct mw_feed {
     uint32_t rank;
     mw_blob *blob; /* the value that is coming in */
     size_t received;
-    uint64_t credit; /* held back for that */
+    uint64_t incoming, queued; /* the cost of that, and of its arrivals */
+    uint64_t credit;           /* held back */
     size_t waiting;
     struct mw_feed *prev, *next;
 } mw_feed;
 
 typedef struct mw_arrival {
     mw_feed *feed;
-    uint64_t credit, size;
+    uint64_t cost, size;
     mw_blob *blob; /* NULL for an error */
     mw_status code;
     bool lost;
@@ -63,6 +70,14 @@ static void hold(mw_receiver *receiver, uint64_t size) {
     receiver->stalled |= is_full(receiver);
 }
 
+static void drop_pieces(mw_feed *feed) {
+    mw_receiver *receiver = feed->receiver;
+    receiver->held -= feed->received;
+    receiver->leader = receiver->leader == feed ? NULL : receiver->leader;
+    feed->blob = NULL;
+    feed->received = feed->incoming = 0;
+}
+
 static void shut(mw_receiver *receiver) {
     mw_inlet_close(&receiver->inlet, receiver->client);
     while (receiver->feeds)
@@ -75,7 +90,7 @@ static mw_status add_arrival(mw_feed *feed, const mw_error *failure, bool lost, 
     mw_arrival *arrival = malloc(sizeof *arrival + text);
     if (!arrival)
         return MW_FAIL_MEMORY(err);
-    *arrival = (mw_arrival){.feed = feed, .credit = feed->credit, .lost = lost};
+    *arrival = (mw_arrival){.feed = feed, .cost = feed->incoming, .lost = lost};
     if (failure) {
         arrival->code = failure->code;
         memcpy(arrival->message, failure->message, text);
@@ -85,8 +100,8 @@ static mw_status add_arrival(mw_feed *feed, const mw_error *failure, bool lost, 
     }
     arrival->size = sizeof *arrival + (failure ? text : sizeof(mw_blob) + feed->received);
     hold(feed->receiver, arrival->size);
-    feed->blob = NULL;
-    feed->received = feed->credit = 0;
+    feed->queued += feed->incoming;
+    drop_pieces(feed);
     feed->waiting++;
     DL_APPEND(feed->receiver->arrivals, arrival);
     return MW_OK;
@@ -101,21 +116,52 @@ static mw_status add_piece(mw_feed *feed, uint64_t size, mw_bytes data, mw_error
     if (data.size)
         memcpy(feed->blob->data + feed->received, data.data, data.size);
     feed->received += data.size;
+    hold(feed->receiver, data.size);
     return MW_OK;
 }
 
+/* A narrow feed too may have a whole window's worth waiting, while there is room. */
 static void release_credit(mw_feed *feed) {
-    if (feed->waiting || is_full(feed->receiver))
+    mw_receiver *receiver = feed->receiver;
+    if (is_full(receiver) && !receiver->leader && !receiver->arrivals && feed->blob)
+        receiver->leader = feed;
+    if (is_full(receiver) && receiver->leader != feed)
         return;
-    mw_pipe_credit(&feed->pipe, feed->credit);
-    feed->credit = 0;
+    uint64_t load = feed->waiting ? feed->queued + feed->incoming + feed->pipe.window : 0;
+    uint64_t kept = load > MW_WINDOW ? load - MW_WINDOW : 0;
+    if (feed->credit <= kept)
+        return;
+    mw_pipe_credit(&feed->pipe, feed->credit - kept);
+    feed->credit = kept;
+}
+
+static void admit(mw_feed *feed) {
+    Pb__Accept accept = PB__ACCEPT__INIT;
+    accept.window = feed->receiver->wide < WIDE_FEEDS_MAX ? 0 : NARROW_WINDOW;
+    feed->receiver->wide += !accept.window;
+    mw_pipe_accept(&feed->pipe, &accept);
+}
+
+/* After something has left a channel that was full. */
+static void resume(mw_receiver *receiver) {
+    if (!receiver->stalled || (is_full(receiver) && (receiver->arrivals || receiver->leader)))
+        return;
+    receiver->stalled = is_full(receiver);
+    for (mw_feed *feed = receiver->feeds; feed; feed = feed->next)
+        if (feed->pipe.accepted)
+            release_credit(feed);
+        else if (!receiver->stalled)
+            admit(feed);
 }
 
 static mw_status on_frame(mw_pipe *pipe, const Pb__Pipe *frame, mw_bytes data, mw_error *err) {
     mw_feed *feed = (mw_feed *)pipe;
     mw_receiver *receiver = feed->receiver;
     bool failure = frame->kind_case == PB__PIPE__KIND_FAILURE;
+    if (feed->credit + pipe->uncredited >= pipe->window)
+        return MW_FAIL(err, MW_MAILBOX_FULL, "an end sent with no credit left");
     feed->credit += mw_pipe_cost(frame, data.size);
+    feed->incoming += mw_pipe_cost(frame, data.size);
     if (failure)
         mw_error_from_pb(frame->failure, err);
     else if (frame->kind_case == PB__PIPE__KIND_VALUE_SIZE)
@@ -127,6 +173,7 @@ static mw_status on_frame(mw_pipe *pipe, const Pb__Pipe *frame, mw_bytes data, m
         return MW_OK;
     }
     MW_TRY(add_arrival(feed, failure ? err : NULL, false, err));
+    release_credit(feed);
     if (receiver->once)
         shut(receiver);
     announce(receiver);
@@ -142,33 +189,38 @@ static void on_closed(mw_pipe *pipe) {
     mw_error_set(&loss, pipe->closed.code, "a holder of the port has gone: %s",
                  pipe->closed.message);
     DL_DELETE(receiver->feeds, feed);
+    receiver->wide -= pipe->accepted && pipe->window > NARROW_WINDOW;
     if (!news || add_arrival(feed, &loss, true, NULL) != MW_OK)
         mw_blob_destroy(feed->blob);
+    drop_pieces(feed);
     if (feed->waiting)
         hold(receiver, sizeof *feed);
     else
         free(feed);
+    if (receiver->inlet.number)
+        resume(receiver);
     announce(receiver);
 }
 
 static mw_status on_dial(mw_inlet *inlet, mw_pipe_key key, const Pb__Dial *dial, mw_error *err) {
     static const mw_pipe_handler handler = {on_frame, on_closed};
     mw_receiver *receiver = (mw_receiver *)inlet;
-    Pb__Accept accept = PB__ACCEPT__INIT;
     mw_feed *feed = calloc(1, sizeof *feed);
     if (!feed)
         return MW_FAIL_MEMORY(err);
     feed->receiver = receiver;
     feed->rank = dial->actor ? dial->actor->rank : MW_NO_RANK;
-    mw_status status =
-        is_full(receiver)
-            ? mw_pipe_defer(&feed->pipe, receiver->client, key, &handler, err)
-            : mw_pipe_accept(&feed->pipe, receiver->client, key, &handler, &accept, err);
-    if (status == MW_OK)
-        DL_APPEND(receiver->feeds, feed);
-    else
+    mw_status status = mw_pipe_take(&feed->pipe, receiver->client, key, &handler, err);
+    if (status != MW_OK) {
         free(feed);
-    return status;
+        return status;
+    }
+    DL_APPEND(receiver->feeds, feed);
+    if (is_full(receiver))
+        mw_pipe_defer(&feed->pipe);
+    else
+        admit(feed);
+    return MW_OK;
 }
 
 static void on_orphaned(mw_inlet *inlet) {
@@ -182,23 +234,13 @@ mw_status mw_receiver_open(mw_receiver *receiver, mw_client *client, mw_error *e
     return mw_inlet_open(&receiver->inlet, client, &receiver->address, err);
 }
 
-static void resume(mw_receiver *receiver) {
-    Pb__Accept accept = PB__ACCEPT__INIT;
-    receiver->stalled = false;
-    for (mw_feed *feed = receiver->feeds; feed; feed = feed->next)
-        if (feed->pipe.accepted)
-            release_credit(feed);
-        else
-            mw_pipe_admit(&feed->pipe, &accept);
-}
-
 static void remove_arrival(mw_receiver *receiver) {
     mw_arrival *arrival = receiver->arrivals;
     mw_feed *feed = arrival->feed;
     DL_DELETE(receiver->arrivals, arrival);
     feed->waiting--;
     receiver->held -= arrival->size;
-    mw_pipe_credit(&feed->pipe, arrival->credit);
+    feed->queued -= arrival->cost;
     release_credit(feed);
     if (!feed->pipe.open && !feed->waiting) {
         receiver->held -= sizeof *feed;
@@ -206,8 +248,7 @@ static void remove_arrival(mw_receiver *receiver) {
     }
     mw_blob_destroy(arrival->blob);
     free(arrival);
-    if (receiver->stalled && !is_full(receiver))
-        resume(receiver);
+    resume(receiver);
 }
 
 mw_status mw_receiver_pop(mw_receiver *receiver, mw_value **value, uint32_t *rank, bool *lost,

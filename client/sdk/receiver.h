@@ -13,8 +13,10 @@ struct mw_receiver {
     bool once;
     struct mw_feed *feeds; /* the open ones: one for each handle of its port */
     struct mw_arrival *arrivals;
-    uint64_t held; /* the memory of those, and of the closed feeds that they keep */
-    bool stalled;  /* it has been full since the feeds were last given their due */
+    uint64_t held; /* the memory of those, of the closed feeds that they keep, and of pieces */
+    size_t wide;   /* the open feeds that have a whole window */
+    struct mw_feed *leader; /* whose value may come in although the channel is full */
+    bool stalled;           /* it has been full since the feeds were last given their due */
     mw_future *ready;
 
     /* Optional. It is told when something has arrived or a feed has gone, and frees nothing. */

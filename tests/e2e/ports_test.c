@@ -43,7 +43,7 @@ static void each_senders_values_come_in_order_with_its_rank(void **state) {
     }
     SUCCEEDS(mw_await(poured, &err));
     /* Larger than the credit, and from senders that have ended by the time that it is taken. */
-    SUCCEEDS(mw_await(mw_call(couriers, "pour", POUR, ends.port, 1, 20 << 20), &err));
+    SUCCEEDS(mw_await(mw_call(couriers, "pour", POUR, ends.port, 1, 15 << 20), &err));
     dismiss(couriers);
     for (int i = 0; i < 4; i++)
         assert_int_equal(take_number(ends.receiver, NULL), 0);
@@ -129,32 +129,45 @@ static void closed_handles_count_towards_a_channels_limit(void **state) {
     mw_value *none;
     assert_int_equal(fill_channel(reporter, ends.port, 4 << 20), 16);
     take_many(ends.receiver, 16);
-    assert_int_equal(fill_channel(reporter, ends.port, 30 << 20), 3);
-    mw_future *blocked = mw_call(reporter, "report", "[P, i]", ends.port, 3);
+    assert_int_equal(fill_channel(reporter, ends.port, 22 << 20), 3);
+    mw_future *blocked = mw_call(reporter, "report", "[P, i, i]", ends.port, 3, 0);
     FAILS(MW_TIMEOUT, "", mw_future_wait(blocked, 0.2, &err));
     take_many(ends.receiver, 4);
     SUCCEEDS(mw_await(blocked, &err));
     /* Those that gave up waiting were never holders, and leave no error. */
     FAILS(MW_TIMEOUT, "", mw_receiver_take(ends.receiver, 0.05, &none, NULL, &err));
 
-    assert_int_equal(fill_channel(reporter, ends.port, 30 << 20), 3);
-    blocked = mw_call(reporter, "report", "[P, i]", ends.port, 0);
+    assert_int_equal(fill_channel(reporter, ends.port, 22 << 20), 3);
+    blocked = mw_call(reporter, "report", "[P, i, i]", ends.port, 0, 0);
     FAILS(MW_TIMEOUT, "", mw_future_wait(blocked, 0.2, &err));
     destroy_channel(ends);
     FAILS(MW_STOPPED, "closed", mw_await(blocked, &err));
     dismiss(reporter);
 }
 
-static void a_full_channel_takes_no_large_value_from_an_open_handle(void **state) {
+static void handles_that_are_open_share_a_channels_limit(void **state) {
     mw_client *client = ((cluster *)*state)->client;
     mw_mesh *reporter = spawn_reporters(client, "");
     channel ends = create_channel(client, MW_MANY_SHOT);
-    mw_future *sent = mw_call(reporter, "open_then_send", "[P, i]", ends.port, 30 << 20);
-    FAILS(MW_TIMEOUT, "", mw_future_wait(sent, 2, &err));
-    take_many(ends.receiver, 4);
-    SUCCEEDS(mw_await(sent, &err));
+    int sent = (int)await_int(mw_call(reporter, "open_then_send", "[P, i]", ends.port, 7 << 20));
+    assert_int_equal(sent, 9);
+    take_many(ends.receiver, sent);
     destroy_channel(ends);
     dismiss(reporter);
+}
+
+static void values_that_fill_a_channel_with_their_pieces_all_come(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_mesh *reporters = spawn_reporters(client, "host=2,gpu=6");
+    channel ends = create_channel(client, MW_MANY_SHOT);
+    for (int size = 70 << 20; size > 1 << 20; size /= 7) {
+        mw_future *sent = mw_call(reporters, "report", "[P, i, i]", ends.port, 5, size);
+        for (int i = 0; i < 12; i++)
+            assert_int_equal(take_number(ends.receiver, NULL), 5);
+        SUCCEEDS(mw_await(sent, &err));
+    }
+    destroy_channel(ends);
+    dismiss(reporters);
 }
 
 static void a_channels_own_port_dials_again_after_a_failure(void **state) {
@@ -344,7 +357,8 @@ int main(void) {
         cmocka_unit_test(an_actor_receives_from_actors_and_clients),
         cmocka_unit_test(a_full_channel_holds_its_sender_up),
         cmocka_unit_test(closed_handles_count_towards_a_channels_limit),
-        cmocka_unit_test(a_full_channel_takes_no_large_value_from_an_open_handle),
+        cmocka_unit_test(handles_that_are_open_share_a_channels_limit),
+        cmocka_unit_test(values_that_fill_a_channel_with_their_pieces_all_come),
         cmocka_unit_test(a_channels_own_port_dials_again_after_a_failure),
         cmocka_unit_test(an_actor_gets_the_others_replies_to_a_call_to_its_own_mesh),
         cmocka_unit_test(a_one_shot_channel_takes_one_value),

@@ -3,7 +3,7 @@
 #include <milkweed/actor_client.h>
 
 enum {
-    HANDLES = 4,
+    HANDLES = 40,
     REPORTS_MAX = 100
 };
 
@@ -12,7 +12,7 @@ typedef struct reporter {
     mw_port *withheld;
 } reporter;
 
-static char zeros[30 << 20];
+static char zeros[70 << 20];
 
 static mw_status send_number(mw_port *port, int number, int size, mw_error *err) {
     return mw_port_send(port, err, "{number: i, padding: b}", number, zeros, (size_t)size);
@@ -32,9 +32,9 @@ static mw_status send_once(mw_client *client, const mw_value *reference, double 
 static mw_status report(void *state, mw_message *message, mw_error *err) {
     (void)state;
     const mw_value *reference;
-    int number;
-    MW_TRY(mw_message_read(message, err, "[P, i]", &reference, &number));
-    return send_once(mw_message_get_client(message), reference, 60, number, 0, err);
+    int number, size;
+    MW_TRY(mw_message_read(message, err, "[P, i, i]", &reference, &number, &size));
+    return send_once(mw_message_get_client(message), reference, 60, number, size, err);
 }
 
 /* Replies with how many values of that size it took to fill the channel. */
@@ -55,19 +55,23 @@ static mw_status fill(void *state, mw_message *message, mw_error *err) {
     return mw_message_reply(message, err, "i", count);
 }
 
+/* Replies with how many handles, all opened at first, took a value before one had no room. */
 static mw_status open_then_send(void *state, mw_message *message, mw_error *err) {
     (void)state;
     const mw_value *reference;
     mw_port *ports[HANDLES] = {0};
-    int size;
+    int size, sent = 0;
+    mw_client *client = mw_message_get_client(message);
     mw_status status = mw_message_read(message, err, "[P, i]", &reference, &size);
+    mw_client_set_patience(client, 60);
     for (int i = 0; i < HANDLES && status == MW_OK; i++)
-        status = mw_port_open(mw_message_get_client(message), reference, &ports[i], err);
-    for (int i = 0; i < HANDLES && status == MW_OK; i++)
-        status = send_number(ports[i], i, size, err);
+        status = mw_port_open(client, reference, &ports[i], err);
+    mw_client_set_patience(client, 2);
+    while (sent < HANDLES && status == MW_OK)
+        sent += (status = send_number(ports[sent], sent, size, err)) == MW_OK;
     for (int i = 0; i < HANDLES; i++)
         mw_port_destroy(ports[i]);
-    return status;
+    return status == MW_MAILBOX_FULL ? mw_message_reply(message, err, "i", sent) : status;
 }
 
 /* The member whose rank is the argument never answers. */

@@ -40,8 +40,8 @@ MW_API MW_CHECK mw_status mw_port_open(mw_client *client, const mw_value *refere
                                        mw_error *err);
 
 /* Sends a value, built as mw_value_create would build it. It blocks while the receiver has 8 MiB of
- * this handle's values waiting, within the client's patience. It fails with MW_STOPPED once the
- * receiver is known to have closed. */
+ * this handle's values waiting, or 64 MiB in all, within the client's patience. It fails with
+ * MW_STOPPED once the receiver is known to have closed. */
 MW_API MW_CHECK mw_status mw_port_send(mw_port *port, mw_error *err, const char *format, ...);
 
 /* Sends an error in place of a value. `failure` may be `err`. */
