@@ -46,6 +46,20 @@ mw_status mw_shape_from_pb(Pb__Dimension *const *dimensions, size_t count, mw_sh
     return MW_OK;
 }
 
+mw_status mw_slice_from_pb(const Pb__Region *pb, char *const *labels, size_t label_count,
+                           uint32_t ranks, mw_shape *slice, mw_error *err) {
+    mw_region region;
+    *slice = (mw_shape){0};
+    MW_TRY(mw_region_from_pb(pb, ranks, &region, err));
+    if (label_count != region.dims)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the mesh has %u sizes, but %zu labels",
+                       region.dims, label_count);
+    for (uint32_t dim = 0; dim < region.dims; dim++)
+        MW_TRY(mw_shape_append(slice, labels[dim], region.sizes[dim], err));
+    slice->region = region;
+    return MW_OK;
+}
+
 Pb__Error mw_error_to_pb(mw_status code, const char *message, const char *host) {
     Pb__Error pb = PB__ERROR__INIT;
     pb.code = (Pb__Code)code;

@@ -23,6 +23,10 @@ Pb__Dimension **mw_shape_to_pb(const mw_shape *shape, mw_pb_shape *room);
 MW_CHECK mw_status mw_shape_from_pb(Pb__Dimension *const *dimensions, size_t count, mw_shape *shape,
                                     mw_error *err);
 
+/* A labelled region of a mesh that has `ranks`. */
+MW_CHECK mw_status mw_slice_from_pb(const Pb__Region *pb, char *const *labels, size_t label_count,
+                                    uint32_t ranks, mw_shape *slice, mw_error *err);
+
 Pb__Error mw_error_to_pb(mw_status code, const char *message, const char *host);
 
 /* Fills `err`, and returns its code. */

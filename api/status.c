@@ -64,6 +64,8 @@ static const struct {
     [MW_STALE] = {"stale", FAILED_PRECONDITION},
     [MW_DEADLOCK] = {"deadlock", FAILED_PRECONDITION},
     [MW_UNANSWERED] = {"unanswered", ABORTED},
+    [MW_WRONG_STREAM] = {"wrong_stream", INVALID_ARGUMENT},
+    [MW_BORROWED] = {"borrowed", FAILED_PRECONDITION},
 };
 
 enum {

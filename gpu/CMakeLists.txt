@@ -11,16 +11,14 @@ endif()
 
 # What backends stand on, plugins included.
 add_library(mw_backend_kit STATIC
-  clock.c collective/agree.c collective/ballot.c collective/combine.c collective/group.c
-  collective/host.c kernels/frame.c kernels/plan.c)
+  clock.c collective/agree.c collective/all_reduce.c collective/ballot.c collective/combine.c
+  collective/desks.c collective/exchanges.c collective/group.c collective/host.c collective/party.c
+  collective/wire.c kernels/frame.c kernels/plan.c)
 mw_layer(mw_backend_kit)
 target_link_libraries(mw_backend_kit PUBLIC mw_ops)
 
-add_library(mw_engine STATIC
-  backend.c cpu/device.c cpu/product.c ${cpu_loops}
-  engine/apply.c engine/backward.c engine/collectives.c engine/doubts.c engine/engine.c
-  engine/interpret.c engine/job.c engine/launch.c engine/poison.c engine/pool.c engine/services.c
-  engine/shards.c engine/tape.c)
+file(GLOB engine_sources CONFIGURE_DEPENDS engine/*.c)
+add_library(mw_engine STATIC backend.c cpu/device.c cpu/product.c ${cpu_loops} ${engine_sources})
 target_link_libraries(mw_engine PUBLIC mw_backend_kit PRIVATE PkgConfig::OPENBLAS ${CMAKE_DL_LIBS})
 
 # Without SLEEF, loops call the C library for one element at a time.

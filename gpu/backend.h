@@ -1,5 +1,6 @@
-/* What the engine asks of a device. A device belongs to its engine's thread, and does its work in
- * the order given, though perhaps later. */
+/* What the engine asks of a device. The engine makes one for each of its streams. One thread at a
+ * time uses it, and it does its work in the order given, though perhaps later. Any of them may use
+ * another's memory. */
 #ifndef MW_GPU_BACKEND_H
 #define MW_GPU_BACKEND_H
 
@@ -64,7 +65,26 @@ typedef struct mw_kernel {
     mw_kernel_function *run;
 } mw_kernel;
 
-#define MW_BACKEND_ABI 2
+/* A launch that owns its arguments, in a list. */
+typedef struct mw_kept_launch {
+    mw_kernel_function *kernel;
+    mw_launch launch;
+    struct mw_kept_launch *next;
+} mw_kept_launch;
+
+/* A cheaper way to repeat launches that have all run before. */
+typedef struct mw_graphs {
+    /* Runs nothing. NULL if it cannot be done. */
+    void *(*create)(void *device, const mw_kept_launch *launches);
+
+    /* `fault` stands for that of every launch. */
+    mw_status (*run)(void *device, void *graph, mw_index_fault *fault, mw_error *err);
+
+    /* The device is idle. */
+    void (*destroy)(void *device, void *graph);
+} mw_graphs;
+
+#define MW_BACKEND_ABI 3
 
 typedef struct mw_backend {
     uint32_t abi;
@@ -84,12 +104,16 @@ typedef struct mw_backend {
     /* Never waits. */
     mw_status (*poll)(void *device, bool *idle, mw_error *err);
 
-    /* NULL if the memory has run out. */
+    /* Makes what `then` is given from now on wait for what `first` has been given so far. NULL if
+     * kernels have finished when they return: the engine then gives its streams threads. */
+    mw_status (*order)(void *first, void *then, mw_error *err);
+
+    /* NULL if the memory has run out. Nothing is using what is released. */
     void *(*allocate)(void *device, size_t size);
+    void (*release)(void *device, void *memory, size_t size);
 
     /* These may wait for all earlier work, and have done with the host's memory when they return.
      */
-    void (*release)(void *device, void *memory, size_t size);
     mw_status (*write)(void *device, void *to, const void *from, size_t size, mw_error *err);
     mw_status (*read)(void *device, void *to, const void *from, size_t size, mw_error *err);
 
@@ -98,6 +122,7 @@ typedef struct mw_backend {
     const mw_kernel *const *kernels;
 
     const struct mw_collectives *collectives;
+    const mw_graphs *graphs; /* or NULL */
 } mw_backend;
 
 /* The CPU's backend is built in. CUDA's is the plugin backend-cuda.so in `plugin_dir`, which is

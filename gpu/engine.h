@@ -8,9 +8,29 @@
 
 typedef struct mw_engine mw_engine;
 
-/* `collectives` is usually the backend's own. */
-MW_CHECK mw_status mw_engine_create(const mw_member *member, const mw_backend *backend,
-                                    const mw_collectives *collectives, mw_engine **engine,
+/* How tensors cross to other meshes of engines, a piece at a time. Both may wait. */
+typedef struct mw_bridges {
+    void *context;
+
+    /* To each of this rank's destinations: a piece, or else the poison that ends the tensor. */
+    mw_status (*send)(void *context, uint64_t bridge, uint64_t ticket, mw_bytes piece,
+                      const mw_error *poison, mw_error *err);
+
+    /* Lends a piece until the next. */
+    mw_outcome (*receive)(void *context, uint64_t bridge, uint64_t ticket, mw_bytes *piece,
+                          mw_error *err);
+} mw_bridges;
+
+/* Zero is the default for all but the first two. What it points to outlives the engine. */
+typedef struct mw_engine_options {
+    mw_member member;
+    const mw_backend *backend;
+    const mw_collectives *collectives; /* the backend's own */
+    mw_bridges bridges;
+    size_t memory_limit; /* in bytes, cached ones included */
+} mw_engine_options;
+
+MW_CHECK mw_status mw_engine_create(const mw_engine_options *options, mw_engine **engine,
                                     mw_error *err);
 void mw_engine_destroy(mw_engine *engine);
 
@@ -27,6 +47,9 @@ MW_CHECK mw_status mw_engine_fetch(mw_engine *engine, uint64_t number, mw_shard_
 
 /* Waits for the device, and gives the first error since the last sync. */
 MW_CHECK mw_status mw_engine_sync(mw_engine *engine, uint64_t epoch, mw_error *err);
+
+/* Waits for the device, and gives the earliest error that no fetch or sync has reported. */
+MW_CHECK mw_status mw_engine_find_unheard(mw_engine *engine, mw_error *err);
 
 /* Starts afresh for the controller of a later epoch. Any other is MW_STALE. */
 MW_CHECK mw_status mw_engine_claim(mw_engine *engine, uint64_t epoch, mw_error *err);

@@ -26,6 +26,7 @@ static mw_status emit_named(mw_builder *b, const char *name, mw_op_args *args) {
     bool in_place;
     MW_TRY(b->status);
     MW_TRY(mw_op_find(name, &args->op, &in_place, b->err));
+    args->mesh = b->mesh;
     args->targets = in_place ? args->inputs : NULL;
     return b->emit(b, args, b->err);
 }

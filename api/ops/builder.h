@@ -14,6 +14,7 @@ typedef struct mw_builder {
      * dimensions, so a rule needs no checks of its own. */
     mw_status status;
     mw_error *err;
+    const mw_shape *mesh; /* that all of it runs on */
 } mw_builder;
 
 /* One operation on the way back. Only what its row `saves` may be emitted on: of the other inputs,

@@ -98,6 +98,8 @@ static mw_status check_target(const mw_symbol *target, const char *name, const m
 
 mw_status mw_op_infer(const mw_op_args *args, mw_layout *results, mw_error *err) {
     const mw_op *op = args->op;
+    if (args->gives_views)
+        *args->gives_views = op->kind == MW_OP_VIEW;
     if (op->decompose)
         MW_TRY(mw_op_trace(args, results, err));
     else if (op->infer)

@@ -33,6 +33,7 @@ typedef struct mw_symbol {
         double real;
         int64_t integer;
     } number;
+    const struct mw_symbol *base; /* in a trace, the argument that it is a view of */
 } mw_symbol;
 
 static inline double mw_symbol_real(const mw_symbol *number) {
@@ -74,7 +75,8 @@ typedef struct mw_op_args {
     size_t int_count;
     const double *floats;
     size_t float_count;
-    const char *over; /* mesh dimensions, as mw_op_read_over takes them */
+    const char *over;     /* mesh dimensions, as mw_op_read_over takes them */
+    const mw_shape *mesh; /* that it runs on */
     mw_bytes data;
 
     /* If set, the results are written into these. For the form in place, this is `inputs`. */
@@ -83,6 +85,9 @@ typedef struct mw_op_args {
     /* Whatever runs the operation fills these. */
     mw_symbol **results;
     size_t result_count;
+
+    /* If set, inference says here whether the results are views of the first input. */
+    bool *gives_views;
 } mw_op_args;
 
 /* Checks arguments that mw_op_check has passed, and gives the results' layouts. */

@@ -11,9 +11,9 @@ enum {
 };
 
 static const mw_op *const families[] = {
-    mw_arithmetic_ops, mw_control_ops, mw_factory_ops,   mw_indexing_ops,
-    mw_network_ops,    mw_product_ops, mw_reduction_ops, mw_shape_ops,
-    mw_unary_ops,      mw_view_ops,    mw_window_ops,
+    mw_arithmetic_ops, mw_collective_ops, mw_control_ops, mw_factory_ops,
+    mw_indexing_ops,   mw_network_ops,    mw_product_ops, mw_reduction_ops,
+    mw_shape_ops,      mw_unary_ops,      mw_view_ops,    mw_window_ops,
 };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -28,19 +28,6 @@ mw_status mw_mesh_refer(const mw_referent *referent, mw_value **value, mw_error 
 }
 
 /* Its region is checked against the mesh later. */
-static mw_status read_view(const Pb__MeshReference *reference, mw_shape *view, mw_error *err) {
-    mw_region region;
-    *view = (mw_shape){0};
-    MW_TRY(mw_region_from_pb(reference->region, MW_RANKS_MAX, &region, err));
-    if (reference->n_labels != region.dims)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the reference has %u sizes, but %zu labels",
-                       region.dims, reference->n_labels);
-    for (uint32_t dim = 0; dim < region.dims; dim++)
-        MW_TRY(mw_shape_append(view, reference->labels[dim], region.sizes[dim], err));
-    view->region = region;
-    return MW_OK;
-}
-
 /* With no view it gives the whole mesh. */
 static mw_status apply_view(const mw_mesh *whole, const mw_shape *view, mw_mesh **mesh,
                             mw_error *err) {
@@ -136,7 +123,8 @@ mw_future *mw_mesh_open(mw_client *client, const mw_value *reference) {
     mw_shape view;
     mw_error err;
     bool good = mw_reference_read(reference, MW_MESH, &arena, &read, &err) == MW_OK &&
-                read_view(read, &view, &err) == MW_OK;
+                mw_slice_from_pb(read->region, read->labels, read->n_labels, MW_RANKS_MAX, &view,
+                                 &err) == MW_OK;
     mw_future *future = !good      ? mw_future_create_failed(client, &err)
                         : read->id ? mw_mesh_open_id(client, read->id, &view)
                                    : open_hosts(client, read, &view);

@@ -1,9 +1,12 @@
 # The tensor API but for its way out, so that it also runs without gRPC.
-add_library(mw_tensors OBJECT apply.c engines.c grad.c scope.c transfer.c)
+add_library(mw_tensors OBJECT
+  apply.c controller.c engines.c grad.c issue.c moves.c recording.c scope.c transfer.c)
 mw_layer(mw_tensors)
 target_include_directories(mw_tensors PUBLIC ../include)
 target_link_libraries(mw_tensors PUBLIC mw_ops)
 
 add_library(mw_tensor_remote OBJECT remote.c)
 target_link_libraries(mw_tensor_remote PUBLIC mw_tensors)
+target_include_directories(mw_tensor_remote PRIVATE
+  $<TARGET_PROPERTY:mw_sdk_core,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(milkweed PRIVATE mw_tensors mw_tensor_remote)

@@ -1,6 +1,5 @@
 /* From a call to an instruction: what the table refuses never leaves the client. */
 #include "api/decode.h"
-#include "api/name.h"
 #include "api/status.h"
 #include "client/tensor/scope.h"
 
@@ -12,7 +11,7 @@ typedef struct use {
     mw_scope *scope;
     const mw_operation *operation;
     mw_op_args args;
-    bool in_place;
+    bool in_place, gives_views;
     size_t scalar_count;
     mw_symbol numbers[MW_OP_INPUTS_MAX];
     Pb__Scalar wire_numbers[MW_OP_INPUTS_MAX];
@@ -22,21 +21,6 @@ typedef struct use {
     Pb__Scalar *scalars[MW_OP_TENSORS_MAX];
     mw_tensor *results[MW_OP_TENSORS_MAX];
 } use;
-
-/* An engine could not decode a name that is not UTF-8, and would lose the instruction. */
-static const char *file_name(const mw_operation *operation) {
-    const char *path = operation->file ? operation->file : "";
-    const char *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
-    return mw_utf8_valid(name, strlen(name)) ? name : "?";
-}
-
-static void blame(const mw_operation *operation, mw_error *cause) {
-    const char *file = file_name(operation);
-    mw_error_set(cause, cause->code, "%.64s: %s", operation->name, cause->message);
-    if (*file)
-        mw_error_set(cause, cause->code, "%.100s:%u: %s", file, operation->line, cause->message);
-}
 
 static mw_tensor *give_everywhere(const mw_operation *operation, mw_tensor *failed) {
     for (size_t i = 0; operation->results && i < operation->result_count; i++)
@@ -49,10 +33,10 @@ static mw_tensor *give_everywhere(const mw_operation *operation, mw_tensor *fail
 mw_tensor *mw_scope_refuse(mw_scope *scope, const mw_operation *operation, mw_error *cause) {
     if (!scope)
         return give_everywhere(operation, &mw_tensor_without_memory);
-    blame(operation, cause);
-    pthread_mutex_lock(&scope->engines->lock);
+    mw_operation_blame(operation, cause);
+    mw_engines_lock(scope->engines);
     mw_tensor *tensor = mw_scope_add_error(scope, cause);
-    pthread_mutex_unlock(&scope->engines->lock);
+    mw_engines_unlock(scope->engines);
     return give_everywhere(operation, tensor);
 }
 
@@ -74,14 +58,11 @@ static mw_status check_handles(const mw_operation *operation, mw_error *err) {
     return MW_OK;
 }
 
-static mw_status read_tensor(const use *u, mw_tensor *tensor, const char *name, mw_symbol **symbol,
-                             mw_error *err) {
-    if (tensor->engines != u->scope->engines)
-        return MW_FAIL(err, MW_WRONG_MESH, "%s is not on the scope's engines", name);
-    if (!tensor->id)
-        return MW_FAIL(err, MW_TENSOR_DROPPED, "%s has been dropped", name);
+static mw_status read_tensor(const use *u, mw_tensor *tensor, bool write, const char *name,
+                             mw_symbol **symbol, mw_error *err) {
     *symbol = &tensor->symbol;
-    return MW_OK;
+    return mw_scope_check_use(u->scope, tensor, u->scope->engines, u->scope->stream, write, name,
+                              err);
 }
 
 static mw_status read_number(use *u, size_t i, mw_input input, mw_error *err) {
@@ -111,8 +92,8 @@ static mw_status read_input(use *u, size_t i, mw_error *err) {
     mw_input input = input_at(u->operation, i);
     u->ids[i] = input.tensor ? input.tensor->id : 0;
     if (input.tensor)
-        return read_tensor(u, input.tensor, i < op->input_count ? op->inputs[i] : "an input",
-                           &u->inputs[i], err);
+        return read_tensor(u, input.tensor, mw_op_mask_has(op->mutated | u->in_place, i),
+                           i < op->input_count ? op->inputs[i] : "an input", &u->inputs[i], err);
     if (input.dtype)
         return read_number(u, i, input, err);
     u->inputs[i] = NULL;
@@ -131,13 +112,13 @@ static mw_status read_operands(use *u, mw_error *err) {
     for (size_t i = 0; i < MW_KERNEL_RESULTS_MAX; i++) {
         u->targets[i] = NULL;
         if (operation->out[i])
-            MW_TRY(read_tensor(u, operation->out[i], "out", &u->targets[i], err));
+            MW_TRY(read_tensor(u, operation->out[i], true, "out", &u->targets[i], err));
     }
     if (u->in_place && operation->out[0])
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "a form in place takes no `out`");
     u->args.targets = u->in_place ? u->inputs : operation->out[0] ? u->targets : NULL;
     if (u->args.op->meshwise)
-        MW_TRY(mw_op_read_over(u->scope->engines->shape, operation->over, &(uint32_t){0}, err));
+        MW_TRY(mw_op_read_over(u->args.mesh, operation->over, &(uint32_t){0}, err));
     return MW_OK;
 }
 
@@ -149,13 +130,12 @@ static mw_status create_results(use *u, const mw_layout *layouts, mw_error *err)
     if (operation->indices && u->args.result_count != 2)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "it gives no indices");
     for (size_t i = 0; i < u->args.result_count; i++) {
-        u->results[i] = u->args.targets ? (mw_tensor *)u->args.targets[i] : mw_scope_add(u->scope);
-        if (!u->results[i])
+        mw_tensor *result = u->results[i] = u->args.targets
+                                                ? (mw_tensor *)u->args.targets[i]
+                                                : mw_scope_add_result(u->scope, &layouts[i]);
+        if (!result || (u->gives_views && !u->args.targets &&
+                        !mw_tensor_relate(result, (mw_tensor *)u->inputs[0])))
             return MW_FAIL_MEMORY(err);
-        if (!u->args.targets) {
-            u->results[i]->id = ++u->scope->engines->last_id;
-            u->results[i]->symbol.layout = layouts[i];
-        }
     }
     if (!u->args.result_count)
         u->results[0] = u->args.input_count ? (mw_tensor *)u->inputs[0] : mw_scope_add(u->scope);
@@ -195,13 +175,9 @@ static mw_status issue(use *u, const char *on, mw_error *err) {
     instruction.floats = (double *)operation->floats;
     instruction.data = mw_binary(u->args.data);
     instruction.over = u->args.op->meshwise ? (char *)operation->over : NULL;
-    instruction.file = (char *)file_name(operation);
-    instruction.line = operation->line;
-    if (u->args.op->op_class != MW_CLASS_SHAPE || u->args.targets)
-        return mw_engines_send(u->scope->engines, on, &instruction, err);
     /* A view starts no work, and a copy can wait, so neither need be a message of its own. */
-    mw_engines_queue(u->scope->engines, &instruction);
-    return MW_OK;
+    bool can_wait = u->args.op->op_class == MW_CLASS_SHAPE && !u->args.targets;
+    return mw_scope_issue(u->scope, operation, &instruction, can_wait, on, err);
 }
 
 static mw_status perform(use *u, const char *on, mw_error *err) {
@@ -231,7 +207,7 @@ static void poison_written(const use *u, mw_error *error) {
     for (size_t i = 0; i < sizeof written / sizeof *written; i++)
         if (written[i] && written[i]->engines == u->scope->engines && written[i]->id)
             ids[instruction.n_inputs++] = written[i]->id;
-    if (instruction.n_inputs)
+    if (instruction.n_inputs && !u->scope->recording)
         mw_engines_queue(u->scope->engines, &instruction);
 }
 
@@ -255,19 +231,21 @@ mw_tensor *mw_scope_apply_on(mw_scope *scope, const mw_operation *operation, con
                           .floats = operation->floats,
                           .float_count = operation->float_count,
                           .over = operation->over,
-                          .data = {operation->data, operation->data_size}};
+                          .mesh = scope ? &scope->engines->shape : NULL,
+                          .data = {operation->data, operation->data_size},
+                          .gives_views = &u.gives_views};
     if (!scope || mw_op_find(operation->name, &u.args.op, &u.in_place, &err) != MW_OK)
         return mw_scope_refuse(scope, operation, &err);
-    pthread_mutex_lock(&scope->engines->lock);
+    mw_engines_lock(scope->engines);
     mw_status status = check_handles(operation, &err);
     if (status == MW_OK && (status = perform(&u, on, &err)) != MW_OK)
-        blame(operation, &err);
+        mw_operation_blame(operation, &err);
     if (status != MW_OK)
         poison_written(&u, &err);
     mw_tensor *result = status == MW_OK
                             ? give_results(&u)
                             : give_everywhere(operation, mw_scope_add_error(scope, &err));
-    pthread_mutex_unlock(&scope->engines->lock);
+    mw_engines_unlock(scope->engines);
     return result;
 }
 

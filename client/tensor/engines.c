@@ -1,113 +1,110 @@
-#include "client/tensor/engines.h"
-
-#include "api/decode.h"
-#include "api/limits.h"
+/* A controller's life, and its views. */
 #include "api/status.h"
+#include "client/tensor/controller.h"
 
 #include <stdlib.h>
+#include <utlist.h>
 
-/* What is queued leaves at this size, even if nothing needs it to. */
-#define QUEUE_MAX (16 * MW_KIB)
+static void fill(mw_engines *view, mw_controller *controller, const mw_shape *shape) {
+    *view = (mw_engines){controller, *shape, .key = mw_view_key(shape)};
+    mw_view_to_pb(&view->shape, &view->wire);
+}
 
 mw_status mw_engines_open(const mw_tensor_outlet *outlet, void *context, const mw_shape *shape,
                           uint64_t epoch, mw_engines **engines, mw_error *err) {
-    mw_engines *made = calloc(1, sizeof *made);
+    static atomic_uint_fast64_t serials;
+    mw_controller *made = calloc(1, sizeof *made);
     if (!made)
         return MW_FAIL_MEMORY(err);
     made->outlet = outlet;
     made->context = context;
-    made->shape = shape;
     made->epoch = epoch;
+    made->serial = atomic_fetch_add(&serials, 1);
     atomic_init(&made->references, 1);
     pthread_mutex_init(&made->lock, NULL);
-    *engines = made;
+    fill(&made->whole, made, shape);
+    made->audience = *engines = &made->whole;
     return MW_OK;
 }
 
 void mw_engines_destroy(mw_engines *engines) {
-    if (!engines || atomic_fetch_sub(&engines->references, 1) > 1)
+    if (!engines || atomic_fetch_sub(&engines->controller->references, 1) > 1)
         return;
+    mw_controller *controller = engines->controller;
     /* The last drops, for engines that live on. Nobody is left to hear if they are lost. */
-    mw_status ignored = mw_engines_flush(engines, NULL);
+    mw_status ignored = mw_controller_flush(controller, NULL);
     (void)ignored;
-    engines->outlet->close(engines->context);
-    mw_vector_clear(&engines->program);
-    mw_vector_clear(&engines->drops);
-    pthread_mutex_destroy(&engines->lock);
-    free(engines);
+    controller->outlet->close(controller->context);
+    for (mw_engines *view = controller->whole.next, *next; view; view = next) {
+        next = view->next;
+        mw_vector_clear(&view->drops);
+        free(view);
+    }
+    for (mw_bridge *bridge = controller->bridges, *next; bridge; bridge = next) {
+        next = bridge->next;
+        free(bridge);
+    }
+    mw_vector_clear(&controller->whole.drops);
+    mw_vector_clear(&controller->program);
+    pthread_mutex_destroy(&controller->lock);
+    free(controller);
 }
 
 const mw_shape *mw_engines_get_shape(const mw_engines *engines) {
-    return engines->shape;
+    return &engines->shape;
 }
 
 mw_status mw_engines_sync(mw_engines *engines, mw_error *err) {
-    pthread_mutex_lock(&engines->lock);
-    mw_status status = mw_engines_flush(engines, err);
-    pthread_mutex_unlock(&engines->lock);
-    return status == MW_OK ? engines->outlet->sync(engines->context, engines->epoch, err) : status;
+    mw_controller *controller = engines->controller;
+    mw_engines_lock(engines);
+    mw_status status = mw_controller_flush(controller, err);
+    mw_engines_unlock(engines);
+    return status == MW_OK ? controller->outlet->sync(controller->context, controller->epoch, err)
+                           : status;
 }
 
-static void send_program(mw_engines *engines, const char *on) {
-    mw_vector *program = &engines->program;
-    mw_error *broken = &engines->broken;
-    if (broken->code == MW_OK && (program->failed || engines->drops.failed))
-        mw_error_set(broken, MW_NO_MEMORY, "out of memory");
-    if (broken->code == MW_OK && program->size)
-        broken->code = engines->outlet->send(engines->context, on,
-                                             (mw_bytes){program->data, program->size}, broken);
-    program->size = 0;
-}
-
-/* Encoded programs, put end to end, read as one with all of their instructions. */
-static void append(mw_engines *engines, Pb__Instruction *instruction) {
-    Pb__Program program = PB__PROGRAM__INIT;
-    program.epoch = engines->program.size ? 0 : engines->epoch;
-    program.n_instructions = 1;
-    program.instructions = &instruction;
-    instruction->n_drops = engines->drops.size / sizeof(uint64_t);
-    instruction->drops = (uint64_t *)engines->drops.data;
-    mw_encode(&engines->program, &program.base);
-    engines->drops.size = 0;
-}
-
-static void append_drops(mw_engines *engines) {
-    Pb__Instruction only_drops = PB__INSTRUCTION__INIT;
-    if (engines->drops.size)
-        append(engines, &only_drops);
-}
-
-void mw_engines_queue(mw_engines *engines, Pb__Instruction *instruction) {
-    append(engines, instruction);
-    if (engines->program.size >= QUEUE_MAX)
-        send_program(engines, NULL);
-}
-
-void mw_engines_drop(mw_engines *engines, uint64_t id) {
-    mw_vector_append(&engines->drops, &id, sizeof id);
-    if (engines->drops.size >= QUEUE_MAX) {
-        append_drops(engines);
-        send_program(engines, NULL);
+mw_status mw_engines_create_view(mw_engines *engines, const mw_shape *shape, mw_engines **view,
+                                 mw_error *err) {
+    mw_engines *whole = &engines->controller->whole;
+    uint64_t wanted = mw_view_key(shape);
+    mw_engines *found;
+    mw_engines_lock(whole);
+    LL_SEARCH_SCALAR(whole, found, key, wanted);
+    if (!found && (found = malloc(sizeof *found))) {
+        fill(found, whole->controller, shape);
+        found->next = whole->next;
+        whole->next = found;
     }
+    mw_engines_unlock(whole);
+    if (!found)
+        return MW_FAIL_MEMORY(err);
+    *view = mw_engines_retain(found);
+    return MW_OK;
 }
 
-static mw_status check_unbroken(const mw_engines *engines, mw_error *err) {
-    if (engines->broken.code != MW_OK && err)
-        *err = engines->broken;
-    return engines->broken.code;
+mw_status mw_engines_slice(mw_engines *engines, const char *on, mw_engines **slice, mw_error *err) {
+    mw_shape shape;
+    MW_TRY(mw_shape_slice(&engines->shape, on, &shape, err));
+    return mw_engines_create_view(engines, &shape, slice, err);
 }
 
-mw_status mw_engines_flush(mw_engines *engines, mw_error *err) {
-    append_drops(engines);
-    send_program(engines, NULL);
-    return check_unbroken(engines, err);
+mw_status mw_engines_split(mw_engines *engines, const char *label, const char *into,
+                           mw_engines **view, mw_error *err) {
+    mw_shape shape;
+    MW_TRY(mw_shape_split(&engines->shape, label, into, &shape, err));
+    return mw_engines_create_view(engines, &shape, view, err);
 }
 
-mw_status mw_engines_send(mw_engines *engines, const char *on, Pb__Instruction *instruction,
-                          mw_error *err) {
-    if (on)
-        MW_TRY(mw_engines_flush(engines, err));
-    append(engines, instruction);
-    send_program(engines, on);
-    return check_unbroken(engines, err);
+mw_status mw_engines_flatten(mw_engines *engines, const char *label, mw_engines **view,
+                             mw_error *err) {
+    mw_shape shape;
+    MW_TRY(mw_shape_flatten(&engines->shape, label, &shape, err));
+    return mw_engines_create_view(engines, &shape, view, err);
+}
+
+mw_status mw_engines_rename(mw_engines *engines, const char *label, const char *new_label,
+                            mw_engines **view, mw_error *err) {
+    mw_shape shape;
+    MW_TRY(mw_shape_rename(&engines->shape, label, new_label, &shape, err));
+    return mw_engines_create_view(engines, &shape, view, err);
 }

@@ -4,10 +4,10 @@
 bool mw_scope_set_grad_enabled(mw_scope *scope, bool enabled) {
     if (!scope)
         return true;
-    pthread_mutex_lock(&scope->engines->lock);
+    mw_engines_lock(scope->engines);
     bool was = !scope->no_grad;
     scope->no_grad = !enabled;
-    pthread_mutex_unlock(&scope->engines->lock);
+    mw_engines_unlock(scope->engines);
     return was;
 }
 

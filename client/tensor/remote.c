@@ -1,25 +1,34 @@
 /* The way out to a mesh of engine actors. */
+#include "api/status.h"
+#include "client/sdk/mesh.h"
 #include "client/tensor/outlet.h"
+
+#include <stdlib.h>
 
 enum {
     CLAIM_ATTEMPTS = 8
 };
 
-static mw_status send_program(void *actors, const char *on, mw_bytes program, mw_error *err) {
+static mw_status send_program(void *actors, const mw_shape *to, mw_bytes program, mw_error *err) {
     mw_mesh *slice = NULL;
-    if (on)
-        MW_TRY(mw_mesh_slice(actors, on, &slice, err));
-    mw_status status = mw_cast(on ? slice : actors, "run", err, "b", program.data, program.size);
+    if (to)
+        MW_TRY(mw_mesh_create_view(actors, to, &slice, err));
+    mw_status status = mw_cast(to ? slice : actors, "run", err, "b", program.data, program.size);
     mw_mesh_destroy(slice);
     return status;
 }
 
+static mw_status create_member(const mw_mesh *actors, uint32_t rank, mw_mesh **member,
+                               mw_error *err) {
+    return mw_mesh_create_view(actors, &(mw_shape){.region.offset = rank}, member, err);
+}
+
 /* Once a member has failed, casts to the mesh reach nobody, and the others' shards may be out of
  * date. A call to all of them, beside the fetch, finds that out. */
-static mw_status fetch_shard(void *actors, const char *on, uint64_t number, mw_value **shard,
+static mw_status fetch_shard(void *actors, uint32_t rank, uint64_t number, mw_value **shard,
                              mw_error *err) {
     mw_mesh *slice;
-    MW_TRY(mw_mesh_slice(actors, on ? on : "", &slice, err));
+    MW_TRY(create_member(actors, rank, &slice, err));
     mw_call_options options = {.size = sizeof options, .reducer = MW_REDUCE_MAX};
     mw_future *roll_call = mw_call_with(actors, "epoch", &options, NULL);
     mw_future *fetched = mw_fetch(slice, number);
@@ -39,7 +48,73 @@ static void release_mesh(void *actors) {
     mw_mesh_destroy(actors);
 }
 
-static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, release_mesh};
+/* Gives one member of the source the ports of its own destinations. */
+static mw_status connect_member(const mw_mesh *actors, const mw_pairing *pairing, uint32_t index,
+                                const mw_value **ports, uint64_t number, mw_future **connected,
+                                mw_error *err) {
+    uint32_t count = mw_shape_count(pairing->destination) / mw_shape_count(pairing->source);
+    mw_value *list;
+    mw_mesh *member = NULL;
+    MW_TRY(mw_value_create_list(&list, ports + (size_t)index * count, count, err));
+    mw_status status =
+        create_member(actors, mw_region_rank(&pairing->source->region, index), &member, err);
+    if (status == MW_OK)
+        *connected = mw_call(member, "connect", "{bridge: I, ports: v}", (int64_t)number, list);
+    mw_mesh_destroy(member);
+    mw_value_destroy(list);
+    return status;
+}
+
+/* Lays the ports out by their source. */
+static mw_status sort_ports(const mw_pairing *pairing, const mw_value_mesh *replies,
+                            const mw_value **ports, mw_error *err) {
+    uint32_t destinations = mw_shape_count(pairing->destination);
+    uint32_t each = destinations / mw_shape_count(pairing->source);
+    for (uint32_t index = 0; index < destinations; index++) {
+        const mw_value **place = ports + (size_t)mw_pairing_source(pairing, index) * each;
+        while (*place)
+            place++;
+        MW_TRY(mw_value_mesh_get(replies, index, place, err));
+    }
+    return MW_OK;
+}
+
+static mw_status connect_all(const mw_mesh *actors, const mw_pairing *pairing,
+                             const mw_value_mesh *replies, uint64_t number, mw_error *err) {
+    uint32_t sources = mw_shape_count(pairing->source);
+    const mw_value **ports = calloc(mw_shape_count(pairing->destination), sizeof(mw_value *));
+    mw_future **calls = calloc(sources, sizeof(mw_future *));
+    mw_status status =
+        ports && calls ? sort_ports(pairing, replies, ports, err) : MW_FAIL_MEMORY(err);
+    for (uint32_t index = 0; status == MW_OK && index < sources; index++)
+        status = connect_member(actors, pairing, index, ports, number, &calls[index], err);
+    for (uint32_t index = 0; calls && index < sources; index++) {
+        if (status == MW_OK)
+            status = mw_await(calls[index], err);
+        else
+            mw_future_destroy(calls[index]);
+    }
+    free(calls);
+    free(ports);
+    return status;
+}
+
+static mw_status build_bridge(void *actors, void *far_actors, const mw_pairing *pairing,
+                              uint64_t number, mw_error *err) {
+    mw_mesh *destination;
+    mw_value_mesh *replies = NULL;
+    MW_TRY(mw_mesh_create_view(far_actors, pairing->destination, &destination, err));
+    mw_status status =
+        mw_await_values(mw_call(destination, "accept", "I", (int64_t)number), &replies, err);
+    if (status == MW_OK)
+        status = connect_all(actors, pairing, replies, number, err);
+    mw_value_mesh_destroy(replies);
+    mw_mesh_destroy(destination);
+    return status;
+}
+
+static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, release_mesh,
+                                        build_bridge};
 
 static mw_status read_latest_epoch(const mw_value_mesh *replies, int64_t *latest, mw_error *err) {
     uint32_t count = mw_shape_count(mw_value_mesh_get_shape(replies));
@@ -50,7 +125,9 @@ static mw_status read_latest_epoch(const mw_value_mesh *replies, int64_t *latest
         MW_TRY(mw_value_mesh_get(replies, member, &reply, err));
         MW_TRY(mw_value_read(reply, err, "{epoch: I, rank: I, size: I}", &epoch, &rank, &size));
         if (rank != member || size != count)
-            return MW_FAIL(err, MW_WRONG_MESH, "tensors need a whole mesh of engines, not a slice");
+            return MW_FAIL(
+                err, MW_WRONG_MESH,
+                "a controller takes a whole mesh of engines, not a slice: use mw_engines_slice");
         *latest = epoch > *latest ? epoch : *latest;
     }
     return *latest < INT64_MAX ? MW_OK : MW_FAIL(err, MW_TOO_LARGE, "there is no later epoch");
@@ -73,10 +150,14 @@ mw_status mw_engines_create(const mw_mesh *actors, mw_engines **engines, mw_erro
     for (int attempt = 0; attempt < CLAIM_ATTEMPTS && status == MW_STALE; attempt++)
         status = claim(actors, &epoch, err);
     MW_TRY(status);
-    mw_mesh *own;
-    MW_TRY(mw_mesh_slice(actors, "", &own, err));
-    status = mw_engines_open(&outlet, own, mw_mesh_get_shape(own), (uint64_t)epoch, engines, err);
-    if (status != MW_OK)
+    mw_mesh *own = mw_mesh_copy(actors->whole);
+    mw_engines *whole;
+    status = mw_engines_open(&outlet, own, &own->shape, (uint64_t)epoch, &whole, err);
+    if (status != MW_OK) {
         mw_mesh_destroy(own);
+        return status;
+    }
+    status = mw_engines_create_view(whole, &actors->shape, engines, err);
+    mw_engines_destroy(whole);
     return status;
 }

@@ -1,4 +1,5 @@
 /* Data on its way to and from the engines. */
+#include "api/convert.h"
 #include "api/float16.h"
 #include "api/limits.h"
 #include "client/tensor/scope.h"
@@ -46,7 +47,7 @@ static mw_tensor *fill(mw_scope *scope, mw_operation put, mw_tensor *tensor, con
         for (uint32_t rank = 0; rank < shards; rank++) {
             char point[MW_SHAPE_TEXT_MAX];
             const char *on =
-                shards > 1 ? mw_shape_format_point(scope->engines->shape, rank, point) : NULL;
+                shards > 1 ? mw_shape_format_point(&scope->engines->shape, rank, point) : NULL;
             put.data = data + rank * size + done;
             mw_tensor *outcome = mw_scope_apply_on(scope, &put, on);
             if (outcome != tensor)
@@ -61,7 +62,7 @@ mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, cons
     if (!scope)
         return &mw_tensor_without_memory;
     mw_operation put = {.name = "put", .file = file, .line = line};
-    uint32_t members = mw_shape_count(scope->engines->shape);
+    uint32_t members = mw_shape_count(&scope->engines->shape);
     mw_error err;
     if (check_array(array, dealt, members, &err) != MW_OK)
         return mw_scope_refuse(scope, &put, &err);
@@ -75,22 +76,48 @@ mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, cons
 mw_status mw_tensor_get_number(const mw_tensor *tensor, uint64_t *number, mw_error *err) {
     MW_TRY(mw_tensor_describe(tensor, NULL, err));
     mw_engines *engines = tensor->engines;
-    pthread_mutex_lock(&engines->lock);
+    mw_engines_lock(engines);
     uint64_t id = tensor->id;
-    mw_status status = mw_engines_flush(engines, err);
-    pthread_mutex_unlock(&engines->lock);
-    MW_TRY(status);
-    if (!id)
-        return MW_FAIL(err, MW_TENSOR_DROPPED, "the tensor has been dropped");
-    *number = mw_tensor_number(engines->epoch, id);
+    mw_error cause;
+    mw_status status = mw_scope_check_use(&(mw_scope){0}, tensor, engines, tensor->stream, false,
+                                          "the tensor", &cause);
+    if (status == MW_OK)
+        status = mw_controller_flush(engines->controller, &cause);
+    mw_engines_unlock(engines);
+    if (status != MW_OK)
+        return MW_FAIL(err, status, "%s", cause.message);
+    *number = mw_tensor_number(engines->controller->epoch, id);
     return MW_OK;
+}
+
+/* Other ranks have the error too, or others of their own from the same line. */
+static void tell_heard(const mw_tensor *tensor, const mw_error *error) {
+    Pb__Error wire = mw_error_to_pb(error->code, error->message, NULL);
+    Pb__Instruction instruction = PB__INSTRUCTION__INIT;
+    instruction.control_case = PB__INSTRUCTION__CONTROL_HEARD;
+    instruction.error = &wire;
+    mw_engines_lock(tensor->engines);
+    instruction.heard = tensor->id;
+    mw_status ignored =
+        mw_engines_send(&tensor->engines->controller->whole, NULL, &instruction, NULL);
+    (void)ignored;
+    mw_engines_unlock(tensor->engines);
 }
 
 mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **shard,
                           mw_error *err) {
     uint64_t number = 0;
+    mw_shape slice;
+    mw_error cause;
     MW_TRY(mw_tensor_get_number(tensor, &number, err));
-    return tensor->engines->outlet->fetch(tensor->engines->context, at, number, shard, err);
+    MW_TRY(mw_shape_slice(&tensor->engines->shape, at ? at : "", &slice, err));
+    const mw_controller *controller = tensor->engines->controller;
+    mw_status status =
+        controller->outlet->fetch(controller->context, slice.region.offset, number, shard, &cause);
+    if (status == MW_OK)
+        return MW_OK;
+    tell_heard(tensor, &cause);
+    return MW_FAIL(err, status, "%s", cause.message);
 }
 
 static double first_element(const mw_array *array) {

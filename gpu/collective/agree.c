@@ -7,11 +7,11 @@ static mw_status swap_with_hosts(const mw_group *group, mw_ballot *verdict, mw_e
     mw_bytes bytes = mw_ballot_bytes(verdict);
     const mw_ballot *own = memcpy(group->scratch, verdict, bytes.size);
     for (uint32_t i = 1; i < group->hosts; i++)
-        MW_TRY(mw_group_post(group, (group->host + i) % group->hosts, bytes, err));
+        MW_TRY(mw_group_post(group, (group->host + i) % group->hosts, 0, bytes, err));
     for (uint32_t host = 0; host < group->hosts; host++) {
         const mw_ballot *ballot = own;
         if (host != group->host) {
-            MW_TRY(mw_group_receive(group, host, &bytes, err));
+            MW_TRY(mw_group_receive(group, host, 0, &bytes, err));
             if (!(ballot = mw_ballot_from_bytes(bytes)))
                 return MW_FAIL(err, MW_PROTOCOL_ERROR, "rank %u sent a malformed ballot",
                                mw_group_rank(group, host, 0));

@@ -29,7 +29,9 @@ void mw_ballot_init(mw_ballot *ballot, const mw_collective *collective, uint64_t
     }
     const mw_layout *layout = collective->layout;
     ballot->signature.name = collective->name;
-    ballot->signature.reduction = collective->reduction;
+    ballot->signature.root = collective->root;
+    ballot->signature.kind = (uint16_t)collective->kind;
+    ballot->signature.reduction = (uint16_t)collective->reduction;
     ballot->signature.dtype = (uint16_t)layout->dtype;
     ballot->signature.dims = (uint16_t)layout->dims;
     memcpy(ballot->signature.sizes, layout->sizes, layout->dims * sizeof *layout->sizes);
@@ -56,10 +58,13 @@ static const char *describe(const mw_ballot *ballot, const mw_shape *shape,
     memcpy(layout.sizes, signature->sizes, sizeof layout.sizes);
     char point[MW_SHAPE_TEXT_MAX];
     char operand[MW_LAYOUT_TEXT_MAX];
-    snprintf(text, DESCRIPTION_MAX, "rank %u (%s) has the %s of %s for tensor %" PRIu64,
-             ballot->rank, mw_shape_format_point(shape, ballot->rank, point),
-             mw_reduction_name(signature->reduction), mw_layout_format(&layout, operand),
-             signature->name & MW_TENSOR_ID_MAX);
+    static const char *const kinds[] = {"",           "scattered ", "all-gather",
+                                        "all-to-all", "broadcast",  "?"};
+    unsigned kind = signature->kind <= MW_BROADCAST ? signature->kind : MW_BROADCAST + 1;
+    snprintf(text, DESCRIPTION_MAX, "rank %u (%s) has the %s%s of %s for tensor %" PRIu64,
+             ballot->rank, mw_shape_format_point(shape, ballot->rank, point), kinds[kind],
+             kind <= MW_REDUCE_SCATTER ? mw_reduction_name(signature->reduction) : "",
+             mw_layout_format(&layout, operand), signature->name & MW_TENSOR_ID_MAX);
     return text;
 }
 
@@ -82,7 +87,7 @@ void mw_ballot_merge(mw_ballot *verdict, const mw_ballot *next, const mw_shape *
     else if (memcmp(signature, &next->signature, sizeof *signature) != 0 ||
              verdict->size != next->size)
         disagree(verdict, next, shape);
-    else
+    else if (verdict->size)
         mw_combine((mw_dtype)signature->dtype, (mw_reduction)signature->reduction, verdict->body,
                    verdict->body, next->body, verdict->size);
 }

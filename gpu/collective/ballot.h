@@ -11,7 +11,10 @@
 typedef struct mw_signature {
     uint64_t number;
     uint64_t name;
-    uint32_t reduction;
+    uint32_t root;
+    uint32_t unused;
+    uint16_t kind;
+    uint16_t reduction;
     uint16_t dtype;
     uint16_t dims;
     int64_t sizes[MW_ARRAY_DIMS_MAX];

@@ -1,9 +1,10 @@
-/* Collectives as the engine sees them, and the links that they run over. All of it belongs to the
- * engine's thread. */
+/* Collectives as the engine sees them, and the links that they run over. Each stream has its
+ * own state, which one thread at a time uses. */
 #ifndef MW_GPU_COLLECTIVE_COLLECTIVE_H
 #define MW_GPU_COLLECTIVE_COLLECTIVE_H
 
 #include "api/ops/layout.h"
+#include "api/region.h"
 #include "api/vector.h"
 #include "gpu/clock.h"
 
@@ -12,15 +13,15 @@
 
 #define MW_LINK_POST_MAX ((size_t)128 << 10)
 
-/* How a rank reaches the others of its mesh. */
+/* How a rank reaches the others of its mesh. Any thread may use them. */
 typedef struct mw_links {
     void *context;
 
     /* Does not wait. Posts from one rank to another arrive in order. */
     mw_status (*post)(void *context, uint32_t rank, uint64_t tag, mw_bytes data, mw_error *err);
 
-    /* Lends the oldest post from `rank` with `tag`, aligned for any type, until the next receive.
-     * Gives MW_TIMEOUT if none comes in time. */
+    /* Lends the oldest post from `rank` with `tag`, aligned for any type, until this thread's next
+     * receive. Gives MW_TIMEOUT if none comes in time. */
     mw_status (*receive)(void *context, uint32_t rank, uint64_t tag, int timeout_ms, mw_bytes *data,
                          mw_error *err);
 
@@ -43,42 +44,68 @@ typedef struct mw_member {
     int64_t patience;      /* the nanoseconds for which a collective waits for another member */
 } mw_member;
 
-/* One member's part in an all-reduce. */
+/* The ranks that run a collective together. They are numbered in the region's order, after any
+ * outsider. */
+typedef struct mw_party {
+    mw_region ranks;
+    bool has_outsider; /* the root of a broadcast to ranks that it is not among */
+    uint32_t outsider;
+} mw_party;
+
+/* The members of `mesh`, which may be a slice, that differ from the one with that index only in
+ * `dims`, which has a bit for each dimension. Equal sets in equal order give equal parties. */
+mw_party mw_party_over(const mw_shape *mesh, uint32_t index, uint32_t dims);
+uint32_t mw_party_size(const mw_party *party);
+uint32_t mw_party_rank(const mw_party *party, uint32_t index);
+
+/* With N members, and an input of the sizes S: */
+typedef enum mw_collective_kind {
+    MW_ALL_REDUCE = 0,
+    MW_REDUCE_SCATTER, /* S starts with N, which the output lacks */
+    MW_ALL_GATHER,     /* the output is [N, S] */
+    MW_ALL_TO_ALL,     /* S starts with N */
+    MW_BROADCAST,      /* only the root has an input, and an outsider has no output */
+} mw_collective_kind;
+
+/* One member's part in a collective. */
 typedef struct mw_collective {
-    uint32_t dims; /* a bit for each mesh dimension that it runs over */
+    mw_party party;
 
     /* The signature, which must be the same on every member. */
+    mw_collective_kind kind;
     uint64_t name;
     mw_reduction reduction;
-    const mw_layout *layout; /* dense */
+    uint32_t root;           /* a rank */
+    const mw_layout *layout; /* the input's, which is dense */
 
     const void *input;
-    void *output;
+    void *output; /* in an all-reduce it may be the input */
 
-    /* If set, this member has nothing to give but this error, and only `dims` counts. */
+    /* If set, this member has nothing to give but this error, and only `party` counts. */
     const mw_error *poison;
 } mw_collective;
 
 typedef enum mw_outcome {
     MW_OUTCOME_DONE,
-    MW_OUTCOME_IN_FLIGHT, /* it is done when the device is idle, unless poll fails */
+    MW_OUTCOME_IN_FLIGHT, /* it is done when the device is idle, unless `land` fails */
     MW_OUTCOME_POISONED,  /* the error is a member's poison, word for word */
     MW_OUTCOME_FAILED,
 } mw_outcome;
 
 typedef struct mw_collectives {
-    mw_status (*create)(const mw_member *member, void *device, void **state, mw_error *err);
+    /* Members meet those that have the same `stream`. */
+    mw_status (*create)(const mw_member *member, uint32_t stream, void *device, void **state,
+                        mw_error *err);
     void (*destroy)(void *state);
 
     /* Returns when all members have joined, in a group of more than one. Members that disagree or
      * are poisoned get the same error, and their next collective is not harmed. */
     mw_outcome (*submit)(void *state, const mw_collective *collective, mw_error *err);
 
-    /* These are NULL if nothing is ever in flight. Poll is told whether the device is idle, and
-     * fails if something in flight cannot finish or did not. Abort then frees the device of that;
-     * given the device's fault, it gives up everything. */
-    mw_status (*poll)(void *state, bool idle, mw_error *err);
-    void (*abort)(void *state, const mw_error *fault);
+    /* NULL if nothing is ever in flight. What cannot finish is taken off the device without this
+     * call, so that any wait for the device ends. Once the device is idle, or has the given fault,
+     * this says whether something in flight since the last call was lost. */
+    mw_status (*land)(void *state, const mw_error *fault, mw_error *err);
 } mw_collectives;
 
 /* For tensors in host memory. Every member gets the same bits, and gets them again on every run

@@ -3,7 +3,6 @@
 #include "api/clock.h"
 #include "api/status.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
@@ -18,23 +17,19 @@ enum {
     YIELDS_BEFORE_SLEEP = 40,
 };
 
-static void find_members(mw_group *group) {
-    const mw_shape *shape = group->member->shape;
-    uint32_t stride = mw_shape_count(shape);
-    mw_region *ranks = &group->ranks;
-    ranks->offset = group->member->rank;
-    for (size_t dim = 0; dim < mw_shape_dims(shape); dim++) {
-        uint32_t size = mw_shape_size(shape, dim);
-        uint32_t coordinate = mw_shape_coordinate(shape, group->member->rank, dim);
-        stride /= size;
-        if (!(group->dims >> dim & 1))
-            continue;
-        ranks->offset -= coordinate * stride;
-        ranks->sizes[ranks->dims] = size;
-        ranks->strides[ranks->dims++] = (int32_t)stride;
-        group->index = group->index * size + coordinate;
-    }
-    group->size = mw_region_count(ranks);
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
+/* Never 0. */
+static uint64_t key_of(const mw_party *party, uint32_t stream) {
+    const mw_region *ranks = &party->ranks;
+    uint64_t hash =
+        mix(mix(mix(1, stream), ranks->offset), party->has_outsider ? 1 + party->outsider : 0);
+    for (uint32_t dim = 0; dim < ranks->dims; dim++)
+        hash = mix(hash, (uint64_t)ranks->sizes[dim] << 32 | (uint32_t)ranks->strides[dim]);
+    return hash | UINT64_C(1) << 63;
 }
 
 static uint32_t host_of(const mw_group *group, uint32_t rank) {
@@ -47,11 +42,14 @@ static mw_status find_hosts(mw_group *group, mw_error *err) {
         return MW_FAIL_MEMORY(err);
     uint32_t previous = 0;
     for (uint32_t index = 0; index < group->size; index++) {
-        uint32_t host = host_of(group, mw_region_rank(&group->ranks, index));
+        uint32_t rank = mw_party_rank(&group->party, index);
+        uint32_t host = host_of(group, rank);
         if (index == 0 || host != previous)
             starts[group->hosts++] = index;
-        if (index == group->index)
+        if (rank == group->member->rank) {
+            group->index = index;
             group->host = group->hosts - 1;
+        }
         previous = host;
     }
     starts[group->hosts] = group->size;
@@ -65,45 +63,22 @@ static mw_status find_hosts(mw_group *group, mw_error *err) {
     return MW_OK;
 }
 
-/* The file has a row of desks for each set of dimensions. It is sparse: only what is written takes
- * memory. */
-static mw_status map_desks(mw_group *group, mw_error *err) {
-    uint32_t first = group->member->rank;
-    uint32_t end = first + 1;
-    uint32_t host = host_of(group, first);
-    while (first > 0 && host_of(group, first - 1) == host)
-        first--;
-    while (end < mw_shape_count(group->member->shape) && host_of(group, end) == host)
-        end++;
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t size = (end - first) * sizeof(mw_desk);
-    size_t offset = group->dims * ((size + page - 1) / page * page);
-    int fd = group->member->links->shared_fd;
-    /* Unlike ftruncate, this cannot undo another member's greater growth. */
-    if (fallocate(fd, 0, (off_t)(offset + size - 1), 1) != 0)
-        return MW_FAIL_ERRNO(err, "cannot grow the collectives' shared memory");
-    void *desks = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
-    if (desks == MAP_FAILED)
-        return MW_FAIL_ERRNO(err, "cannot map the collectives' shared memory");
-    group->desks = desks;
-    group->desk_count = end - first;
-    group->first_desk_rank = first;
-    return MW_OK;
-}
-
-mw_status mw_groups_get(mw_group **groups, const mw_member *member, uint32_t dims, mw_group **group,
-                        mw_error *err) {
-    mw_group *found = *groups;
-    while (found && found->dims != dims)
+mw_status mw_groups_get(mw_groups *groups, const mw_party *party, mw_group **group, mw_error *err) {
+    uint64_t key = key_of(party, groups->stream);
+    mw_group *found = groups->list;
+    while (found && found->key != key)
         found = found->next;
     if (!found) {
         if (!(found = malloc(sizeof *found)))
             return MW_FAIL_MEMORY(err);
-        *found = (mw_group){.member = member, .dims = dims, .next = *groups};
-        *groups = found;
-        find_members(found);
+        *found = (mw_group){.member = groups->member,
+                            .party = *party,
+                            .key = key,
+                            .size = mw_party_size(party),
+                            .next = groups->list};
+        groups->list = found;
         if (find_hosts(found, &found->broken) == MW_OK)
-            (void)map_desks(found, &found->broken);
+            found->broken.code = mw_desks_map(found, &found->broken);
     }
     *group = found;
     if (found->broken.code != MW_OK)
@@ -111,12 +86,12 @@ mw_status mw_groups_get(mw_group **groups, const mw_member *member, uint32_t dim
     return MW_OK;
 }
 
-void mw_groups_destroy(mw_group *groups) {
-    while (groups) {
-        mw_group *group = groups;
-        groups = group->next;
+void mw_groups_clear(mw_groups *groups) {
+    while (groups->list) {
+        mw_group *group = groups->list;
+        groups->list = group->next;
         if (group->desks)
-            munmap(group->desks, group->desk_count * sizeof(mw_desk));
+            munmap(group->desks, group->locals * sizeof(mw_desk));
         free(group->host_starts);
         free(group->scratch);
         free(group);
@@ -124,18 +99,18 @@ void mw_groups_destroy(mw_group *groups) {
 }
 
 uint32_t mw_group_rank(const mw_group *group, uint32_t host, uint32_t local) {
-    return mw_region_rank(&group->ranks, group->host_starts[host] + local);
+    return mw_party_rank(&group->party, group->host_starts[host] + local);
 }
 
 mw_desk *mw_group_get_desk(const mw_group *group, uint32_t local) {
-    return &group->desks[mw_group_rank(group, group->host, local) - group->first_desk_rank];
+    return &group->desks[local];
 }
 
 mw_status mw_group_check(const mw_group *group, mw_error *err) {
     const mw_links *links = group->member->links;
     for (uint32_t index = 0; index < group->size; index++)
         if (index != group->index)
-            MW_TRY(links->check_peer(links->context, mw_region_rank(&group->ranks, index), err));
+            MW_TRY(links->check_peer(links->context, mw_party_rank(&group->party, index), err));
     return MW_OK;
 }
 
@@ -190,19 +165,27 @@ mw_status mw_group_wait(const mw_group *group, uint32_t local, uint32_t steps, m
     return MW_OK;
 }
 
-mw_status mw_group_post(const mw_group *group, uint32_t host, mw_bytes data, mw_error *err) {
-    const mw_links *links = group->member->links;
-    return links->post(links->context, mw_group_rank(group, host, group->local), group->dims, data,
-                       err);
+mw_status mw_group_meet(mw_group *group, mw_error *err) {
+    mw_group_step(group);
+    for (uint32_t local = 0; local < group->locals; local++)
+        MW_TRY(mw_group_wait(group, local, group->steps, err));
+    return MW_OK;
 }
 
-mw_status mw_group_receive(const mw_group *group, uint32_t host, mw_bytes *data, mw_error *err) {
+mw_status mw_group_post(const mw_group *group, uint32_t host, uint32_t local, mw_bytes data,
+                        mw_error *err) {
     const mw_links *links = group->member->links;
-    uint32_t rank = mw_group_rank(group, host, group->local);
+    return links->post(links->context, mw_group_rank(group, host, local), group->key, data, err);
+}
+
+mw_status mw_group_receive(const mw_group *group, uint32_t host, uint32_t local, mw_bytes *data,
+                           mw_error *err) {
+    const mw_links *links = group->member->links;
+    uint32_t rank = mw_group_rank(group, host, local);
     int64_t start = now(group);
     for (;;) {
         mw_status status =
-            links->receive(links->context, rank, group->dims, CHECK_EVERY_MS, data, err);
+            links->receive(links->context, rank, group->key, CHECK_EVERY_MS, data, err);
         if (status != MW_TIMEOUT)
             return status;
         MW_TRY(check_wait(group, rank, start, err));

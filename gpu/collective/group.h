@@ -1,9 +1,9 @@
-/* The ranks that run collectives together: those that differ only in some mesh dimensions.
+/* What the ranks of a party keep between their collectives on one stream.
  *
- * Members on one host meet in shared memory. Each has a desk there, which only it writes, and
- * counts its steps on it. All take the same steps, so "member 2 has caught up with me" is all the
- * signalling there is. A group that loses a member or its patience is out of step, and stays
- * broken; it shares no memory and no tags with other groups, which go on. */
+ * Members on one host meet in shared memory. Each has a desk there, and counts its steps on it. All
+ * take the same steps, so "member 2 has caught up with me" is all the signalling there is. A group
+ * that loses a member or its patience is out of step, and stays broken; it shares no memory and no
+ * tags with other groups, which go on. */
 #ifndef MW_GPU_COLLECTIVE_GROUP_H
 #define MW_GPU_COLLECTIVE_GROUP_H
 
@@ -23,11 +23,11 @@ typedef struct mw_desk {
     uint8_t reduced[MW_PIECE_SIZE];
 } mw_desk;
 
-/* Members are numbered by index, in rank order, so those of a host are consecutive. */
+/* Members are numbered as in their party. Consecutive ones on one host count as a host. */
 typedef struct mw_group {
     const mw_member *member;
-    uint32_t dims;
-    mw_region ranks;
+    mw_party party;
+    uint64_t key; /* a hash of the party and the stream, which tags its posts and finds its desks */
     uint32_t size;
     uint32_t index;
 
@@ -38,9 +38,7 @@ typedef struct mw_group {
     uint32_t local;        /* this one's place among them */
     uint32_t lanes;        /* the fewest members that any host has */
 
-    mw_desk *desks; /* one for each rank of the mesh on this host */
-    uint32_t desk_count;
-    uint32_t first_desk_rank;
+    mw_desk *desks; /* one for each of those */
     uint32_t steps;
 
     uint64_t number; /* of collectives so far */
@@ -50,11 +48,24 @@ typedef struct mw_group {
     struct mw_group *next;
 } mw_group;
 
-/* Lends the group over `dims` from the list `groups`, to which it is added on first use. Fails if
- * it is broken. */
-MW_CHECK mw_status mw_groups_get(mw_group **groups, const mw_member *member, uint32_t dims,
-                                 mw_group **group, mw_error *err);
-void mw_groups_destroy(mw_group *groups);
+/* A stream's groups. */
+typedef struct mw_groups {
+    const mw_member *member;
+    uint32_t stream;
+    mw_group *list;
+} mw_groups;
+
+/* Lends the party's group, which is made on first use. Fails if it is broken. */
+MW_CHECK mw_status mw_groups_get(mw_groups *groups, const mw_party *party, mw_group **group,
+                                 mw_error *err);
+void mw_groups_clear(mw_groups *groups);
+
+/* desks.c: maps the desks of a group's members on this host. */
+MW_CHECK mw_status mw_desks_map(mw_group *group, mw_error *err);
+
+static inline uint32_t mw_group_count_on(const mw_group *group, uint32_t host) {
+    return group->host_starts[host + 1] - group->host_starts[host];
+}
 
 /* The rank of the member with that place on that host, and the desk of one on this host. */
 uint32_t mw_group_rank(const mw_group *group, uint32_t host, uint32_t local);
@@ -70,10 +81,13 @@ void mw_group_step(mw_group *group);
 MW_CHECK mw_status mw_group_wait(const mw_group *group, uint32_t local, uint32_t steps,
                                  mw_error *err);
 
-/* Posts to and from the member that has this one's place on another host. */
-MW_CHECK mw_status mw_group_post(const mw_group *group, uint32_t host, mw_bytes data,
-                                 mw_error *err);
-MW_CHECK mw_status mw_group_receive(const mw_group *group, uint32_t host, mw_bytes *data,
-                                    mw_error *err);
+/* Takes a step, and waits until the others on this host have. */
+MW_CHECK mw_status mw_group_meet(mw_group *group, mw_error *err);
+
+/* Posts to and from the member with that place on that host. */
+MW_CHECK mw_status mw_group_post(const mw_group *group, uint32_t host, uint32_t local,
+                                 mw_bytes data, mw_error *err);
+MW_CHECK mw_status mw_group_receive(const mw_group *group, uint32_t host, uint32_t local,
+                                    mw_bytes *data, mw_error *err);
 
 #endif

@@ -25,6 +25,7 @@ static mw_status start(mw_cuda_device *device, mw_error *err) {
     MW_CUDA_TRY(cudaSetDevice, 0);
     MW_CUDA_TRY(cudaDeviceGetAttribute, &device->processors, cudaDevAttrMultiProcessorCount, 0);
     MW_CUDA_TRY(cudaStreamCreateWithFlags, &device->stream, cudaStreamNonBlocking);
+    MW_CUDA_TRY(cudaEventCreateWithFlags, &device->mark, cudaEventDisableTiming);
     MW_CUDA_TRY(cudaMalloc, &device->workspace, MW_CUDA_WORKSPACE_SIZE);
     MW_CUDA_TRY(cudaHostAlloc, (void **)&device->faults, MW_FAULTS * sizeof(mw_index_fault),
                 cudaHostAllocMapped);
@@ -43,6 +44,8 @@ static void destroy(void *opaque) {
         cudaFreeHost(device->faults);
     if (device->workspace)
         cudaFree(device->workspace);
+    if (device->mark)
+        cudaEventDestroy(device->mark);
     if (device->stream)
         cudaStreamDestroy(device->stream);
     free(device);
@@ -79,16 +82,24 @@ static mw_status poll(void *device, bool *idle, mw_error *err) {
     return result == cudaErrorNotReady ? MW_OK : mw_cuda_check(result, "the GPU", err);
 }
 
+/* A wait goes by the event's latest record at the time of the call, so one event serves them all.
+ */
+static mw_status order(void *first, void *then, mw_error *err) {
+    cudaEvent_t mark = ((mw_cuda_device *)first)->mark;
+    MW_CUDA_TRY(cudaEventRecord, mark, stream_of(first));
+    MW_CUDA_TRY(cudaStreamWaitEvent, stream_of(then), mark, 0);
+    return MW_OK;
+}
+
 static void *allocate(void *device, size_t size) {
     (void)device;
     void *memory;
     return mw_cuda_check(cudaMalloc(&memory, size), "cudaMalloc", NULL) == MW_OK ? memory : NULL;
 }
 
-/* A cached block's last user may still be queued. */
 static void release(void *device, void *memory, size_t size) {
+    (void)device;
     (void)size;
-    cudaStreamSynchronize(stream_of(device));
     cudaFree(memory);
 }
 
@@ -117,10 +128,12 @@ const mw_backend mw_backend_plugin = {
     .get_stream = get_stream,
     .get_faults = get_faults,
     .poll = poll,
+    .order = order,
     .allocate = allocate,
     .release = release,
     .write = write_memory,
     .read = read_memory,
     .kernels = kernels,
     .collectives = &mw_nccl_collectives,
+    .graphs = &mw_cuda_graphs,
 };

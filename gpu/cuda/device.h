@@ -1,4 +1,4 @@
-/* What the CUDA backend's files share. All work goes to one stream of CUDA's device 0. */
+/* What the CUDA backend's files share. Each of ours is a stream of CUDA's device 0. */
 #ifndef MW_GPU_CUDA_DEVICE_H
 #define MW_GPU_CUDA_DEVICE_H
 
@@ -15,6 +15,7 @@ extern "C" {
 
 typedef struct mw_cuda_device {
     cudaStream_t stream;
+    cudaEvent_t mark; /* for other streams to wait at */
     cublasLtHandle_t blas;
     void *workspace;        /* for the stream's launches, one after another */
     mw_index_fault *faults; /* in pinned host memory, which kernels write by the same address */
@@ -32,6 +33,7 @@ MW_CHECK mw_status mw_cuda_load_kernels(mw_error *err);
 extern const mw_kernel mw_cuda_map_kernels[], mw_cuda_line_kernels[], mw_cuda_reduction_kernels[],
     mw_cuda_element_kernels[], mw_cuda_product_kernels[];
 extern const struct mw_collectives mw_nccl_collectives;
+extern const mw_graphs mw_cuda_graphs;
 mw_kernel_function mw_cuda_copy;
 MW_CHECK mw_status mw_cuda_multiply_integers(const mw_launch *launch, const mw_product *plan,
                                              mw_error *err);

@@ -16,6 +16,7 @@ static mw_status run_view(mw_job *job, const mw_op_args *args, const mw_layout *
     mw_variable *view;
     base->storage->references++;
     MW_TRY(mw_job_wrap(job, layouts, base->storage, &view, err));
+    view->loan = mw_loan_retain(base->loan);
     bool cut = !job->recording || args->op->no_gradient;
     view->detached = cut || base->detached;
     view->rewrites = base->storage->rewrites[view->detached];
@@ -41,7 +42,7 @@ mw_runner *mw_runner_of(const mw_op *op) {
         [MW_OP_PRIMITIVE] = mw_job_launch,
         [MW_OP_VIEW] = run_view,
         [MW_OP_COMPOSITE] = run_composite,
-        [MW_OP_COLLECTIVE] = mw_job_all_reduce,
+        [MW_OP_COLLECTIVE] = mw_job_run_collective,
     };
     return op->kind == MW_OP_ENGINE ? mw_service_of(op) : runners[op->kind];
 }

@@ -104,22 +104,11 @@ static void contribute(pass *p, mw_node *node, mw_variable *grad) {
 /* Gives a result that shares nothing, and is dense as the SDK expects. */
 static mw_status finish(pass *p, const mw_node *node, size_t i, mw_variable **result,
                         mw_error *err) {
-    mw_symbol *given = node->visit.grad ? &node->visit.grad->symbol : NULL;
     mw_op_args zeros = {.inputs = (mw_symbol *[]){input_of(p, i)}, .input_count = 1};
-    mw_op_args reduce = {.inputs = &given,
-                         .input_count = 1,
-                         .ints = &p->args->ints[2],
-                         .int_count = 1,
-                         .over = p->args->over};
-    *result = node->visit.grad;
-    if (!given) {
-        MW_TRY(mw_job_emit(p->job, "zeros_like", &zeros, result, err));
-        given = &(*result)->symbol;
-    }
-    if (p->args->ints[2])
-        return mw_job_emit(p->job, "all_reduce", &reduce, result, err);
-    if (!is_ours_alone(*result) || node->visit.leads_on)
-        return mw_job_copy(p->job, result, given->layout.dtype, err);
+    if (!(*result = node->visit.grad))
+        return mw_job_emit(p->job, "zeros_like", &zeros, result, err);
+    if (!is_ours_alone(*result) || node->visit.leads_on || p->also_wanted[i])
+        return mw_job_copy(p->job, result, (*result)->symbol.layout.dtype, err);
     return MW_OK;
 }
 
@@ -131,18 +120,20 @@ static void deliver_one(pass *p, mw_node *node, size_t i) {
     mw_error cause;
     if (!*failure && finish(p, node, i, &result, &cause) != MW_OK)
         fail(p, failure, &cause);
-    if (*failure && p->args->ints[2])
-        mw_job_join_with_poison(job, p->args->over, &(*failure)->error);
     mw_layout layout = mw_layout_dense(&input_of(p, i)->layout);
     if (!*failure || mw_job_allocate(job, &layout, true, &result, NULL) == MW_OK) {
         *result = (mw_variable){.symbol.layout = layout,
                                 .references = result->references + 1,
                                 .storage = result->storage,
+                                .mesh = job->mesh->key,
+                                .stream = job->stream->number,
                                 .next = result->next};
         mw_poison_spread(&result->storage->poison, *failure);
         mw_job_taint(job, result->storage, p->args->inputs, 2 * p->output_count);
         p->results[i] = result;
     }
+    if (p->args->ints[2])
+        mw_job_reduce_aside(job, p->args, p->results[i], *failure ? &(*failure)->error : NULL);
     mw_job_release(job, mark);
 }
 
@@ -151,7 +142,7 @@ static void deliver(pass *p, mw_node *node) {
         if (!p->abandoned)
             deliver_one(p, node, next - 1);
         else if (p->args->ints[2])
-            mw_job_join_with_poison(p->job, p->args->over, &p->abandoned->error);
+            mw_job_reduce_aside(p->job, p->args, NULL, &p->abandoned->error);
     }
     node->visit.wanted = 0;
 }
@@ -161,7 +152,7 @@ static mw_status apply_rule(pass *p, mw_node *node, mw_error *err) {
     mw_job_builder b = mw_job_builder_of(p->job, err);
     mw_backward back = {&node->args, &node->slots[count].var.symbol, &node->visit.grad->symbol,
                         NULL};
-    MW_TRY(mw_node_check(node, err));
+    MW_TRY(mw_node_check(node, p->job->stream->number, err));
     for (size_t i = 0; i < count; i++) {
         mw_node *source = node->slots[i].var.history;
         if (!is_needed(source))
@@ -265,7 +256,7 @@ static mw_status check(const mw_job *job, const mw_op_args *args, mw_error *err)
             return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s %zu does not require a gradient",
                            i < outputs ? "output" : "input", i < outputs ? i : i - 2 * outputs);
     }
-    return mw_op_read_over(job->engine->member.shape, args->over, &(uint32_t){0}, err);
+    return mw_op_read_over(&job->mesh->shape, args->over, &(uint32_t){0}, err);
 }
 
 mw_status mw_job_grad(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
@@ -283,6 +274,7 @@ mw_status mw_job_grad(mw_job *job, const mw_op_args *args, const mw_layout *layo
             status = MW_FAIL_MEMORY(err);
             continue;
         }
+        mw_engine_reclaim(job->engine, p.results[i]->storage);
         p.results[i]->next = job->temporaries;
         job->temporaries = p.results[i];
         args->results[i] = &p.results[i]->symbol;
@@ -300,6 +292,6 @@ void mw_job_abandon_grad(mw_job *job, const mw_op_args *args, mw_poison *poison)
             mw_poison_spread(&history_of(args->inputs[i])->visit.failure, poison);
     for (size_t i = 0; args->ints[2] && i < p.input_count; i++)
         if (!history_of(input_of(&p, i)))
-            mw_job_join_with_poison(job, args->over, &poison->error);
+            mw_job_reduce_aside(job, args, NULL, &poison->error);
     go_back(&p);
 }

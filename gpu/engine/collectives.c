@@ -1,78 +1,177 @@
 /* The operations that other ranks take part in. */
 #include "gpu/engine/job.h"
 
-/* Leaves `*dims` 0 if the collective has no member but this one. */
-static mw_status find_group(const mw_engine *engine, const char *over, uint32_t *dims,
-                            mw_error *err) {
-    const mw_shape *shape = engine->member.shape;
-    MW_TRY(mw_op_read_over(shape, over, dims, err));
-    for (size_t dim = 0; dim < mw_shape_dims(shape); dim++)
-        if (mw_shape_size(shape, dim) == 1)
-            *dims &= ~(1U << dim);
-    return MW_OK;
+#include <string.h>
+
+/* A collective on a worker. By the time that it runs, its input's doubts have been answered. */
+typedef struct submission {
+    mw_task task;
+    const mw_engine *engine;
+    void *peers;
+    mw_collective collective;
+    mw_layout layout;
+    mw_error poison;
+    uint64_t doubts;
+    mw_doubt *outcome; /* NULL if nothing depends on it */
+} submission;
+
+static void run_submission(mw_task *task) {
+    submission *self = (submission *)task;
+    mw_error error;
+    if (!self->collective.poison && mw_engine_find_true(self->engine, self->doubts, &self->poison))
+        self->collective.poison = &self->poison;
+    mw_outcome outcome = self->engine->collectives->submit(self->peers, &self->collective, &error);
+    if (self->outcome)
+        mw_doubt_answer(self->outcome, outcome, &error);
 }
 
-void mw_job_join_with_poison(mw_job *job, const char *over, const mw_error *poison) {
+static bool hand_over(mw_job *job, const mw_collective *collective, uint64_t doubts,
+                      mw_storage *result) {
     mw_engine *engine = job->engine;
-    mw_collective collective = {.poison = poison};
-    mw_error ignored;
-    job->joins++;
-    if (find_group(engine, over, &collective.dims, &ignored) == MW_OK && collective.dims)
-        engine->collectives->submit(engine->peers, &collective, &ignored);
+    submission *task = malloc(sizeof *task);
+    if (!task)
+        return false;
+    *task = (submission){
+        {run_submission, NULL}, engine, job->stream->peers, *collective, .doubts = doubts};
+    if (collective->poison) {
+        task->poison = *collective->poison;
+        task->collective.poison = &task->poison;
+    } else {
+        uint64_t doubt = mw_engine_doubt_task(engine, &job->origin);
+        task->layout = *collective->layout;
+        task->collective.layout = &task->layout;
+        task->outcome = mw_engine_get_doubt(engine, doubt);
+        if (result)
+            mw_pool_doubt(&engine->pool, result, doubts | doubt);
+    }
+    mw_worker_add(job->stream->worker, &task->task);
+    return true;
 }
 
 static void submit(mw_job *job, const mw_collective *collective, mw_storage *result) {
     mw_engine *engine = job->engine;
     mw_error error;
-    job->joins++;
-    mw_outcome outcome = engine->collectives->submit(engine->peers, collective, &error);
+    mw_outcome outcome = engine->collectives->submit(job->stream->peers, collective, &error);
     if (outcome == MW_OUTCOME_IN_FLIGHT) {
-        engine->connected[collective->dims] = true;
-        mw_pool_doubt(&engine->pool, result, mw_engine_doubt_collective(engine, &job->origin));
-    } else if (outcome == MW_OUTCOME_POISONED) {
+        uint64_t doubt = mw_engine_doubt_flight(engine, &job->origin, job->stream->number);
+        if (result)
+            mw_pool_doubt(&engine->pool, result, doubt);
+    } else if (outcome == MW_OUTCOME_POISONED && !collective->poison) {
         mw_job_relay(job, result, &error);
-    } else if (outcome == MW_OUTCOME_FAILED) {
+    } else if (outcome == MW_OUTCOME_FAILED && !collective->poison) {
         mw_job_fail(job, result, &error);
     }
 }
 
-/* Gives a dense input that has no doubts, and a result that is poisoned unless all is well. */
-static mw_status prepare(mw_job *job, uint32_t dims, const mw_layout *layout, mw_variable **input,
-                         mw_variable **result, mw_error *err) {
+void mw_job_join(mw_job *job, const mw_party *party, const mw_error *poison) {
+    mw_collective collective = {.party = *party, .poison = poison};
+    job->joins++;
+    if (mw_party_size(party) == 1 || (job->stream->worker && hand_over(job, &collective, 0, NULL)))
+        return;
+    if (job->stream->worker)
+        mw_worker_await(job->stream->worker);
+    submit(job, &collective, NULL);
+}
+
+/* Gives the poison that this rank must join with, if any. The result has it too. */
+static mw_poison *find_poison(mw_job *job, mw_storage *input, mw_storage *result) {
     mw_engine *engine = job->engine;
-    if (!mw_layout_is_dense(&(*input)->symbol.layout))
-        MW_TRY(mw_job_copy(job, input, layout->dtype, err));
-    /* Setting a group up may wait for the device. */
-    if (!engine->connected[dims])
-        mw_engine_land(engine);
     /* The other members cannot share this one's doubts, so they must be answered first. */
-    if ((*input)->storage->doubts)
+    if (input && input->doubts && !job->stream->worker)
         mw_engine_settle(engine);
     mw_engine_make_room(engine);
-    mw_poison *poison = (*input)->storage->poison;
-    MW_TRY(mw_job_allocate(job, layout, poison, result, err));
-    mw_poison_spread(&(*result)->storage->poison, poison);
+    mw_storage *holder = result ? result : input;
     if (engine->fault.code != MW_OK)
-        mw_job_fail(job, (*result)->storage, &engine->fault);
+        mw_job_fail(job, holder, &engine->fault);
+    mw_poison_spread(&holder->poison, input ? input->poison : NULL);
+    return holder->poison;
+}
+
+void mw_job_collect(mw_job *job, mw_collective *collective, mw_variable *input,
+                    mw_variable *result) {
+    mw_storage *from = input ? input->storage : NULL;
+    mw_storage *to = result ? result->storage : NULL;
+    const mw_poison *poison = find_poison(job, from, to);
+    job->engine->impure = true;
+    if (poison) {
+        mw_job_join(job, &collective->party, &poison->error);
+        return;
+    }
+    job->joins++;
+    collective->name = job->name;
+    collective->input = input ? mw_variable_data(input) : NULL;
+    collective->output = result ? mw_variable_data(result) : NULL;
+    if (from)
+        mw_engine_touch(job->engine, job->stream, from, from == to);
+    if (job->stream->worker && hand_over(job, collective, from ? from->doubts : 0, to))
+        return;
+    if (job->stream->worker)
+        mw_engine_settle(job->engine);
+    submit(job, collective, to);
+}
+
+static mw_status find_party(const mw_job *job, const char *over, mw_party *party, mw_error *err) {
+    uint32_t dims;
+    MW_TRY(mw_op_read_over(&job->mesh->shape, over, &dims, err));
+    *party = mw_party_over(&job->mesh->shape, job->mesh->index, dims);
     return MW_OK;
 }
 
-mw_status mw_job_all_reduce(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
-                            mw_error *err) {
-    mw_collective collective = {
-        .name = job->name, .reduction = (mw_reduction)args->ints[0], .layout = layouts};
+void mw_job_join_with_poison(mw_job *job, const char *over, const mw_error *poison) {
+    mw_party party;
+    if (find_party(job, over, &party, NULL) == MW_OK)
+        mw_job_join(job, &party, poison);
+}
+
+static mw_collective_kind kind_of(const mw_op *op) {
+    static const char *const names[] = {[MW_ALL_REDUCE] = "all_reduce",
+                                        [MW_REDUCE_SCATTER] = "reduce_scatter",
+                                        [MW_ALL_GATHER] = "all_gather"};
+    mw_collective_kind kind = MW_ALL_REDUCE;
+    while (kind < MW_ALL_TO_ALL && strcmp(names[kind], op->name) != 0)
+        kind++;
+    return kind;
+}
+
+mw_status mw_job_run_collective(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
+                                mw_error *err) {
     mw_variable *input = mw_variable_of(args->inputs[0]);
+    mw_layout layout = mw_layout_dense(&input->symbol.layout);
+    mw_collective collective = {.kind = kind_of(args->op),
+                                .reduction = args->int_count ? (mw_reduction)args->ints[0] : 0,
+                                .layout = &layout};
     mw_variable *result = input;
-    MW_TRY(find_group(job->engine, args->over, &collective.dims, err));
-    MW_TRY(collective.dims ? prepare(job, collective.dims, layouts, &input, &result, err)
-                           : mw_job_copy(job, &result, layouts->dtype, err));
-    args->results[0] = &result->symbol;
-    if (collective.dims && result->storage->poison) {
-        mw_job_join_with_poison(job, args->over, &result->storage->poison->error);
-    } else if (collective.dims) {
-        collective.input = mw_variable_data(input);
-        collective.output = mw_variable_data(result);
-        submit(job, &collective, result->storage);
+    MW_TRY(find_party(job, args->over, &collective.party, err));
+    /* With one member, each of them is a copy. */
+    if (mw_party_size(&collective.party) == 1) {
+        MW_TRY(mw_job_copy(job, &result, layout.dtype, err));
+        result->symbol.layout = *layouts;
+    } else {
+        if (!mw_layout_is_dense(&input->symbol.layout))
+            MW_TRY(mw_job_copy(job, &input, layout.dtype, err));
+        MW_TRY(mw_job_allocate(job, layouts, input->storage->poison, &result, err));
+        mw_job_collect(job, &collective, input, result);
     }
+    args->results[0] = &result->symbol;
     return MW_OK;
+}
+
+void mw_job_reduce_aside(mw_job *job, const mw_op_args *grad, mw_variable *gradient,
+                         const mw_error *poison) {
+    mw_job aside = *job;
+    mw_collective collective = {.reduction = (mw_reduction)grad->ints[2],
+                                .layout = gradient ? &gradient->symbol.layout : NULL};
+    mw_error cause;
+    if (find_party(job, grad->over, &collective.party, NULL) != MW_OK ||
+        mw_party_size(&collective.party) == 1)
+        return;
+    job->joins++;
+    if (mw_engine_get_stream(job->engine, MW_REDUCING_STREAM, &aside.stream, &cause) != MW_OK) {
+        mw_job_fail(job, gradient ? gradient->storage : NULL, &cause);
+    } else if (!gradient) {
+        mw_job_join(&aside, &collective.party, poison);
+    } else {
+        mw_engine_order(job->engine, job->stream, aside.stream);
+        mw_job_collect(&aside, &collective, gradient, gradient);
+    }
 }

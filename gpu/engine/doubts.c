@@ -2,48 +2,77 @@
 
 #include <inttypes.h>
 
-/* A launch blocks when about a thousand are queued, and some of ours are several. */
 enum {
-    LAUNCHES_BEHIND_COLLECTIVE_MAX = 128
+    /* A launch blocks when about a thousand are queued, and some of ours are several. One of NCCL's
+     * that blocked could not be aborted. */
+    LAUNCHES_BEHIND_COLLECTIVE_MAX = 256,
+    DOUBTS_OF_A_LAUNCH = 2
 };
 
-static uint64_t raise_doubt(mw_doubts *doubts, const mw_origin *origin) {
-    mw_origin_keep(&doubts->raised[doubts->count], origin);
-    return UINT64_C(1) << doubts->count++;
+uint64_t mw_engine_doubt_task(mw_engine *engine, const mw_origin *origin) {
+    mw_doubt *doubt = &engine->doubts.raised[engine->doubts.count];
+    mw_origin_keep(&doubt->origin, origin);
+    doubt->fault = NULL;
+    atomic_store_explicit(&doubt->outcome, MW_OUTCOME_DONE, memory_order_relaxed);
+    return UINT64_C(1) << engine->doubts.count++;
+}
+
+mw_doubt *mw_engine_get_doubt(mw_engine *engine, uint64_t bit) {
+    return &engine->doubts.raised[__builtin_ctzll(bit)];
 }
 
 uint64_t mw_engine_doubt_indices(mw_engine *engine, const mw_origin *origin,
                                  mw_index_fault **fault) {
-    *fault = &engine->backend->get_faults(engine->device)[engine->doubts.count];
+    *fault = &engine->backend->get_faults(engine->streams[0]->device)[engine->doubts.count];
     **fault = (mw_index_fault){0};
-    return raise_doubt(&engine->doubts, origin);
-}
-
-uint64_t mw_engine_doubt_collective(mw_engine *engine, const mw_origin *origin) {
-    mw_doubts *doubts = &engine->doubts;
-    uint64_t bit = raise_doubt(doubts, origin);
-    doubts->collectives |= bit;
+    uint64_t bit = mw_engine_doubt_task(engine, origin);
+    mw_engine_get_doubt(engine, bit)->fault = *fault;
     return bit;
 }
 
-static void watch_collectives(mw_engine *engine, bool idle, mw_error *lost) {
-    bool faulted = engine->fault.code != MW_OK;
-    mw_error err;
-    if (!faulted && engine->collectives->poll(engine->peers, idle, &err) == MW_OK)
-        return;
-    engine->collectives->abort(engine->peers, faulted ? &engine->fault : NULL);
-    if (lost->code == MW_OK)
-        *lost = faulted ? engine->fault : err;
+uint64_t mw_engine_doubt_flight(mw_engine *engine, const mw_origin *origin, uint32_t stream) {
+    uint64_t bit = mw_engine_doubt_task(engine, origin);
+    engine->doubts.in_flight[stream] |= bit;
+    engine->doubts.flying = true;
+    return bit;
 }
 
-/* Leaves in `lost` why a collective in flight was aborted, if one was. */
-static void wait_for_device(mw_engine *engine, mw_error *lost) {
+void mw_doubt_answer(mw_doubt *doubt, mw_outcome outcome, const mw_error *error) {
+    if (outcome == MW_OUTCOME_DONE || atomic_load(&doubt->outcome) != MW_OUTCOME_DONE)
+        return;
+    doubt->error = *error;
+    atomic_store(&doubt->outcome, outcome);
+}
+
+static bool has_come_true(const mw_engine *engine, const mw_doubt *doubt, mw_error *error) {
+    mw_outcome outcome = atomic_load(&doubt->outcome);
+    if (doubt->fault && doubt->fault->raised)
+        mw_error_set(error, MW_INVALID_ARGUMENT,
+                     "the index %" PRId64 " is out of range for the size %" PRId64,
+                     doubt->fault->index, doubt->fault->size);
+    else if (outcome != MW_OUTCOME_DONE)
+        *error = doubt->error;
+    else
+        return false;
+    if (outcome != MW_OUTCOME_POISONED)
+        mw_engine_attribute(engine, &doubt->origin.origin, error);
+    return true;
+}
+
+bool mw_engine_find_true(const mw_engine *engine, uint64_t bits, mw_error *error) {
+    for (; bits; bits &= bits - 1)
+        if (has_come_true(engine, &engine->doubts.raised[__builtin_ctzll(bits)], error))
+            return true;
+    return false;
+}
+
+static void await_stream(mw_engine *engine, const mw_stream *stream) {
     const mw_clock *clock = engine->member.clock;
+    if (stream->worker)
+        mw_worker_await(stream->worker);
     for (int64_t start = -1; engine->fault.code == MW_OK; mw_clock_back_off(clock, start)) {
         bool idle = false;
-        engine->fault.code = engine->backend->poll(engine->device, &idle, &engine->fault);
-        if (engine->doubts.collectives)
-            watch_collectives(engine, idle, lost);
+        engine->fault.code = engine->backend->poll(stream->device, &idle, &engine->fault);
         if (idle)
             return;
         if (start < 0)
@@ -51,8 +80,24 @@ static void wait_for_device(mw_engine *engine, mw_error *lost) {
     }
 }
 
-static void come_true(mw_engine *engine, uint32_t slot, const mw_error *cause) {
-    mw_poison *poison = mw_engine_blame(engine, &engine->doubts.raised[slot].origin, cause);
+/* The device does not say which were lost, so all of the stream's are taken to be. */
+static void land(mw_engine *engine, const mw_stream *stream) {
+    uint64_t *bits = &engine->doubts.in_flight[stream->number];
+    const mw_error *fault = engine->fault.code != MW_OK ? &engine->fault : NULL;
+    mw_error lost;
+    bool landed = !*bits || engine->collectives->land(stream->peers, fault, &lost) == MW_OK;
+    for (; *bits; *bits &= *bits - 1)
+        if (fault || !landed)
+            mw_doubt_answer(mw_engine_get_doubt(engine, *bits), MW_OUTCOME_FAILED,
+                            fault ? fault : &lost);
+}
+
+static void spread(mw_engine *engine, uint32_t slot) {
+    const mw_doubt *doubt = &engine->doubts.raised[slot];
+    mw_error error;
+    if (!has_come_true(engine, doubt, &error))
+        return;
+    mw_poison *poison = mw_engine_poison(engine, &error, doubt->origin.origin.order);
     for (mw_storage *storage = engine->pool.doubted; storage; storage = storage->next)
         if (storage->doubts >> slot & 1)
             mw_poison_spread(&storage->poison, poison);
@@ -61,38 +106,26 @@ static void come_true(mw_engine *engine, uint32_t slot, const mw_error *cause) {
 
 void mw_engine_settle(mw_engine *engine) {
     mw_doubts *doubts = &engine->doubts;
-    mw_error lost;
-    lost.code = MW_OK;
-    wait_for_device(engine, &lost);
-    const mw_index_fault *faults = engine->backend->get_faults(engine->device);
-    for (uint32_t slot = 0; slot < doubts->count; slot++) {
-        if (doubts->collectives >> slot & 1) {
-            if (lost.code != MW_OK)
-                come_true(engine, slot, &lost);
-        } else if (faults[slot].raised) {
-            mw_error cause;
-            mw_error_set(&cause, MW_INVALID_ARGUMENT,
-                         "the index %" PRId64 " is out of range for the size %" PRId64,
-                         faults[slot].index, faults[slot].size);
-            come_true(engine, slot, &cause);
-        }
+    for (uint32_t number = 0; number <= MW_REDUCING_STREAM; number++) {
+        mw_stream *stream = engine->streams[number];
+        if (!stream)
+            continue;
+        await_stream(engine, stream);
+        land(engine, stream);
+        stream->doubt = 0;
     }
+    for (uint32_t slot = 0; slot < doubts->count; slot++)
+        spread(engine, slot);
     for (mw_storage *storage = engine->pool.doubted; storage; storage = storage->next)
         storage->doubts = 0;
     engine->pool.doubted = NULL;
-    doubts->launches = 0;
-    doubts->count = 0;
-    doubts->collectives = 0;
-}
-
-void mw_engine_land(mw_engine *engine) {
-    if (engine->doubts.collectives)
-        mw_engine_settle(engine);
+    doubts->launches = doubts->count = 0;
+    doubts->flying = false;
 }
 
 void mw_engine_make_room(mw_engine *engine) {
     mw_doubts *doubts = &engine->doubts;
-    if (doubts->count == MW_FAULTS ||
-        (doubts->collectives && ++doubts->launches > LAUNCHES_BEHIND_COLLECTIVE_MAX))
+    if (doubts->count > MW_FAULTS - DOUBTS_OF_A_LAUNCH ||
+        (doubts->flying && ++doubts->launches > LAUNCHES_BEHIND_COLLECTIVE_MAX))
         mw_engine_settle(engine);
 }

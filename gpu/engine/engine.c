@@ -1,9 +1,9 @@
 #include "api/decode.h"
+#include "api/ops/submesh.h"
 #include "api/status.h"
-#include "gpu/engine/job.h"
+#include "gpu/engine/recording.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static mw_status find_ways(mw_engine *engine, size_t count, mw_error *err) {
     for (size_t row = 0; row < count; row++) {
@@ -18,28 +18,26 @@ static mw_status find_ways(mw_engine *engine, size_t count, mw_error *err) {
 }
 
 static mw_status start(mw_engine *engine, mw_error *err) {
-    MW_TRY(engine->backend->create(&engine->device, err));
-    engine->stream = engine->backend->get_stream(engine->device);
-    engine->pool.backend = engine->backend;
-    engine->pool.device = engine->device;
-    mw_status status =
-        engine->collectives->create(&engine->member, engine->device, &engine->peers, err);
-    if (status != MW_OK)
-        engine->backend->destroy(engine->device);
-    return status;
+    mw_stream *first;
+    MW_TRY(mw_engine_get_stream(engine, 0, &first, err));
+    engine->pool = (mw_pool){engine->backend, first->device, mw_engine_reclaim, .context = engine};
+    engine->whole =
+        (mw_submesh){*engine->member.shape, engine->member.rank, mw_view_key(engine->member.shape)};
+    return MW_OK;
 }
 
-mw_status mw_engine_create(const mw_member *member, const mw_backend *backend,
-                           const mw_collectives *collectives, mw_engine **engine, mw_error *err) {
+mw_status mw_engine_create(const mw_engine_options *options, mw_engine **engine, mw_error *err) {
     size_t rows;
     const mw_op *table = mw_op_table(&rows);
     mw_engine *made = calloc(1, sizeof *made + rows * sizeof *made->ways);
     if (!made)
         return MW_FAIL_MEMORY(err);
-    made->member = *member;
-    made->backend = backend;
-    made->collectives = collectives;
-    made->draw.rank = member->rank;
+    made->member = options->member;
+    made->backend = options->backend;
+    made->collectives = options->collectives ? options->collectives : options->backend->collectives;
+    made->bridges = options->bridges;
+    made->memory_limit = options->memory_limit;
+    made->draw.rank = options->member.rank;
     made->table = table;
     mw_status status = find_ways(made, rows, err);
     if (status == MW_OK)
@@ -53,52 +51,22 @@ mw_status mw_engine_create(const mw_member *member, const mw_backend *backend,
 
 static void forget(mw_engine *engine) {
     mw_engine_settle(engine);
+    mw_recordings_clear(engine);
     mw_shards_clear(&engine->shards, &engine->pool);
-    mw_pool_trim(&engine->pool);
-    mw_poison_release(engine->first_error);
+    mw_engine_empty_caches(engine);
+    mw_engine_forget_errors(engine);
     mw_poison_release(engine->draw_poison);
-    engine->first_error = engine->draw_poison = NULL;
+    engine->draw_poison = NULL;
     engine->draw = (mw_draw){.rank = engine->member.rank};
+    engine->pool.peak = 0;
 }
 
 void mw_engine_destroy(mw_engine *engine) {
     if (!engine)
         return;
     forget(engine);
-    engine->collectives->destroy(engine->peers);
-    engine->backend->destroy(engine->device);
+    mw_engine_destroy_streams(engine);
     free(engine);
-}
-
-mw_poison *mw_engine_blame(mw_engine *engine, const mw_origin *origin, const mw_error *cause) {
-    char source[128] = "";
-    char point[MW_SHAPE_TEXT_MAX];
-    mw_error error;
-    if (*origin->file)
-        snprintf(source, sizeof source, "%.100s:%u: ", origin->file, origin->line);
-    mw_shape_format_point(engine->member.shape, engine->member.rank, point);
-    mw_error_set(&error, cause->code, "%s%.64s%s%s: %s", source, origin->op, *point ? " at " : "",
-                 point, cause->message);
-    mw_poison *poison = mw_poison_create(&error, origin->order);
-    mw_poison_spread(&engine->first_error, poison);
-    return poison;
-}
-
-mw_status mw_engine_allocate(mw_engine *engine, const mw_layout *layout, mw_storage **storage,
-                             mw_error *err) {
-    mw_pool *pool = &engine->pool;
-    size_t size = mw_layout_bytes(layout);
-    if ((*storage = mw_pool_reuse(pool, size)))
-        return MW_OK;
-    mw_engine_land(engine);
-    if (!mw_pool_is_bloated(pool) && (*storage = mw_pool_allocate(pool, size)))
-        return MW_OK;
-    mw_pool_trim(pool);
-    if ((*storage = mw_pool_allocate(pool, size)))
-        return MW_OK;
-    return MW_FAIL(err, MW_NO_MEMORY,
-                   "out of %s memory: asked for %zu bytes while tensors hold %zu",
-                   engine->backend->name, size, pool->used);
 }
 
 static mw_status fail_stale(const mw_engine *engine, mw_error *err) {
@@ -113,13 +81,12 @@ void mw_engine_run(mw_engine *engine, mw_bytes program) {
     if (mw_decode(&pb__program__descriptor, program, &arena, &decoded, &err) != MW_OK) {
         mw_origin origin = {.order = ++engine->order, .op = "run", .file = ""};
         mw_poison_release(mw_engine_blame(engine, &origin, &err));
-    } else if (decoded->epoch == engine->epoch) {
-        for (size_t i = 0; i < decoded->n_instructions; i++)
-            mw_engine_interpret(engine, decoded->instructions[i]);
     } else {
-        fail_stale(engine, &err);
+        bool stale = decoded->epoch != engine->epoch;
+        if (stale)
+            fail_stale(engine, &err);
         for (size_t i = 0; i < decoded->n_instructions; i++)
-            mw_engine_turn_away(engine, decoded->instructions[i], &err);
+            mw_engine_interpret(engine, decoded->instructions[i], stale ? &err : NULL);
     }
     mw_arena_clear(&arena);
 }
@@ -132,8 +99,10 @@ static mw_status give_error(const mw_error *error, mw_error *err) {
 
 static mw_status read_dense(mw_engine *engine, const mw_variable *var, mw_shard_reader *reader,
                             void *context, mw_error *err) {
-    if (var->storage->poison)
+    if (var->storage->poison) {
+        mw_engine_hear(engine, var->storage->poison->error.message);
         return give_error(&var->storage->poison->error, err);
+    }
     const mw_layout *layout = &var->symbol.layout;
     mw_array array = {layout->dtype, layout->dims, {0}, mw_variable_data(var)};
     size_t size = mw_layout_bytes(layout);
@@ -143,7 +112,8 @@ static mw_status read_dense(mw_engine *engine, const mw_variable *var, mw_shard_
     void *staged = malloc(size);
     if (!staged)
         return MW_FAIL_MEMORY(err);
-    mw_status status = engine->backend->read(engine->device, staged, array.data, size, err);
+    mw_status status =
+        engine->backend->read(engine->streams[0]->device, staged, array.data, size, err);
     array.data = staged;
     if (status == MW_OK)
         status = reader(context, &array, err);
@@ -160,11 +130,17 @@ mw_status mw_engine_fetch(mw_engine *engine, uint64_t number, mw_shard_reader *r
     if (!var)
         return MW_FAIL(err, MW_TENSOR_DROPPED, "tensor %" PRIu64 " was dropped or never made", id);
     mw_engine_settle(engine);
-    if (!var->storage->poison)
+    if (!var->storage->poison) {
         MW_TRY(give_error(&engine->fault, err));
+        MW_TRY(
+            mw_tensor_blame(mw_loan_check(&var->storage->lending, var->loan, false, err), id, err));
+    }
     if (var->storage->poison || mw_layout_is_dense(&var->symbol.layout))
         return read_dense(engine, var, reader, context, err);
-    mw_job job = {.engine = engine, .origin = {++engine->order, "fetch", "", 0}};
+    mw_job job = {engine,
+                  {++engine->order, "fetch", "", 0},
+                  .stream = engine->streams[0],
+                  .mesh = &engine->whole};
     mw_status status = mw_job_copy(&job, &var, var->symbol.layout.dtype, err);
     if (status == MW_OK)
         status = read_dense(engine, var, reader, context, err);
@@ -178,8 +154,7 @@ mw_status mw_engine_sync(mw_engine *engine, uint64_t epoch, mw_error *err) {
     mw_engine_settle(engine);
     mw_poison *first = engine->first_error;
     mw_status status = give_error(first ? &first->error : &engine->fault, err);
-    engine->first_error = NULL;
-    mw_poison_release(first);
+    mw_engine_forget_errors(engine);
     return status;
 }
 

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 typedef struct reading {
-    mw_job job;
+    mw_job *job;
     const Pb__Instruction *instruction;
     mw_op_args args;
     bool in_place;
@@ -20,7 +20,7 @@ typedef struct reading {
 } reading;
 
 static mw_status find_tensor(reading *r, uint64_t id, mw_symbol **symbol, mw_error *err) {
-    mw_variable *var = mw_shards_find(r->job.engine->shards, id);
+    mw_variable *var = mw_shards_find(r->job->engine->shards, id);
     *symbol = var ? &var->symbol : NULL;
     if (!var)
         return MW_FAIL(err, MW_TENSOR_DROPPED, "tensor %" PRIu64 " was dropped or never made", id);
@@ -87,26 +87,35 @@ static mw_status check_results(reading *r, mw_error *err) {
     return MW_OK;
 }
 
+static mw_status check_uses(const reading *r, mw_error *err) {
+    const mw_job *job = r->job;
+    unsigned written = r->args.op->mutated | r->in_place;
+    for (size_t i = 0; i < r->args.input_count; i++) {
+        const mw_variable *var = mw_variable_of(r->inputs[i]);
+        if (var)
+            MW_TRY(mw_tensor_blame(
+                mw_job_check_use(job, var, job->mesh->key, mw_op_mask_has(written, i), err),
+                r->instruction->inputs[i], err));
+    }
+    for (size_t i = 0; i < r->target_count; i++)
+        MW_TRY(mw_tensor_blame(
+            mw_job_check_use(job, mw_variable_of(r->targets[i]), job->mesh->key, true, err),
+            r->instruction->results[i], err));
+    return MW_OK;
+}
+
 static mw_status attempt(reading *r, mw_error *err) {
     MW_TRY(mw_op_find(r->instruction->op, &r->args.op, &r->in_place, err));
     MW_TRY(find_operands(r, err));
     if (r->shapeless)
         return MW_CANCELLED;
-    mw_status status = mw_op_check(&r->args, err);
-    if (status == MW_OK && (status = check_results(r, err)) == MW_OK)
-        status = mw_job_apply(&r->job, &r->args, err);
+    mw_status status = check_uses(r, err);
+    if (status == MW_OK && (status = mw_op_check(&r->args, err)) == MW_OK &&
+        (status = check_results(r, err)) == MW_OK)
+        status = mw_job_apply(r->job, &r->args, err);
     if (status != MW_OK)
         mw_op_describe_operands(&r->args, err);
     return status;
-}
-
-static void name(reading *r, uint64_t id, mw_variable *var) {
-    mw_engine *engine = r->job.engine;
-    if (var && mw_shards_set(&engine->shards, &engine->pool, id, var))
-        return;
-    mw_shards_drop(&engine->shards, &engine->pool, id);
-    mw_poison_release(
-        mw_engine_blame(engine, &r->job.origin, &(mw_error){MW_NO_MEMORY, "out of memory"}));
 }
 
 static void spoil(reading *r, mw_symbol *written, mw_poison *poison, mw_node *node) {
@@ -114,16 +123,16 @@ static void spoil(reading *r, mw_symbol *written, mw_poison *poison, mw_node *no
     if (!var)
         return;
     mw_poison_spread(&var->storage->poison, poison);
-    mw_job_taint(&r->job, var->storage, r->inputs, r->args.input_count);
+    mw_job_taint(r->job, var->storage, r->inputs, r->args.input_count);
     if (node && !var->on_leaf)
-        mw_variable_set_history(&r->job.engine->pool, var, node);
+        mw_variable_set_history(&r->job->engine->pool, var, node);
 }
 
 /* On other ranks the operation may have run, so this one's tape must lead to the same nodes. */
 static mw_node *record_refusal(reading *r, mw_poison *poison) {
-    if (!r->job.recording || r->args.op->no_gradient || !mw_tape_follows(&r->args))
+    if (!r->job->recording || r->args.op->no_gradient || !mw_tape_follows(&r->args))
         return NULL;
-    mw_node *node = mw_node_create(++r->job.engine->tape_clock, &r->job.origin, &r->args, NULL);
+    mw_node *node = mw_node_create(++r->job->engine->tape_clock, &r->job->origin, &r->args, NULL);
     if (node)
         mw_poison_spread(&node->failure, poison);
     return node;
@@ -131,10 +140,10 @@ static mw_node *record_refusal(reading *r, mw_poison *poison) {
 
 static void join_collectives(reading *r, mw_poison *poison) {
     const mw_op *op = r->args.op;
-    if (op->kind == MW_OP_COLLECTIVE && !r->job.joins)
-        mw_job_join_with_poison(&r->job, r->args.over, &poison->error);
+    if (op->kind == MW_OP_COLLECTIVE && !r->job->joins)
+        mw_job_join_with_poison(r->job, r->args.over, &poison->error);
     if (mw_runner_of(op) == mw_job_grad)
-        mw_job_abandon_grad(&r->job, &r->args, poison);
+        mw_job_abandon_grad(r->job, &r->args, poison);
 }
 
 /* Poisons all that the instruction was to write, and gives the tensor to name as its results. */
@@ -150,11 +159,11 @@ static mw_variable *abandon(reading *r, mw_poison *poison) {
             spoil(r, r->inputs[i], poison, node);
     for (size_t i = 0; i < r->target_count; i++)
         spoil(r, r->targets[i], poison, NULL);
-    if (mw_job_allocate(&r->job, &(mw_layout){.dtype = MW_FLOAT32}, true, &result, NULL) == MW_OK) {
+    if (mw_job_allocate(r->job, &(mw_layout){.dtype = MW_FLOAT32}, true, &result, NULL) == MW_OK) {
         result->shapeless = true;
         spoil(r, &result->symbol, poison, node);
     }
-    mw_node_release(&r->job.engine->pool, node);
+    mw_node_release(&r->job->engine->pool, node);
     return result;
 }
 
@@ -164,7 +173,7 @@ static mw_variable *refuse(reading *r, const mw_error *cause) {
     mw_poison_spread(&poison, mw_poison_among(r->inputs, r->args.input_count));
     mw_poison_spread(&poison, mw_poison_among(r->targets, r->target_count));
     if (!poison)
-        poison = mw_engine_blame(r->job.engine, &r->job.origin, cause);
+        poison = mw_engine_blame(r->job->engine, &r->job->origin, cause);
     mw_variable *result = abandon(r, poison);
     mw_poison_release(poison);
     return result;
@@ -176,11 +185,11 @@ static void run_operation(reading *r) {
     bool refused = attempt(r, &err) != MW_OK;
     mw_variable *poisoned = refused ? refuse(r, &err) : NULL;
     for (size_t i = 0; !instruction->out && i < instruction->n_results; i++)
-        name(r, instruction->results[i], refused ? poisoned : mw_variable_of(r->results[i]));
+        mw_job_name(r->job, instruction->results[i],
+                    refused ? poisoned : mw_variable_of(r->results[i]));
     /* A draw is used up even by a refusal, which other ranks may not have had. */
     if (r->args.op && r->args.op->random)
-        r->job.engine->draw.number++;
-    mw_job_release(&r->job, NULL);
+        r->job->engine->draw.number++;
 }
 
 static void poison_inputs(mw_job *job, const Pb__Instruction *instruction) {
@@ -196,12 +205,8 @@ static void poison_inputs(mw_job *job, const Pb__Instruction *instruction) {
 }
 
 /* The arrays are large, and are left as they are. */
-static void start_reading(reading *r, mw_engine *engine, const Pb__Instruction *instruction) {
-    const uint64_t *ids = instruction->n_results ? instruction->results : instruction->inputs;
-    r->job = (mw_job){engine,
-                      {++engine->order, instruction->op, instruction->file, instruction->line},
-                      mw_tensor_number(engine->epoch, ids ? ids[0] : 0),
-                      .recording = !instruction->no_grad};
+static void start_reading(reading *r, mw_job *job, const Pb__Instruction *instruction) {
+    r->job = job;
     r->instruction = instruction;
     r->args = (mw_op_args){.inputs = r->inputs,
                            .ints = instruction->ints,
@@ -209,33 +214,33 @@ static void start_reading(reading *r, mw_engine *engine, const Pb__Instruction *
                            .floats = instruction->floats,
                            .float_count = instruction->n_floats,
                            .over = instruction->over,
+                           .mesh = &job->mesh->shape,
                            .data = mw_binary_bytes(instruction->data),
                            .results = r->results};
     r->in_place = r->shapeless = false;
     r->target_count = r->scalars_read = 0;
 }
 
-void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction) {
+void mw_job_operate(mw_job *job, const Pb__Instruction *instruction) {
     reading r;
-    for (size_t i = 0; i < instruction->n_drops; i++)
-        mw_shards_drop(&engine->shards, &engine->pool, instruction->drops[i]);
-    start_reading(&r, engine, instruction);
+    start_reading(&r, job, instruction);
     if (*instruction->op)
         run_operation(&r);
     else if (instruction->error)
-        poison_inputs(&r.job, instruction);
+        poison_inputs(job, instruction);
 }
 
-/* A `grad` that reduces has a collective for each result. Those on its tape are past knowing. */
-void mw_engine_turn_away(mw_engine *engine, const Pb__Instruction *instruction,
-                         const mw_error *stale) {
+/* A `grad` that reduces has a collective for each result. Those on its tape, or in a recording, are
+ * past knowing. */
+void mw_job_turn_away(mw_job *job, const Pb__Instruction *instruction, const mw_error *stale) {
     const mw_op *op;
-    mw_job job = {.engine = engine};
     if (mw_op_find(instruction->op, &op, &(bool){false}, NULL) != MW_OK)
         return;
-    bool reduces = mw_runner_of(op) == mw_job_grad && instruction->n_ints == op->int_count &&
-                   instruction->ints[2];
-    size_t count = reduces ? instruction->n_results : op->kind == MW_OP_COLLECTIVE;
-    for (size_t i = 0; i < count; i++)
-        mw_job_join_with_poison(&job, instruction->over, stale);
+    mw_op_args grad = {.ints = instruction->ints, .over = instruction->over};
+    bool reduces =
+        mw_runner_of(op) == mw_job_grad && instruction->n_ints == op->int_count && grad.ints[2];
+    for (size_t i = 0; reduces && i < instruction->n_results; i++)
+        mw_job_reduce_aside(job, &grad, NULL, stale);
+    if (op->kind == MW_OP_COLLECTIVE)
+        mw_job_join_with_poison(job, instruction->over, stale);
 }

@@ -2,6 +2,24 @@
 
 #include "api/status.h"
 
+mw_job mw_job_start(mw_engine *engine, const char *name, const Pb__Instruction *instruction) {
+    const uint64_t *ids = instruction->n_results ? instruction->results : instruction->inputs;
+    return (mw_job){engine,
+                    {++engine->order, name, instruction->file, instruction->line},
+                    engine->streams[0],
+                    &engine->whole,
+                    mw_tensor_number(engine->epoch, ids ? ids[0] : 0),
+                    .recording = !instruction->no_grad};
+}
+
+void mw_job_name(mw_job *job, uint64_t id, mw_variable *var) {
+    mw_engine *engine = job->engine;
+    if (var && mw_shards_set(&engine->shards, &engine->pool, id, var))
+        return;
+    mw_shards_drop(&engine->shards, &engine->pool, id);
+    mw_job_fail(job, NULL, &(mw_error){MW_NO_MEMORY, "out of memory"});
+}
+
 static mw_status emit(mw_builder *b, const mw_op_args *args, mw_error *err) {
     for (size_t i = 0; i < args->input_count; i++)
         if (mw_variable_of(args->inputs[i]) && !mw_variable_of(args->inputs[i])->storage)
@@ -10,7 +28,7 @@ static mw_status emit(mw_builder *b, const mw_op_args *args, mw_error *err) {
 }
 
 mw_job_builder mw_job_builder_of(mw_job *job, mw_error *err) {
-    return (mw_job_builder){{.emit = emit, .err = err}, job};
+    return (mw_job_builder){{.emit = emit, .err = err, .mesh = &job->mesh->shape}, job};
 }
 
 mw_status mw_job_emit(mw_job *job, const char *name, mw_op_args *args, mw_variable **result,
@@ -40,8 +58,12 @@ mw_status mw_job_wrap(mw_job *job, const mw_layout *layout, mw_storage *storage,
         mw_pool_release(&job->engine->pool, storage);
         return MW_FAIL_MEMORY(err);
     }
-    *made = (mw_variable){
-        .symbol.layout = *layout, .references = 1, .storage = storage, .next = job->temporaries};
+    *made = (mw_variable){.symbol.layout = *layout,
+                          .references = 1,
+                          .storage = storage,
+                          .mesh = job->mesh->key,
+                          .stream = job->stream->number,
+                          .next = job->temporaries};
     *var = job->temporaries = made;
     return MW_OK;
 }
@@ -50,7 +72,8 @@ mw_status mw_job_allocate(mw_job *job, const mw_layout *layout, bool poisoned, m
                           mw_error *err) {
     mw_storage *storage;
     mw_error cause;
-    if (!poisoned && mw_engine_allocate(job->engine, layout, &storage, &cause) == MW_OK)
+    if (!poisoned &&
+        mw_engine_allocate(job->engine, job->stream, layout, &storage, &cause) == MW_OK)
         return mw_job_wrap(job, layout, storage, var, err);
     MW_TRY(mw_job_wrap(job, layout, mw_storage_create_empty(), var, err));
     if (!poisoned)
@@ -84,15 +107,15 @@ mw_poison *mw_poison_among(mw_symbol *const *symbols, size_t count) {
 
 void mw_job_fail(mw_job *job, mw_storage *storage, const mw_error *cause) {
     mw_poison *poison = mw_engine_blame(job->engine, &job->origin, cause);
-    mw_poison_spread(&storage->poison, poison);
+    if (storage)
+        mw_poison_spread(&storage->poison, poison);
     mw_poison_release(poison);
 }
 
 void mw_job_relay(mw_job *job, mw_storage *storage, const mw_error *error) {
-    mw_poison *poison = mw_poison_create(error, job->origin.order);
+    mw_poison *poison = mw_engine_poison(job->engine, error, job->origin.order);
     if (storage)
         mw_poison_spread(&storage->poison, poison);
-    mw_poison_spread(&job->engine->first_error, poison);
     mw_poison_release(poison);
 }
 

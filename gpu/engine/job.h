@@ -13,6 +13,8 @@
 typedef struct mw_job {
     mw_engine *engine;
     mw_origin origin;
+    mw_stream *stream;
+    const mw_submesh *mesh;
     uint64_t name;  /* by which the ranks check that they are in the same collective */
     uint64_t joins; /* counts the collectives that it has taken part in */
     bool recording;
@@ -26,7 +28,39 @@ MW_CHECK mw_status mw_job_apply(mw_job *job, const mw_op_args *args, mw_error *e
 /* NULL for a row that the engine does not know how to run. */
 mw_runner *mw_runner_of(const mw_op *op);
 
+/* interpret.c. Runs an instruction that is an operation of the table, or an error. */
+void mw_job_operate(mw_job *job, const Pb__Instruction *instruction);
+
+/* Does nothing for an instruction of another epoch, but join its collectives with `stale`: on other
+ * ranks it may have come before the claim. */
+void mw_job_turn_away(mw_job *job, const Pb__Instruction *instruction, const mw_error *stale);
+
+/* control.c */
+
+/* Runs an instruction that is no operation. It may give the instruction's one result. */
+typedef mw_status mw_control(mw_job *job, const Pb__Instruction *instruction, mw_variable **result,
+                             mw_error *err);
+
+/* Whether the job may use a tensor that should be on that mesh. The message lacks its subject,
+ * which the second function adds. */
+MW_CHECK mw_status mw_job_check_use(const mw_job *job, const mw_variable *var, uint64_t mesh,
+                                    bool write, mw_error *err);
+mw_status mw_tensor_blame(mw_status status, uint64_t id, mw_error *err);
+
+/* Finds a tensor to read that has that dtype and those sizes. */
+MW_CHECK mw_status mw_job_find_like(mw_job *job, uint64_t id, uint64_t mesh, const mw_layout *like,
+                                    mw_variable **var, mw_error *err);
+
+/* to_mesh.c */
+mw_control mw_job_to_mesh;
+
 /* job.c */
+
+/* On the whole mesh and the first stream. */
+mw_job mw_job_start(mw_engine *engine, const char *name, const Pb__Instruction *instruction);
+
+/* Gives a tensor its id. It may be NULL for want of memory. */
+void mw_job_name(mw_job *job, uint64_t id, mw_variable *var);
 
 /* The builder that runs what it is given. */
 typedef struct mw_job_builder {
@@ -56,8 +90,8 @@ void mw_job_release(mw_job *job, const mw_variable *mark);
 /* The earliest poison among some symbols, or NULL. */
 mw_poison *mw_poison_among(mw_symbol *const *symbols, size_t count);
 
-/* These poison a storage: with a failure of this job's; with an error that already says where it
- * came from; and with the poison and doubts of some symbols. */
+/* These poison a storage, which for the first two may be NULL: with a failure of this job's; with
+ * an error that already says where it came from; and with the poison and doubts of some symbols. */
 void mw_job_fail(mw_job *job, mw_storage *storage, const mw_error *cause);
 void mw_job_relay(mw_job *job, mw_storage *storage, const mw_error *error);
 void mw_job_taint(mw_job *job, mw_storage *storage, mw_symbol *const *symbols, size_t count);
@@ -66,10 +100,20 @@ void mw_job_taint(mw_job *job, mw_storage *storage, mw_symbol *const *symbols, s
 mw_runner mw_job_launch;
 
 /* collectives.c */
-mw_runner mw_job_all_reduce;
+mw_runner mw_job_run_collective;
 
-/* Takes this rank's turn at a collective, so that the others get its error and do not wait. */
+/* Takes part with dense tensors, of which one may be NULL, or with their poison. */
+void mw_job_collect(mw_job *job, mw_collective *collective, mw_variable *input,
+                    mw_variable *result);
+
+/* These take this rank's turn at a collective, so that the others get its error and do not wait. */
+void mw_job_join(mw_job *job, const mw_party *party, const mw_error *poison);
 void mw_job_join_with_poison(mw_job *job, const char *over, const mw_error *poison);
+
+/* Reduces a dense gradient in place, as `grad` asks, on the reducing stream. With no gradient it
+ * joins with `poison`. */
+void mw_job_reduce_aside(mw_job *job, const mw_op_args *grad, mw_variable *gradient,
+                         const mw_error *poison);
 
 /* services.c: the rows of the kind MW_OP_ENGINE. */
 mw_runner *mw_service_of(const mw_op *op);

@@ -1,5 +1,5 @@
 /* Running a kernel: making its operands fit, and passing their poison on to what it writes. */
-#include "gpu/engine/job.h"
+#include "gpu/engine/recording.h"
 
 typedef struct work {
     mw_job *job;
@@ -71,12 +71,23 @@ static mw_operand operand_of(const mw_symbol *symbol) {
     return (mw_operand){var ? mw_variable_data(var) : NULL, symbol ? symbol : &zero};
 }
 
+static void touch(const work *w) {
+    for (size_t i = 0; i < w->args->input_count; i++)
+        if (mw_variable_of(w->inputs[i]))
+            mw_engine_touch(w->job->engine, w->job->stream, mw_variable_of(w->inputs[i])->storage,
+                            false);
+    for (size_t i = 0; i < w->written_count; i++)
+        mw_engine_touch(w->job->engine, w->job->stream, mw_variable_of(w->written[i])->storage,
+                        true);
+}
+
 static void run_kernel(const work *w) {
     mw_engine *engine = w->job->engine;
+    mw_stream *stream = w->job->stream;
     const mw_op_args *args = w->args;
     mw_operand operands[MW_KERNEL_RESULTS_MAX + MW_OP_TENSORS_MAX];
     mw_launch launch = {
-        engine->device, engine->stream,    operands,     0,   w->dtype, args->ints, args->int_count,
+        stream->device, stream->handle,    operands,     0,   w->dtype, args->ints, args->int_count,
         args->floats,   args->float_count, engine->draw, NULL};
     for (size_t i = 0; i < args->result_count; i++)
         operands[launch.operand_count++] = operand_of(args->results[i]);
@@ -85,7 +96,12 @@ static void run_kernel(const work *w) {
     uint64_t doubt =
         args->op->indexes ? mw_engine_doubt_indices(engine, &w->job->origin, &launch.fault) : 0;
     mw_error cause;
-    mw_status status = engine->ways[args->op - engine->table].kernel(&launch, &cause);
+    mw_kernel_function *kernel = engine->ways[args->op - engine->table].kernel;
+    touch(w);
+    if (engine->capture)
+        mw_capture_add(engine->capture, kernel, &launch);
+    mw_status status =
+        mw_stream_launch(engine, stream, &w->job->origin, kernel, &launch, &doubt, &cause);
     for (size_t i = 0; i < w->written_count; i++) {
         mw_pool_doubt(&engine->pool, mw_variable_of(w->written[i])->storage, doubt);
         if (status != MW_OK)
@@ -116,9 +132,7 @@ mw_status mw_job_launch(mw_job *job, const mw_op_args *args, const mw_layout *la
     bool fresh = !w.written_count;
     for (size_t i = 0; i < args->input_count; i++)
         MW_TRY(prepare_input(&w, i, layouts, err));
-    /* BLAS may load a kernel for any new shape, and wait for the device to do it. */
-    if (args->op->matrices)
-        mw_engine_land(job->engine);
+    job->engine->impure |= args->op->random;
     mw_engine_make_room(job->engine);
     if (fresh)
         MW_TRY(create_results(&w, layouts, err));

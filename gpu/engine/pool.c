@@ -19,31 +19,51 @@ static size_t classify(size_t *size) {
     return shift * 8 + (last >> shift & 7);
 }
 
-static mw_storage *hand_out(mw_pool *pool, mw_storage *storage, void *data, size_t capacity) {
-    *storage = (mw_storage){.data = data, .capacity = capacity, .references = 1};
+size_t mw_pool_round(size_t size) {
+    classify(&size);
+    return size;
+}
+
+static mw_storage *hand_out(mw_pool *pool, mw_cache *cache, mw_storage *storage, void *data,
+                            size_t capacity) {
+    *storage = (mw_storage){.data = data, .capacity = capacity, .cache = cache, .references = 1};
+    cache->lent++;
     pool->used += capacity;
     pool->peak = pool->used > pool->peak ? pool->used : pool->peak;
     return storage;
 }
 
-mw_storage *mw_pool_reuse(mw_pool *pool, size_t size) {
-    mw_storage **list = &pool->free[classify(&size)];
-    mw_storage *storage = *list;
-    if (!storage)
-        return NULL;
-    *list = storage->next;
-    pool->cached -= size;
-    return hand_out(pool, storage, storage->data, size);
+static mw_storage *pop(mw_pool *pool, mw_cache *cache, size_t class) {
+    mw_storage *storage = cache->free[class];
+    if (storage) {
+        cache->free[class] = storage->next;
+        *(cache->pinned ? &pool->kept : &pool->cached) -= storage->capacity;
+    }
+    return storage;
 }
 
-mw_storage *mw_pool_allocate(mw_pool *pool, size_t size) {
+static void push(mw_pool *pool, mw_cache *cache, mw_storage *storage) {
+    mw_storage **list = &cache->free[classify(&storage->capacity)];
+    storage->next = *list;
+    *list = storage;
+    *(cache->pinned ? &pool->kept : &pool->cached) += storage->capacity;
+}
+
+mw_storage *mw_pool_reuse(mw_pool *pool, mw_cache *cache, size_t size) {
+    mw_storage *storage = pop(pool, cache, classify(&size));
+    return storage ? hand_out(pool, cache, storage, storage->data, size) : NULL;
+}
+
+mw_storage *mw_pool_allocate(mw_pool *pool, mw_cache *cache, size_t size) {
     classify(&size);
     mw_storage *storage = malloc(sizeof *storage);
     void *data = storage ? pool->backend->allocate(pool->device, size) : NULL;
-    if (data)
-        return hand_out(pool, storage, data, size);
-    free(storage);
-    return NULL;
+    if (!data) {
+        free(storage);
+        return NULL;
+    }
+    pool->allocations++;
+    return hand_out(pool, cache, storage, data, size);
 }
 
 mw_storage *mw_storage_create_empty(void) {
@@ -57,17 +77,24 @@ void mw_pool_release(mw_pool *pool, mw_storage *storage) {
     if (!storage || --storage->references)
         return;
     mw_poison_release(storage->poison);
-    if (storage->doubts)
-        DL_DELETE(pool->doubted, storage);
-    if (!storage->data) {
+    mw_pool_trust(pool, storage);
+    mw_cache *cache = storage->cache;
+    if (!cache) {
         free(storage);
         return;
     }
-    mw_storage **list = &pool->free[classify(&storage->capacity)];
-    storage->next = *list;
-    *list = storage;
+    if (storage->visitors)
+        pool->reclaim(pool->context, storage);
     pool->used -= storage->capacity;
-    pool->cached += storage->capacity;
+    push(pool, cache->heir ? cache->heir : cache, storage);
+    if (!--cache->lent && cache->heir)
+        free(cache);
+}
+
+void mw_pool_trust(mw_pool *pool, mw_storage *storage) {
+    if (storage->doubts)
+        DL_DELETE(pool->doubted, storage);
+    storage->doubts = 0;
 }
 
 void mw_pool_doubt(mw_pool *pool, mw_storage *storage, uint64_t doubts) {
@@ -80,14 +107,17 @@ bool mw_pool_is_bloated(const mw_pool *pool) {
     return pool->cached > pool->peak + CACHE_ALLOWANCE;
 }
 
-void mw_pool_trim(mw_pool *pool) {
-    for (size_t i = 0; i < sizeof pool->free / sizeof(mw_storage *); i++) {
-        while (pool->free[i]) {
-            mw_storage *storage = pool->free[i];
-            pool->free[i] = storage->next;
+void mw_pool_trim(mw_pool *pool, mw_cache *cache) {
+    for (size_t class = 0; class < sizeof cache->free / sizeof(mw_storage *); class ++)
+        for (mw_storage *storage; (storage = pop(pool, cache, class)); free(storage))
             pool->backend->release(pool->device, storage->data, storage->capacity);
-            free(storage);
-        }
-    }
-    pool->cached = 0;
+}
+
+void mw_cache_retire(mw_pool *pool, mw_cache *cache, mw_cache *heir) {
+    for (size_t class = 0; class < sizeof cache->free / sizeof(mw_storage *); class ++)
+        for (mw_storage *storage; (storage = pop(pool, cache, class));)
+            push(pool, heir, storage);
+    cache->heir = heir;
+    if (!cache->lent)
+        free(cache);
 }

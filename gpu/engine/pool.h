@@ -1,9 +1,11 @@
-/* Storages, and a cache of the freed ones: fresh pages are slow on a CPU, and allocating is on a
- * GPU. A device works in order, so a block can be used again while its last user is still queued.
- */
+/* Storages, and caches of the freed ones: fresh pages are slow on a CPU, and allocating is on a
+ * GPU. A stream works in order, so a block can be used again on it while its last user is still
+ * queued. A block goes back to the stream that it came from, which first waits for any others that
+ * used it. */
 #ifndef MW_GPU_ENGINE_POOL_H
 #define MW_GPU_ENGINE_POOL_H
 
+#include "api/ops/loan.h"
 #include "gpu/backend.h"
 #include "gpu/engine/poison.h"
 
@@ -11,6 +13,9 @@
 typedef struct mw_storage {
     void *data; /* NULL if it was poisoned from the start */
     size_t capacity;
+    struct mw_cache *cache; /* that it goes back to; NULL if it has no data */
+    uint32_t visitors;      /* a bit for each other stream that may still be using it */
+    mw_lending lending;
     uint64_t references;
     mw_poison *poison;
     uint64_t doubts;                /* see doubts.h */
@@ -22,19 +27,35 @@ typedef struct mw_storage {
 /* Eight for each power of two. */
 #define MW_POOL_CLASSES (8 * 56)
 
+/* A stream's, or a capture's. A zeroed one is empty. */
+typedef struct mw_cache {
+    uint32_t stream;
+    bool pinned; /* launches that are kept use its blocks */
+    size_t lent; /* counts its storages that are in use */
+    struct mw_cache *heir;
+    mw_storage *free[MW_POOL_CLASSES];
+} mw_cache;
+
 typedef struct mw_pool {
     const mw_backend *backend;
     void *device;
-    size_t used;
-    size_t peak;
-    size_t cached;
+
+    /* Makes a storage's own stream wait for its visitors. */
+    void (*reclaim)(void *context, mw_storage *storage);
+    void *context;
+
+    /* In bytes. What is free is `kept` if its cache is pinned. */
+    size_t used, peak, cached, kept;
+    uint64_t allocations; /* from the device */
     mw_storage *doubted;
-    mw_storage *free[MW_POOL_CLASSES];
 } mw_pool;
 
+/* The size of the block that would hold that many bytes. */
+size_t mw_pool_round(size_t size);
+
 /* These give a storage with one reference, or NULL. Neither waits for the device. */
-mw_storage *mw_pool_reuse(mw_pool *pool, size_t size);
-mw_storage *mw_pool_allocate(mw_pool *pool, size_t size);
+mw_storage *mw_pool_reuse(mw_pool *pool, mw_cache *cache, size_t size);
+mw_storage *mw_pool_allocate(mw_pool *pool, mw_cache *cache, size_t size);
 
 /* A storage with no data, to hold poison. */
 mw_storage *mw_storage_create_empty(void);
@@ -42,11 +63,16 @@ mw_storage *mw_storage_create_empty(void);
 void mw_pool_release(mw_pool *pool, mw_storage *storage);
 
 void mw_pool_doubt(mw_pool *pool, mw_storage *storage, uint64_t doubts);
+void mw_pool_trust(mw_pool *pool, mw_storage *storage);
 
 /* Whether the cache has outgrown anything that the program has needed at once. */
 bool mw_pool_is_bloated(const mw_pool *pool);
 
-/* Gives the cached blocks back. It may wait for the device. */
-void mw_pool_trim(mw_pool *pool);
+/* Gives a cache's blocks back to the device, which must have done with them. */
+void mw_pool_trim(mw_pool *pool, mw_cache *cache);
+
+/* Passes the blocks of a pinned cache from malloc to another. It is freed when the last comes back.
+ */
+void mw_cache_retire(mw_pool *pool, mw_cache *cache, mw_cache *heir);
 
 #endif

@@ -7,10 +7,11 @@
 static void write_to(mw_job *job, mw_variable *var, size_t start, mw_bytes data) {
     mw_engine *engine = job->engine;
     mw_error cause;
-    mw_engine_land(engine);
+    engine->impure = true;
+    mw_engine_touch(engine, job->stream, var->storage, true);
     if (data.size && !var->storage->poison &&
-        engine->backend->write(engine->device, (char *)mw_variable_data(var) + start, data.data,
-                               data.size, &cause) != MW_OK)
+        mw_stream_write(engine, job->stream, (char *)mw_variable_data(var) + start, data.data,
+                        data.size, &cause) != MW_OK)
         mw_job_fail(job, var->storage, &cause);
 }
 
@@ -26,14 +27,14 @@ static mw_status put(mw_job *job, const mw_op_args *args, const mw_layout *layou
 
 static mw_status rank(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
                       mw_error *err) {
-    const mw_member *member = &job->engine->member;
+    const mw_shape *shape = &job->mesh->shape;
     mw_symbol index = {.layout = *layouts, .is_number = true};
-    int64_t left = member->rank;
+    int64_t left = job->mesh->index;
     int64_t stride = 1;
     uint32_t dims;
-    MW_TRY(mw_op_read_over(member->shape, args->over, &dims, err));
-    for (size_t dim = mw_shape_dims(member->shape); dim-- > 0;) {
-        int64_t size = mw_shape_size(member->shape, dim);
+    MW_TRY(mw_op_read_over(shape, args->over, &dims, err));
+    for (size_t dim = mw_shape_dims(shape); dim-- > 0;) {
+        int64_t size = mw_shape_size(shape, dim);
         index.number.integer += dims >> dim & 1 ? left % size * stride : 0;
         stride *= dims >> dim & 1 ? size : 1;
         left /= size;
@@ -48,6 +49,7 @@ static mw_status rank(mw_job *job, const mw_op_args *args, const mw_layout *layo
 }
 
 static void set_generator(mw_engine *engine, const uint64_t state[2], mw_poison *poison) {
+    engine->impure = true;
     engine->draw.seed = state[0];
     engine->draw.number = state[1];
     mw_poison_release(engine->draw_poison);
@@ -63,14 +65,20 @@ static mw_status manual_seed(mw_job *job, const mw_op_args *args, const mw_layou
     return MW_OK;
 }
 
+static mw_status give_words(mw_job *job, const mw_op_args *args, const mw_layout *layout,
+                            const uint64_t *words, mw_error *err) {
+    mw_variable *result;
+    MW_TRY(mw_job_allocate(job, layout, false, &result, err));
+    write_to(job, result, 0, (mw_bytes){(const uint8_t *)words, mw_layout_bytes(layout)});
+    args->results[0] = &result->symbol;
+    return MW_OK;
+}
+
 static mw_status get_rng_state(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
                                mw_error *err) {
     const uint64_t state[] = {job->engine->draw.seed, job->engine->draw.number};
-    mw_variable *result;
-    MW_TRY(mw_job_allocate(job, layouts, false, &result, err));
-    mw_poison_spread(&result->storage->poison, job->engine->draw_poison);
-    write_to(job, result, 0, (mw_bytes){(const uint8_t *)state, sizeof state});
-    args->results[0] = &result->symbol;
+    MW_TRY(give_words(job, args, layouts, state, err));
+    mw_poison_spread(&mw_variable_of(args->results[0])->storage->poison, job->engine->draw_poison);
     return MW_OK;
 }
 
@@ -84,9 +92,36 @@ static mw_status set_rng_state(mw_job *job, const mw_op_args *args, const mw_lay
     MW_TRY(mw_job_copy(job, &given, MW_INT64, err));
     mw_engine_settle(engine);
     if (!given->storage->poison)
-        MW_TRY(engine->backend->read(engine->device, state, mw_variable_data(given), sizeof state,
-                                     err));
+        MW_TRY(engine->backend->read(job->stream->device, state, mw_variable_data(given),
+                                     sizeof state, err));
     set_generator(engine, state, given->storage->poison);
+    return MW_OK;
+}
+
+static mw_status memory_stats(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
+                              mw_error *err) {
+    const mw_pool *pool = &job->engine->pool;
+    const uint64_t stats[] = {pool->used, pool->peak, pool->cached, pool->kept, pool->allocations};
+    return give_words(job, args, layouts, stats, err);
+}
+
+static mw_status reset_peak(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
+                            mw_error *err) {
+    (void)args;
+    (void)layouts;
+    (void)err;
+    job->engine->impure = true;
+    job->engine->pool.peak = job->engine->pool.used;
+    return MW_OK;
+}
+
+static mw_status empty_cache(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
+                             mw_error *err) {
+    (void)args;
+    (void)layouts;
+    (void)err;
+    job->engine->impure = true;
+    mw_engine_empty_caches(job->engine);
     return MW_OK;
 }
 
@@ -115,12 +150,15 @@ mw_runner *mw_service_of(const mw_op *op) {
         const char *name;
         mw_runner *run;
     } services[] = {
+        {"empty_cache", empty_cache},
         {"get_rng_state", get_rng_state},
         {"grad", mw_job_grad},
         {"manual_seed", manual_seed},
+        {"memory_stats", memory_stats},
         {"put", put},
         {"rank", rank},
         {"requires_grad_", set_requires_grad},
+        {"reset_peak_memory_stats", reset_peak},
         {"set_rng_state", set_rng_state},
     };
     for (size_t i = 0; i < sizeof services / sizeof *services; i++)

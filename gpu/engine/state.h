@@ -2,9 +2,10 @@
 #ifndef MW_GPU_ENGINE_STATE_H
 #define MW_GPU_ENGINE_STATE_H
 
-#include "api/region.h"
+#include "api/shape.h"
 #include "gpu/engine/doubts.h"
 #include "gpu/engine/shards.h"
+#include "gpu/engine/stream.h"
 
 #include <milkweed/v1/tensor.pb-c.h>
 
@@ -21,14 +22,25 @@ typedef struct mw_way {
     mw_kernel_function *kernel;
 } mw_way;
 
+/* The engines that a tensor is on, and this one's place among them. */
+typedef struct mw_submesh {
+    mw_shape shape;
+    uint32_t index;
+    uint64_t key; /* mw_view_key */
+} mw_submesh;
+
+enum {
+    MW_UNHEARD_MAX = 64
+};
+
 struct mw_engine {
     mw_member member;
     const mw_backend *backend;
-    void *device;
-    void *stream;
     const mw_collectives *collectives;
-    void *peers;                      /* the collectives' state */
-    bool connected[1 << MW_DIMS_MAX]; /* by a group's dims: whether it has been in flight */
+    mw_bridges bridges;
+    size_t memory_limit;
+    mw_submesh whole;
+    mw_stream *streams[MW_REDUCING_STREAM + 1]; /* NULL until they are used, but for the first */
 
     uint64_t epoch;
     uint64_t order;         /* of the instruction that is running */
@@ -37,27 +49,45 @@ struct mw_engine {
     mw_shard *shards;
     mw_pool pool;
     mw_doubts doubts;
-    uint64_t tape_clock;    /* numbers the nodes, and the passes over them */
-    mw_poison *first_error; /* since the last sync */
-    mw_error fault;         /* the device's, from which there is no way back; or else MW_OK */
+    uint64_t tape_clock;                /* numbers the nodes, and the passes over them */
+    mw_poison *first_error;             /* since the last sync */
+    mw_poison *unheard[MW_UNHEARD_MAX]; /* the first that no fetch has reported, in order */
+    size_t unheard_count;
+    mw_error fault; /* the device's, from which there is no way back; or else MW_OK */
+
+    struct mw_recording *recordings;
+    struct mw_capture *capture; /* while launches are being kept */
+    mw_cache *capture_cache;    /* and then where blocks come from */
+    bool impure;                /* set by what a capture could not repeat */
 
     const mw_op *table;
     mw_way ways[]; /* by row */
 };
 
-/* interpret.c */
-void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction);
-
-/* Does nothing for an instruction of another epoch, but join its collectives with `stale`: on other
- * ranks it may have come before the claim. */
-void mw_engine_turn_away(mw_engine *engine, const Pb__Instruction *instruction,
+/* control.c. With `stale`, the instruction is of another epoch. */
+void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction,
                          const mw_error *stale);
 
-/* engine.c: poison that says where `cause` came from. It counts for the next sync. */
+/* errors.c */
+
+/* Makes an error say where it came from. */
+void mw_engine_attribute(const mw_engine *engine, const mw_origin *origin, mw_error *error);
+
+/* These give poison that counts for the next sync: of an error as it is, and of one attributed. */
+mw_poison *mw_engine_poison(mw_engine *engine, const mw_error *error, uint64_t order);
 mw_poison *mw_engine_blame(mw_engine *engine, const mw_origin *origin, const mw_error *cause);
 
+/* Notes that the controller has had the error with that message. */
+void mw_engine_hear(mw_engine *engine, const char *message);
+void mw_engine_forget_errors(mw_engine *engine);
+
+/* memory.c */
+
+/* Settles, and gives the streams' cached blocks back to the device. */
+void mw_engine_empty_caches(mw_engine *engine);
+
 /* Gives a storage with one reference, and may settle. */
-MW_CHECK mw_status mw_engine_allocate(mw_engine *engine, const mw_layout *layout,
+MW_CHECK mw_status mw_engine_allocate(mw_engine *engine, mw_stream *stream, const mw_layout *layout,
                                       mw_storage **storage, mw_error *err);
 
 #endif

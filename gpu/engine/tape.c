@@ -6,6 +6,12 @@
 void mw_variable_release(mw_pool *pool, mw_variable *var) {
     if (!var || --var->references)
         return;
+    if (var->ends_loan)
+        mw_loan_end(&var->storage->lending, var->loan);
+    /* After a shared borrow, the lender need not wait until it writes. */
+    if (var->ends_loan && var->loan->writable)
+        pool->reclaim(pool->context, var->storage);
+    mw_loan_release(var->loan);
     mw_pool_release(pool, var->storage);
     mw_node_release(pool, var->history);
     free(var);
@@ -129,7 +135,7 @@ void mw_node_release(mw_pool *pool, mw_node *node) {
     }
 }
 
-mw_status mw_node_check(const mw_node *node, mw_error *err) {
+mw_status mw_node_check(const mw_node *node, uint32_t stream, mw_error *err) {
     if (node->spent)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
                        "what it saved was freed by an earlier grad, which needs retain_graph");
@@ -138,6 +144,9 @@ mw_status mw_node_check(const mw_node *node, mw_error *err) {
         if (slot->var.storage && slot->var.storage->version != slot->version)
             return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s that it saved has been changed in place",
                            i < node->args.input_count ? "an input" : "the result");
+        const mw_storage *saved = slot->var.storage;
+        if (saved && saved->lending.to_writer && saved->cache && saved->cache->stream == stream)
+            return MW_FAIL(err, MW_BORROWED, "a tensor that it saved is borrowed mutably");
     }
     return MW_OK;
 }

@@ -11,6 +11,10 @@ typedef struct mw_variable {
     mw_symbol symbol;
     uint64_t references;
     mw_storage *storage;
+    uint64_t mesh; /* a key */
+    uint32_t stream;
+    mw_loan *loan;     /* if it is a borrow, or a view of one */
+    bool ends_loan;    /* when it goes */
     mw_node *history;  /* NULL unless it requires a gradient */
     uint64_t rewrites; /* the storage's, when `history` was set */
     bool shapeless;    /* it comes of a refused instruction: it is poisoned, and has no layout */
@@ -75,8 +79,9 @@ mw_node *mw_node_create(uint64_t number, const mw_origin *origin, const mw_op_ar
                         const mw_variable *result);
 void mw_node_release(mw_pool *pool, mw_node *node);
 
-/* Fails if what the node saved has been freed, or written to since. */
-MW_CHECK mw_status mw_node_check(const mw_node *node, mw_error *err);
+/* Fails if what the node saved has been freed or written to since, or if `stream` has lent it to a
+ * writer. */
+MW_CHECK mw_status mw_node_check(const mw_node *node, uint32_t stream, mw_error *err);
 
 /* Frees what it saved. */
 void mw_node_spend(mw_pool *pool, mw_node *node);

@@ -21,11 +21,37 @@ static mw_loop *loop_of(const mw_hosted *actor) {
     return actor->share->agent->loop;
 }
 
-static void wake(void *context) {
-    mw_hosted *actor = context;
-    void *futex = mw_lane_claim_wake(&actor->channel);
+static void wake_on(const mw_hosted *actor, mw_lane *lane) {
+    void *futex = mw_lane_claim_wake(lane);
     if (futex)
         mw_loop_after(loop_of(actor), mw_futex_wake, futex);
+}
+
+static void wake(void *context) {
+    mw_hosted *actor = context;
+    wake_on(actor, &actor->channel);
+    wake_on(actor, &actor->post_lane);
+}
+
+void mw_hosted_post(mw_hosted *actor, const mw_record *record, const void *payload) {
+    if (!actor->channel.memory)
+        return;
+    if (!actor->post_lane.memory)
+        mw_lane_open_other(&actor->channel, MW_LANE_POSTS, &actor->post_lane);
+    /* So that the actor rings when it has made room. */
+    mw_lane_doze(&actor->post_lane);
+    bool kept = mw_overflow_write(&actor->posts, &actor->post_lane, record,
+                                  &(mw_payload){.bytes = {payload, record->size}}, 0);
+    mw_loop_defer(loop_of(actor), kept ? &actor->wake : &actor->drain);
+}
+
+static void move_overflows(mw_hosted *actor) {
+    mw_overflow_move(&actor->overflow, &actor->channel);
+    if (actor->posts.bytes) {
+        mw_lane_doze(&actor->post_lane);
+        mw_overflow_move(&actor->posts, &actor->post_lane);
+    }
+    mw_loop_defer(loop_of(actor), &actor->wake);
 }
 
 static void write_record(mw_hosted *actor, const mw_record *record, mw_payload *payload,
@@ -100,6 +126,7 @@ static void let_go(mw_hosted *actor, const mw_error *cause) {
     if (actor->memory_fd >= 0)
         close(actor->memory_fd);
     mw_overflow_clear(&actor->overflow);
+    mw_overflow_clear(&actor->posts);
     mw_vector_clear(&actor->whole_reply);
     DL_DELETE2(actor->proc->actors, actor, prev_on_proc, next_on_proc);
     actor->proc = NULL;
@@ -205,15 +232,14 @@ static void drain(void *context) {
     mw_links_poke(actor);
     if (keep_polling(actor))
         return;
-    mw_status status = actor->overflow.entries.failed
+    mw_status status = actor->overflow.entries.failed || actor->posts.entries.failed
                            ? MW_FAIL(&err, MW_NO_MEMORY, "there is no memory for its messages")
                            : take_records(actor, &empty, &err);
     if (status != MW_OK) {
         mw_error_set(&err, status, "the agent killed the proc: %s", err.message);
         mw_proc_kill(actor->proc, &err);
     } else if (actor->channel.memory) {
-        mw_overflow_move(&actor->overflow, &actor->channel);
-        mw_loop_defer(loop_of(actor), &actor->wake);
+        move_overflows(actor);
         if (!empty)
             mw_loop_schedule(loop_of(actor), &actor->drain, 0);
     }

@@ -183,7 +183,7 @@ mw_status mw_links_open(mw_hosted *actor, mw_error *err) {
                             .actor = actor,
                             .mesh = actor->share->id,
                             .pump = {.run = pump, .context = link}};
-    mw_lane_open_second(&actor->channel, &link->lane);
+    mw_lane_open_other(&actor->channel, MW_LANE_LINK, &link->lane);
     memcpy(identity.tenant, actor->share->tenant, sizeof identity.tenant);
     mw_caller_open(&link->caller, &agent->router, &line, &identity);
     actor->link = link;

@@ -15,9 +15,7 @@ typedef struct entry {
 
 static void count(mw_overflow *overflow, const mw_record *record, bool added) {
     size_t size = sizeof *record + record->size;
-    size_t change = added ? size : 0 - size;
-    overflow->bytes += change;
-    overflow->post_bytes += record->kind == MW_RECORD_POST ? change : 0;
+    overflow->bytes += added ? size : 0 - size;
 }
 
 /* With no channel, the records are dropped. */

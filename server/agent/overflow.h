@@ -18,7 +18,7 @@ typedef struct mw_overflow {
     mw_outbox entries;
     mw_parcel *oldest; /* the part of those that is being moved */
     size_t moved;
-    size_t bytes, post_bytes; /* of all the records that wait, and of the posts among them */
+    size_t bytes; /* of the records that wait */
 } mw_overflow;
 
 /* Writes a record, whose payload starts at `offset`, to the channel or else behind those that wait.

@@ -37,7 +37,7 @@ void mw_posts_tell_failure(mw_share *share, uint32_t first, uint32_t count, cons
                         .count = count};
     for (uint32_t i = 0; share->actors && i < share->count; i++)
         if (!share->actors[i].fault.code)
-            mw_hosted_write(&share->actors[i], &record, cause);
+            mw_hosted_post(&share->actors[i], &record, cause);
 }
 
 /* Posts may have been lost, so neither side must wait for the other's. */
@@ -128,12 +128,12 @@ static mw_status too_many(mw_error *err) {
 
 static mw_status put(mw_hosted *destination, uint32_t source, uint64_t tag, mw_bytes data,
                      mw_error *err) {
-    if (destination->overflow.post_bytes > POSTS_WAITING_MAX)
+    if (destination->posts.bytes > POSTS_WAITING_MAX)
         return too_many(err);
     mw_record record = {
         .kind = MW_RECORD_POST, .size = (uint32_t)data.size, .rank = source, .total = tag};
     if (!destination->fault.code)
-        mw_hosted_write(destination, &record, data.data);
+        mw_hosted_post(destination, &record, data.data);
     return MW_OK;
 }
 

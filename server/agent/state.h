@@ -45,6 +45,8 @@ struct mw_hosted {
     mw_task introduce; /* gives the proc the channel, of which `memory_fd` is open until then */
     int memory_fd;
 
+    mw_lane post_lane; /* opened by the first post, or news of a failed peer */
+    mw_overflow posts;
     struct mw_actor_link *link; /* NULL until it acts as a client */
 
     uint32_t parts_in_flight;
@@ -216,6 +218,8 @@ void mw_proc_kill(mw_proc *proc, const mw_error *cause);
 void mw_hosted_start(mw_hosted *actor);
 /* Never blocks, and splits nothing: the payload must fit a record. */
 void mw_hosted_write(mw_hosted *actor, const mw_record *record, const void *payload);
+/* The same for a post, or news of a failed peer. */
+void mw_hosted_post(mw_hosted *actor, const mw_record *record, const void *payload);
 /* Writes a message or a chunk of any size. */
 void mw_hosted_write_message(mw_hosted *actor, mw_record record, mw_payload *payload);
 /* Polls for the actor's next record, for a short while from `since`. 0 ends that: when more

@@ -31,7 +31,7 @@ struct mw_lane_memory {
     ring to[2]; /* by side */
 };
 
-#define MAPPING_SIZE (2 * sizeof(struct mw_lane_memory))
+#define MAPPING_SIZE (MW_LANES * sizeof(struct mw_lane_memory))
 
 static ring *inward(const mw_lane *lane) {
     return &lane->memory->to[lane->side];
@@ -85,8 +85,8 @@ void mw_lane_close(mw_lane *lane) {
     lane->memory = NULL;
 }
 
-void mw_lane_open_second(const mw_lane *first, mw_lane *second) {
-    *second = (mw_lane){.memory = first->memory + 1, .side = first->side, .bell = first->bell};
+void mw_lane_open_other(const mw_lane *first, mw_lane_use use, mw_lane *other) {
+    *other = (mw_lane){.memory = first->memory + use, .side = first->side, .bell = first->bell};
 }
 
 static size_t before_wrap(uint64_t position, size_t size) {

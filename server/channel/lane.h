@@ -1,6 +1,6 @@
 /* A lane between an actor and its agent: two rings of whole records in shared memory. An actor has
- * two lanes, which share a mapping and a bell: one for its mailbox and replies, and one for its
- * link.
+ * three lanes, which share a mapping and a bell: one for its mailbox and replies, one for the posts
+ * that it gets, and one for its link.
  *
  * The actor sleeps on a futex, and the agent on an eventfd. Each side wakes the other only if that
  * one has said that it is asleep, so a busy lane makes no system calls. Either side keeps its own
@@ -37,8 +37,14 @@ MW_CHECK mw_status mw_lane_create(mw_lane *lane, int *memory_fd, mw_error *err);
 MW_CHECK mw_status mw_lane_attach(mw_lane *lane, int memory_fd, int bell, mw_error *err);
 void mw_lane_close(mw_lane *lane);
 
-/* The second lane, which lasts until the first is closed. */
-void mw_lane_open_second(const mw_lane *first, mw_lane *second);
+typedef enum mw_lane_use {
+    MW_LANE_LINK = 1,
+    MW_LANE_POSTS,
+    MW_LANES
+} mw_lane_use;
+
+/* Another lane, which lasts until the first is closed. */
+void mw_lane_open_other(const mw_lane *first, mw_lane_use use, mw_lane *other);
 
 /* False if there is no room. The other side will then wake this one when it has made some. */
 bool mw_lane_write(mw_lane *lane, const mw_record *record, const void *payload);

@@ -19,11 +19,11 @@ typedef enum mw_record_kind {
 
     /* Either way. `rank` is the other actor, and `total` the tag. */
     MW_RECORD_POST,
-    MW_RECORD_BATCH, /* on the second lane: the next bytes of a batch of `total` */
+    MW_RECORD_BATCH, /* on the link's lane: the next bytes of a batch of `total` */
 
     /* To the agent. */
     MW_RECORD_READY,  /* the payload is a milkweed.v1.Started that has the endpoints */
-    MW_RECORD_LINK,   /* it is going to use its second lane; in its init, the same payload */
+    MW_RECORD_LINK,   /* it is going to use its link's lane; in its init, the same payload */
     MW_RECORD_REPLY,  /* a value, or with `code` an error's message */
     MW_RECORD_PART,   /* the next bytes of a reply of `total` */
     MW_RECORD_CREDIT, /* returns the sender's `credit` */

@@ -11,13 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-static void free_notices(mw_notice *notice) {
-    for (mw_notice *next; notice; notice = next) {
-        next = notice->next;
-        free(notice);
-    }
-}
-
 mw_actor *mw_actor_retain(mw_actor *actor) {
     atomic_fetch_add(&actor->references, 1);
     return actor;
@@ -31,10 +24,8 @@ void mw_actor_release(mw_actor *actor) {
     free(actor->client);
     mw_lane_close(&actor->channel);
     mw_mailbox_clear(&actor->mailbox);
-    free_notices(actor->posts);
-    free_notices(actor->failed_peers);
+    mw_inbox_clear(&actor->inbox);
     close(actor->shared_fd);
-    free(actor->lent_post);
     mw_vector_clear(&actor->loaded.description);
     free(actor->loaded.endpoints);
     free(actor->state);
@@ -162,6 +153,7 @@ mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUN
         return status;
     }
     memcpy(actor->setup, packet, size);
+    mw_inbox_open(&actor->inbox, &actor->channel);
     if (start_thread(actor, err) != MW_OK) {
         report_failure(actor, err);
         mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_ENDED}, NULL);

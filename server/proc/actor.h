@@ -10,12 +10,12 @@
 
 #include <pthread.h>
 
-/* A post, or the news that peers have failed. */
-typedef struct mw_notice {
-    mw_record head;
-    struct mw_notice *prev, *next;
-    _Alignas(max_align_t) char payload[]; /* followed by a NUL */
-} mw_notice;
+/* What has come on the lane of posts. Any thread may take the lock. */
+typedef struct mw_inbox {
+    pthread_mutex_t lock;
+    mw_lane lane;
+    struct mw_notice *posts, *failed_peers;
+} mw_inbox;
 
 struct mw_actor {
     atomic_size_t references;
@@ -34,9 +34,7 @@ struct mw_actor {
     int64_t last_moment;  /* of its grace, once it is stopping */
     uint32_t withdrawals; /* how many it has read */
     mw_letter *current;   /* the message in a handler */
-    mw_notice *posts;
-    mw_notice *lent_post;
-    mw_notice *failed_peers;
+    mw_inbox inbox;
     int module_fd;
     int shared_fd;
     mw_actor_packet *setup;
@@ -57,6 +55,12 @@ void mw_actor_reply_error(mw_actor *actor, const mw_record *call, const mw_error
 
 /* Writes a record to the agent, waiting for room. */
 void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload);
+
+void mw_inbox_open(mw_inbox *inbox, const mw_lane *first);
+void mw_inbox_clear(mw_inbox *inbox);
+
+/* Ends the proc. Going on would lose a message silently, and its exit fails its calls instead. */
+_Noreturn void mw_proc_give_up(const char *cause);
 
 /* Takes one record off the channel and files it. False if none came before `deadline`; 0 polls. */
 bool mw_actor_pump(mw_actor *actor, int64_t deadline);

@@ -47,6 +47,8 @@ static void set_environment(const launcher *self, uint32_t index) {
     setenv("OPENBLAS_NUM_THREADS", "1", 0);
     /* NCCL would open a port on localhost that any user of the host can query. */
     setenv("NCCL_RAS_ENABLE", "0", 0);
+    /* Collectives of different streams then run in the order of their launches, as on all ranks. */
+    setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
     if (self->gpu_count && self->gpu_count < self->count) {
         /* NCCL refuses two ranks on one GPU unless they seem to be on different hosts. */
         char host[64];

@@ -1,6 +1,7 @@
 /* What a proc offers its built-in modules beyond milkweed/actor.h: a way to reach the other actors
- * of the same mesh outside their mailboxes, for collectives. All of it belongs to the actor's
- * thread, and posts may be sent only from handlers, when every member exists. */
+ * of the same mesh outside their mailboxes, for collectives. Any thread may use it until the
+ * actor's cleanup returns. Posts may be sent only once init has returned, when every member exists.
+ */
 #ifndef MW_SERVER_PROC_PEERS_H
 #define MW_SERVER_PROC_PEERS_H
 
@@ -14,9 +15,9 @@
 MW_API MW_CHECK mw_status mw_actor_post(mw_actor *actor, uint32_t rank, uint64_t tag,
                                         const void *data, size_t size, mw_error *err);
 
-/* Lends the oldest post from `rank` that has `tag`, aligned for any type, until the next receive.
- * Waits up to `timeout_ms` (0 polls, negative is no limit) and then gives MW_TIMEOUT. Fails with
- * MW_COLLECTIVE_FAILED if there is no such post and `rank` has failed. */
+/* Lends the oldest post from `rank` that has `tag`, aligned for any type, until this thread's next
+ * receive. Waits up to `timeout_ms` (0 polls, negative is no limit) and then gives MW_TIMEOUT.
+ * Fails with MW_COLLECTIVE_FAILED if there is no such post and `rank` has failed. */
 MW_API MW_CHECK mw_status mw_actor_receive(mw_actor *actor, uint32_t rank, uint64_t tag,
                                            int timeout_ms, const void **data, size_t *size,
                                            mw_error *err);

@@ -5,10 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <utlist.h>
 
-/* Going on would lose a message silently. The proc's exit fails its calls instead. */
-static _Noreturn void give_up(const char *cause) {
+_Noreturn void mw_proc_give_up(const char *cause) {
     fprintf(stderr, "milkweed-proc: %s\n", cause);
     _exit(1);
 }
@@ -35,16 +33,6 @@ void mw_actor_give_credit(void *actor, uint64_t sender, uint64_t credit) {
     mw_actor_send(actor, &record, NULL);
 }
 
-static uint8_t *add_notice(mw_notice **list, const mw_record *record) {
-    mw_notice *notice = malloc(sizeof *notice + record->size + 1);
-    if (!notice)
-        give_up("out of memory for a post");
-    notice->head = *record;
-    notice->payload[record->size] = '\0';
-    DL_APPEND(*list, notice);
-    return (uint8_t *)notice->payload;
-}
-
 static void withdraw(mw_actor *actor, const mw_record *record) {
     mw_letter *current = actor->current;
     actor->withdrawals++;
@@ -59,10 +47,6 @@ static void withdraw(mw_actor *actor, const mw_record *record) {
 static uint8_t *file(mw_actor *actor, const mw_record *record) {
     uint8_t *payload = NULL;
     switch (record->kind) {
-    case MW_RECORD_POST:
-        return add_notice(&actor->posts, record);
-    case MW_RECORD_PEER_FAILED:
-        return add_notice(&actor->failed_peers, record);
     case MW_RECORD_ABANDON:
         mw_mailbox_abandon(&actor->mailbox, &record->sender);
         break;
@@ -76,7 +60,7 @@ static uint8_t *file(mw_actor *actor, const mw_record *record) {
         break;
     default:
         if (!mw_mailbox_add(&actor->mailbox, record, &payload))
-            give_up("out of memory for a message");
+            mw_proc_give_up("out of memory for a message");
     }
     return payload;
 }
@@ -94,7 +78,7 @@ bool mw_actor_pump(mw_actor *actor, int64_t deadline) {
         found = mw_lane_peek(channel, &record);
     }
     if (found == MW_PEEK_CORRUPT)
-        give_up("an actor's channel has been overwritten");
+        mw_proc_give_up("an actor's channel has been overwritten");
     mw_lane_take(channel, &record, file(actor, &record));
     mw_lane_wake_agent(channel);
     return true;

@@ -99,6 +99,6 @@ mw_transport *mw_lane_transport_create(mw_actor *actor) {
         return NULL;
     self->base = (mw_transport){write_batch, next, wake, cancel, destroy};
     self->actor = mw_actor_retain(actor);
-    mw_lane_open_second(&actor->channel, &self->lane);
+    mw_lane_open_other(&actor->channel, MW_LANE_LINK, &self->lane);
     return &self->base;
 }

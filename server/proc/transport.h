@@ -1,4 +1,4 @@
-/* The SDK's way out of a proc: an actor's second lane. */
+/* The SDK's way out of a proc: the lane of an actor's link. */
 #ifndef MW_SERVER_PROC_TRANSPORT_H
 #define MW_SERVER_PROC_TRANSPORT_H
 

@@ -1,43 +1,12 @@
 /* The tensor API and the example, on a real cluster of two hosts. */
 #include "api/ops/op.h"
-#include "tests/e2e/cluster.h"
+#include "tests/e2e/tensor_job.h"
 
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-typedef struct job {
-    mw_mesh *actors;
-    mw_engines *engines;
-    mw_scope *scope;
-} job;
-
-static job start(void **state, const char *shape) {
-    mw_client *client = ((cluster *)*state)->client;
-    job j;
-    SUCCEEDS(mw_await_mesh(mw_spawn(client, shape, "engine", NULL), &j.actors, &err));
-    SUCCEEDS(mw_engines_create(j.actors, &j.engines, &err));
-    j.scope = mw_scope_create(j.engines);
-    return j;
-}
-
-static void finish(job j) {
-    mw_scope_destroy(j.scope);
-    mw_engines_destroy(j.engines);
-    dismiss(j.actors);
-}
-
-static double item(const mw_tensor *tensor, const char *at) {
-    double value;
-    SUCCEEDS(mw_tensor_item(tensor, at, &value, &err));
-    return value;
-}
-
-static mw_tensor *deal_to_four(mw_scope *s, const int64_t values[4]) {
-    return mw_put_shards(s, (&(mw_array){MW_INT64, 2, {4, 1}, values}));
-}
 
 static void shards_are_reduced_over_named_dimensions(void **state) {
     job j = start(state, "host=2,gpu=2");

@@ -16,5 +16,7 @@ function(mw_gpu_check name)
 endfunction()
 
 mw_gpu_check(conformance SOURCES conformance_test.c trial.c LIBRARIES)
-mw_gpu_check(collective SOURCES collective_test.c LIBRARIES)
+mw_gpu_check(engine
+  SOURCES engine_test.c collective_test.c fixture.c meshes_test.c replay_test.c streams_test.c
+  LIBRARIES)
 mw_gpu_check(training SOURCES training_test.c LIBRARIES mw_mnist)

@@ -1,46 +1,5 @@
-/* All-reduce between processes, through whole engines: NCCL's check on "cuda". */
-#include "rig.h"
-
-static mw_device device;
-
-typedef struct fixture {
-    rig *mesh;
-    mw_scope *scope;
-} fixture;
-
-static int start(void **state, const char *shape, const char *hosts) {
-    static fixture f;
-    f.mesh = rig_create(shape, hosts, device);
-    f.scope = mw_scope_create(rig_get_engines(f.mesh));
-    *state = &f;
-    return 0;
-}
-
-static int start_two(void **state) {
-    return start(state, "gpu=2", "00");
-}
-
-static int start_four(void **state) {
-    return start(state, "host=2,gpu=2", "0011");
-}
-
-static int stop(void **state) {
-    fixture *f = *state;
-    mw_scope_destroy(f->scope);
-    rig_destroy(f->mesh);
-    return 0;
-}
-
-static double item(const mw_tensor *tensor, const char *at) {
-    double value;
-    SUCCEEDS(mw_tensor_item(tensor, at, &value, &err));
-    return value;
-}
-
-/* A tensor of one element, which is values[rank]. */
-static mw_tensor *deal(mw_scope *s, const int64_t *values, int64_t ranks) {
-    return mw_put_shards(s, (&(mw_array){MW_INT64, 2, {ranks, 1}, values}));
-}
+/* Collectives between processes, through whole engines: NCCL's check on "cuda". */
+#include "fixture.h"
 
 static void every_reduction_reaches_every_rank(void **state) {
     mw_scope *s = ((fixture *)*state)->scope;
@@ -132,6 +91,42 @@ static void one_ranks_poison_reaches_every_reduced_gradient(void **state) {
     assert_true(item(grad, "gpu=0") == 4);
 }
 
+static void the_rest_of_the_reduce_table_moves_the_right_rows(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_tensor *x = mw_add(s, mw_arange(s, MW_FLOAT32, 1, 3, 1), mw_mul(s, mw_rank(s, NULL), 10));
+    HOLDS(mw_all_gather(s, x, "host"), "host=1,gpu=1", 11, 12, 31, 32);
+    HOLDS(mw_all_gather(s, x, NULL), "gpu=1", 1, 2, 11, 12, 21, 22, 31, 32);
+    HOLDS(mw_all_to_all(s, x, "host"), "host=1,gpu=0", 2, 22);
+    HOLDS(mw_all_to_all(s, x, "gpu"), "host=1,gpu=0", 21, 31);
+    HOLDS(mw_reduce_scatter(s, x, MW_SUM, "host"), "host=1,gpu=1", 44);
+    HOLDS(mw_reduce_scatter(s, x, MW_AVG, "gpu"), "host=1,gpu=0", 26);
+    HOLDS(mw_reduce_scatter(s, x, MW_MIN, "host"), "host=0,gpu=1", 11);
+    HOLDS(mw_reduce_scatter(s, x, MW_PROD, "gpu"), "host=0,gpu=1", 24);
+    HOLDS(mw_reduce_scatter(s, mw_gt(s, x, 11), MW_SUM, "gpu"), "host=0,gpu=1", 1);
+    HOLDS(mw_all_to_all(s, mw_t(s, mw_all_gather(s, x, "host")), "gpu"), "gpu=1", 2, 22, 12, 32);
+    FAILS(MW_WRONG_SHAPE, "the first size must be 4",
+          mw_tensor_describe(mw_all_to_all(s, x, NULL), NULL, &err));
+}
+
+static mw_tensor *gradient_of(mw_scope *s, mw_tensor *y, mw_tensor *weights, mw_tensor *x) {
+    mw_tensor *grad;
+    return mw_grad(s, mw_sum(s, mw_mul(s, y, weights)), &x, &grad, 1);
+}
+
+static void gradients_pass_back_through_the_other_collectives(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_tensor *x = mw_put_shards(s, (&(mw_array){MW_FLOAT32, 2, {2, 2}, (float[]){1, 5, 2, 5}}));
+    mw_tensor *one = deal(s, (int64_t[]){2, 6}, 2);
+    mw_tensor *two = mw_add(s, one, mw_arange(s, MW_INT64, 0, 2, 1));
+    mw_requires_grad_(s, x);
+    HOLDS(gradient_of(s, mw_all_gather(s, x, NULL), mw_unsqueeze(s, two, 1), x), "gpu=1", 10, 10);
+    HOLDS(gradient_of(s, mw_all_to_all(s, x, NULL), two, x), "gpu=1", 3, 7);
+    HOLDS(gradient_of(s, mw_reduce_scatter(s, x, MW_SUM, NULL), one, x), "gpu=1", 2, 6);
+    HOLDS(gradient_of(s, mw_reduce_scatter(s, x, MW_AVG, NULL), one, x), "gpu=0", 1, 3);
+    HOLDS(gradient_of(s, mw_reduce_scatter(s, x, MW_MAX, NULL), one, x), "gpu=0", 0, 3);
+    HOLDS(gradient_of(s, mw_reduce_scatter(s, x, MW_MAX, NULL), one, x), "gpu=1", 2, 3);
+}
+
 static const float *fetch_floats(const mw_tensor *tensor, const char *at, mw_value **keeper) {
     mw_array array;
     SUCCEEDS(mw_tensor_fetch(tensor, at, keeper, &err));
@@ -203,8 +198,7 @@ static void groups_follow_the_named_dimensions(void **state) {
     assert_true(item(mw_all_reduce(s, x, MW_MAX, "gpu,host"), NULL) == 1000);
 }
 
-int main(int argc, char **argv) {
-    device = rig_choose_device(argc, argv);
+int check_collective(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(every_reduction_reaches_every_rank, start_two, stop),
         cmocka_unit_test_setup_teardown(a_large_strided_tensor_is_summed_to_the_same_bits,
@@ -220,6 +214,10 @@ int main(int argc, char **argv) {
                                         stop),
         cmocka_unit_test_setup_teardown(a_dead_rank_fails_the_collective, start_two, stop),
         cmocka_unit_test_setup_teardown(groups_follow_the_named_dimensions, start_four, stop),
+        cmocka_unit_test_setup_teardown(the_rest_of_the_reduce_table_moves_the_right_rows,
+                                        start_four, stop),
+        cmocka_unit_test_setup_teardown(gradients_pass_back_through_the_other_collectives,
+                                        start_two, stop),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+    return cmocka_run_group_tests_name("collective", tests, NULL, NULL);
 }

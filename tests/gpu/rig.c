@@ -93,12 +93,12 @@ static mw_status create_engine(const mw_member *member, mw_device device, mw_eng
                                mw_error *err) {
     char program[PATH_MAX] = "";
     char folder[PATH_MAX + 32];
-    const mw_backend *backend;
+    mw_engine_options options = {.member = *member};
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return MW_FAIL(err, MW_IO_ERROR, "cannot find this program");
     snprintf(folder, sizeof folder, "%s/../lib/milkweed", dirname(program));
-    MW_TRY(mw_backend_load(device, folder, &backend, err));
-    return mw_engine_create(member, backend, backend->collectives, engine, err);
+    MW_TRY(mw_backend_load(device, folder, &options.backend, err));
+    return mw_engine_create(&options, engine, err);
 }
 
 static _Noreturn void be_rank(rig *mesh, switchboard *board, uint32_t rank, mw_device device) {
@@ -113,6 +113,7 @@ static _Noreturn void be_rank(rig *mesh, switchboard *board, uint32_t rank, mw_d
     setenv("NCCL_SOCKET_IFNAME", "lo", 0);
     setenv("NCCL_IB_DISABLE", "1", 0);
     setenv("NCCL_RAS_ENABLE", "0", 0);
+    setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
     mesh->links = switchboard_take(board, rank);
     switchboard_clear(board);
     mw_member member = {rank, &mesh->shape, &mw_system_clock, &mesh->links, 60 * MW_SECOND};
@@ -142,10 +143,9 @@ static mw_status hear(rig *mesh, uint32_t rank, mw_value **shard, mw_error *err)
 }
 
 /* Unlike a cluster, this goes on sending to the living, which lets checks see how they cope. */
-static mw_status send_program(void *context, const char *on, mw_bytes program, mw_error *err) {
+static mw_status send_program(void *context, const mw_shape *to, mw_bytes program, mw_error *err) {
     rig *mesh = context;
-    mw_shape slice;
-    MW_TRY(mw_shape_slice(&mesh->shape, on ? on : "", &slice, err));
+    mw_shape slice = to ? *to : mesh->shape;
     mw_status status = MW_OK;
     pthread_mutex_lock(&mesh->lock);
     for (uint32_t i = 0; status == MW_OK && i < mw_shape_count(&slice); i++) {
@@ -166,12 +166,9 @@ static mw_status call(rig *mesh, uint32_t rank, request head, mw_value **shard, 
     return status;
 }
 
-static mw_status fetch_shard(void *context, const char *on, uint64_t number, mw_value **shard,
+static mw_status fetch_shard(void *mesh, uint32_t rank, uint64_t number, mw_value **shard,
                              mw_error *err) {
-    rig *mesh = context;
-    mw_shape slice;
-    MW_TRY(mw_shape_slice(&mesh->shape, on ? on : "", &slice, err));
-    return call(mesh, slice.region.offset, (request){.verb = FETCH, .number = number}, shard, err);
+    return call(mesh, rank, (request){.verb = FETCH, .number = number}, shard, err);
 }
 
 static mw_status sync_all(void *context, uint64_t epoch, mw_error *err) {
@@ -188,7 +185,7 @@ static void hang_up(void *mesh) {
     switchboard_hang_up(&((rig *)mesh)->links);
 }
 
-static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, hang_up};
+static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, hang_up, NULL};
 
 static mw_status start(rig *mesh, const char *shape, const char *hosts, mw_device device,
                        mw_error *err) {

@@ -28,7 +28,8 @@ typedef struct line {
     uint32_t hosts[SWITCHBOARD_MAX];
     int sockets[SWITCHBOARD_MAX];
     pthread_t reader;
-    letter *lent;
+    pthread_key_t lent;
+    pthread_mutex_t writing;
     size_t sent;
 
     pthread_mutex_t lock;
@@ -137,11 +138,12 @@ static mw_status fail_gone(uint32_t rank, mw_error *error) {
 static mw_status post(void *opaque, uint32_t rank, uint64_t tag, mw_bytes data, mw_error *error) {
     line *self = opaque;
     envelope head = {tag, data.size};
+    pthread_mutex_lock(&self->writing);
     self->sent += data.size;
-    if (!write_all(self->sockets[rank], &head, sizeof head) ||
-        !write_all(self->sockets[rank], data.data, data.size))
-        return fail_gone(rank, error);
-    return MW_OK;
+    bool sent = write_all(self->sockets[rank], &head, sizeof head) &&
+                write_all(self->sockets[rank], data.data, data.size);
+    pthread_mutex_unlock(&self->writing);
+    return sent ? MW_OK : fail_gone(rank, error);
 }
 
 static letter *take_letter(line *self, uint32_t rank, uint64_t tag) {
@@ -156,16 +158,18 @@ static mw_status receive(void *opaque, uint32_t rank, uint64_t tag, int timeout_
                          mw_error *error) {
     line *self = opaque;
     struct timespec deadline = mw_timespec(mw_deadline(timeout_ms / 1000.0));
-    free(self->lent);
+    letter *got;
+    free(pthread_getspecific(self->lent));
     pthread_mutex_lock(&self->lock);
-    while (!(self->lent = take_letter(self, rank, tag)) && !self->gone[rank] &&
+    while (!(got = take_letter(self, rank, tag)) && !self->gone[rank] &&
            pthread_cond_clockwait(&self->news, &self->lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
     bool gone = self->gone[rank];
     pthread_mutex_unlock(&self->lock);
-    if (!self->lent)
+    pthread_setspecific(self->lent, got);
+    if (!got)
         return gone ? fail_gone(rank, error) : MW_FAIL(error, MW_TIMEOUT, "nothing came");
-    *data = (mw_bytes){self->lent->data, self->lent->head.size};
+    *data = (mw_bytes){got->data, got->head.size};
     return MW_OK;
 }
 
@@ -191,6 +195,8 @@ mw_links switchboard_take(switchboard *board, uint32_t rank) {
         self->sockets[other] = take(&board->sockets[rank][other]);
     }
     pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->writing, NULL);
+    pthread_key_create(&self->lent, free);
     pthread_cond_init(&self->news, NULL);
     if (pthread_create(&self->reader, NULL, read_sockets, self) != 0)
         errx(EXIT_FAILURE, "switchboard: cannot start a thread");
@@ -214,7 +220,8 @@ void switchboard_hang_up(const mw_links *links) {
     close(links->shared_fd);
     pthread_cond_destroy(&self->news);
     pthread_mutex_destroy(&self->lock);
-    free(self->lent);
+    free(pthread_getspecific(self->lent));
+    pthread_setspecific(self->lent, NULL);
     free(self);
 }
 

@@ -1,5 +1,6 @@
 #include "trial.h"
 
+#include "api/shape.h"
 #include "gpu/kernels/access.h"
 
 enum {
@@ -198,7 +199,8 @@ static void draw_data(trial *t, bool specials) {
 }
 
 bool trial_draw(trial *t, const mw_op *op, mw_dtype dtype, bool specials) {
-    *t = (trial){.args = {op, t->inputs, .ints = t->ints, .floats = t->floats}};
+    static const mw_shape one;
+    *t = (trial){.args = {op, t->inputs, .ints = t->ints, .floats = t->floats, .mesh = &one}};
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         draw_attributes(t, op, dtype);
         if (draw_inputs(t, op, dtype) && is_accepted(t)) {

@@ -13,8 +13,8 @@ MW_API mw_status bridge_fetch(const mw_tensor *tensor, void *elements, mw_error 
 /* NULL after the last row. */
 MW_API const char *bridge_describe_row(size_t row, bool *in_place, bool *takes_out);
 
-static mw_status run(void *engine, const char *on, mw_bytes program, mw_error *err) {
-    (void)on;
+static mw_status run(void *engine, const mw_shape *to, mw_bytes program, mw_error *err) {
+    (void)to;
     (void)err;
     mw_engine_run(engine, program);
     return MW_OK;
@@ -24,9 +24,9 @@ static mw_status keep_shard(void *value, const mw_array *shard, mw_error *err) {
     return mw_value_create(value, err, "T", shard);
 }
 
-static mw_status fetch(void *engine, const char *on, uint64_t number, mw_value **shard,
+static mw_status fetch(void *engine, uint32_t rank, uint64_t number, mw_value **shard,
                        mw_error *err) {
-    (void)on;
+    (void)rank;
     return mw_engine_fetch(engine, number, keep_shard, shard, err);
 }
 
@@ -42,11 +42,10 @@ mw_status bridge_open(mw_engines **engines, mw_error *err) {
     static const mw_tensor_outlet outlet = {
         .send = run, .fetch = fetch, .sync = wait_for, .close = destroy};
     static const mw_shape one;
-    const mw_backend *cpu;
+    mw_engine_options options = {.member = {.shape = &one, .clock = &mw_system_clock}};
     mw_engine *engine;
-    MW_TRY(mw_backend_load(MW_CPU, NULL, &cpu, err));
-    MW_TRY(mw_engine_create(&(mw_member){.shape = &one, .clock = &mw_system_clock}, cpu,
-                            cpu->collectives, &engine, err));
+    MW_TRY(mw_backend_load(MW_CPU, NULL, &options.backend, err));
+    MW_TRY(mw_engine_create(&options, &engine, err));
     return mw_engines_open(&outlet, engine, &one, 0, engines, err);
 }
 

@@ -309,3 +309,13 @@ def the_engines_own_state_comes_back(rng, _):
         expect("the rank", s.fetch(s.apply("rank")), torch.tensor(0))
         large = randn(rng, 300, 100)
         assert torch.equal(s.fetch(s.put(large)), large)
+
+
+@covers("memory_stats", "reset_peak_memory_stats", "empty_cache")
+def the_allocator_counts_what_it_holds(rng, _):
+    with Scope() as s:
+        s.put(randn(rng, 512, 512))
+        s.apply("empty_cache")
+        s.apply("reset_peak_memory_stats")
+        used, peak, cached, _, _ = s.fetch(s.apply("memory_stats")).tolist()
+        assert used == peak >= 1 << 20 and cached == 0

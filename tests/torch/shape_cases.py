@@ -17,6 +17,21 @@ def all_reduce_on_one_rank(d, _):
     return Case(torch.clone, [d.tensor(d.shape())], [1])
 
 
+@case("reduce_scatter")
+def reduce_scatter_on_one_rank(d, _):
+    return Case(lambda x: x[0].clone(), [d.tensor([1, *d.shape()])], [1])
+
+
+@case("all_gather")
+def all_gather_on_one_rank(d, _):
+    return Case(lambda x: x[None].clone(), [d.tensor(d.shape())])
+
+
+@case("all_to_all")
+def all_to_all_on_one_rank(d, _):
+    return Case(torch.clone, [d.tensor([1, *d.shape()])])
+
+
 def size_along(shape, dim):
     return shape[dim] if -len(shape) <= dim < len(shape) else 1
 

@@ -45,6 +45,8 @@ typedef enum mw_status {
     MW_STALE = 31,
     MW_DEADLOCK = 32,
     MW_UNANSWERED = 33,
+    MW_WRONG_STREAM = 34,
+    MW_BORROWED = 35,
 } mw_status;
 
 /* The details of a failure. A function that takes one writes to it only when it fails, and accepts

@@ -1,40 +1,6 @@
-/* What needs more than its operands: the mesh, the generator, the tape, or bytes from outside. */
+/* What needs more than its operands: the generator, the tape, the allocator, or bytes from outside.
+ */
 #include "api/ops/rows/rows.h"
-
-#include <milkweed/reduction.h>
-
-static mw_status check_reduction(int64_t reduction, mw_dtype dtype, mw_error *err) {
-    if (reduction != MW_SUM && reduction != MW_MIN && reduction != MW_MAX && reduction != MW_AVG &&
-        reduction != MW_PROD)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%" PRId64 " is not a reduction", reduction);
-    if (reduction == MW_AVG && !mw_dtype_in(dtype, MW_FLOATING))
-        return MW_FAIL(err, MW_WRONG_DTYPE, "an average must be floating-point");
-    return MW_OK;
-}
-
-static mw_status infer_all_reduce(const mw_op_args *args, mw_layout *results, mw_error *err) {
-    MW_TRY(check_reduction(args->ints[0], DTYPE(ARG(0)), err));
-    return mw_infer_like_first(args, results, err);
-}
-
-static bool picks_an_extreme(const mw_op_args *args) {
-    return args->ints[0] == MW_MIN || args->ints[0] == MW_MAX;
-}
-
-/* The gradient is that of the sum of all ranks' outputs. Ranks that tie for an extreme share it.
- * A collective's rule emits exactly one collective, which a rank that has failed relies on. */
-static mw_symbol *all_reduce_gradient(mw_builder *b, mw_backward *back, size_t input) {
-    const mw_op_args *args = back->args;
-    if (args->ints[0] == MW_SUM || args->ints[0] == MW_AVG)
-        return EMIT("all_reduce", IN(GRAD), SAME_INTS(args), .over = args->over);
-    if (args->ints[0] == MW_PROD)
-        return REFUSE(MW_UNSUPPORTED, "a product over ranks has no gradient");
-    mw_symbol *wins = OP("eq", SAVED(input), RESULT);
-    mw_symbol *both = EMIT("stack", IN(GRAD, wins), INTS(0));
-    both = EMIT("all_reduce", IN(both), INTS(MW_SUM), .over = args->over);
-    mw_symbol *winners = EMIT("select", IN(both), INTS(0, 1));
-    return OP("mul", OP("div", EMIT("select", IN(both), INTS(0, 0)), winners), wins);
-}
 
 static mw_status infer_put(const mw_op_args *args, mw_layout *results, mw_error *err) {
     (void)results;
@@ -63,6 +29,11 @@ static mw_status infer_rank(const mw_op_args *args, mw_layout *results, mw_error
 static mw_status infer_get_state(const mw_op_args *args, mw_layout *results, mw_error *err) {
     (void)args;
     return mw_layout_init(results, MW_INT64, 1, &(int64_t){2}, err);
+}
+
+static mw_status infer_memory_stats(const mw_op_args *args, mw_layout *results, mw_error *err) {
+    (void)args;
+    return mw_layout_init(results, MW_INT64, 1, &(int64_t){5}, err);
 }
 
 static mw_status infer_set_state(const mw_op_args *args, mw_layout *results, mw_error *err) {
@@ -111,7 +82,7 @@ static mw_status infer_grad(const mw_op_args *args, mw_layout *results, mw_error
         MW_TRY(check_output(ARG(i), ARG(outputs + i), i, err));
     for (size_t i = 0; i < inputs; i++)
         results[i] = mw_layout_dense(&ARG(2 * outputs + i)->layout);
-    return args->ints[2] ? check_reduction(args->ints[2], MW_FLOAT32, err) : MW_OK;
+    return args->ints[2] ? mw_check_reduction(args->ints[2], MW_FLOAT32, err) : MW_OK;
 }
 
 /* clang-format off */
@@ -119,10 +90,6 @@ static mw_status infer_grad(const mw_op_args *args, mw_layout *results, mw_error
 #define ACTION ENGINE, .no_result = true
 
 const mw_op mw_control_ops[] = {
-    {"all_reduce", "Combines the shards of the ranks that differ only in `over`", MW_CLASS_MESH,
-     MW_OP_COLLECTIVE, .inputs = {"self"}, .ints = {"reduction"}, .meshwise = true,
-     .dense = FIRST, .infer = infer_all_reduce, .in_place = true, .gradient = all_reduce_gradient,
-     .saves = {FIRST | OUTPUT}, .saves_if = picks_an_extreme},
     {"rank", "This rank's index among those that differ only in `over`, as an int64", MW_CLASS_MESH,
      MW_OP_ENGINE, .meshwise = true, .infer = infer_rank, .no_gradient = true},
     {"put", "Writes data into a contiguous tensor, from element start on", ACTION,
@@ -133,6 +100,10 @@ const mw_op mw_control_ops[] = {
      .infer = infer_get_state},
     {"set_rng_state", "Sets the generator to such a state", ACTION, .inputs = {"state"},
      .dense = FIRST, .infer = infer_set_state},
+    {"memory_stats", "Bytes in use, their peak, bytes cached, bytes kept for replays, and the number "
+     "of the device's allocations, as int64[5]", ENGINE, .infer = infer_memory_stats},
+    {"reset_peak_memory_stats", "Starts the peak afresh", ACTION},
+    {"empty_cache", "Gives the cached blocks of memory back to the device", ACTION},
     {"requires_grad_", "Makes self a leaf that gradients can be asked for, or no longer one", ACTION,
      .inputs = {"self"}, .ints = {"requires_grad"}, .infer = infer_requires_grad},
     {"grad", "Takes outputs, a gradient for each, and inputs; gives each input's gradient", ENGINE,

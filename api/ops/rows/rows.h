@@ -10,9 +10,9 @@
 #include <string.h>
 
 /* Each ends with a row of zeros. */
-extern const mw_op mw_arithmetic_ops[], mw_control_ops[], mw_factory_ops[], mw_indexing_ops[],
-    mw_network_ops[], mw_product_ops[], mw_reduction_ops[], mw_shape_ops[], mw_unary_ops[],
-    mw_view_ops[], mw_window_ops[];
+extern const mw_op mw_arithmetic_ops[], mw_collective_ops[], mw_control_ops[], mw_factory_ops[],
+    mw_indexing_ops[], mw_network_ops[], mw_product_ops[], mw_reduction_ops[], mw_shape_ops[],
+    mw_unary_ops[], mw_view_ops[], mw_window_ops[];
 
 /* Masks of inputs. */
 enum {
@@ -85,6 +85,9 @@ bool mw_find_view(const mw_layout *self, mw_layout *view);
 
 /* Whether a dtype can take a number without overflowing. */
 MW_CHECK mw_status mw_check_fits(const mw_symbol *number, mw_dtype dtype, mw_error *err);
+
+/* Whether ranks can combine elements of a dtype in that way. */
+MW_CHECK mw_status mw_check_reduction(int64_t reduction, mw_dtype dtype, mw_error *err);
 
 /* 16-bit floats are widened for a decomposition that would round many times. */
 static inline mw_symbol *mw_emit_widened(mw_builder *b, mw_symbol *x) {

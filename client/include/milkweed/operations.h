@@ -251,7 +251,32 @@
  * of them. */
 #define mw_all_reduce(scope, self, reduction, labels) \
     mw_apply(scope, "all_reduce", MW_TENSORS(1, self), MW_INTS(reduction), .over = (labels))
+#define mw_reduce_scatter(scope, self, reduction, labels) \
+    mw_apply(scope, "reduce_scatter", MW_TENSORS(1, self), MW_INTS(reduction), .over = (labels))
+#define mw_all_gather(scope, self, labels) \
+    mw_apply(scope, "all_gather", MW_TENSORS(1, self), .over = (labels))
+#define mw_all_to_all(scope, self, labels) \
+    mw_apply(scope, "all_to_all", MW_TENSORS(1, self), .over = (labels))
 #define mw_rank(scope, labels) mw_apply(scope, "rank", .over = (labels))
+
+/* To the scope's stream or mesh. */
+#define mw_borrow(scope, self) mw_scope_borrow(scope, self, false, __FILE__, __LINE__)
+#define mw_borrow_mutably(scope, self) mw_scope_borrow(scope, self, true, __FILE__, __LINE__)
+#define mw_slice_mesh(scope, self) mw_scope_slice_mesh(scope, self, __FILE__, __LINE__)
+#define mw_to_mesh(scope, self) mw_scope_to_mesh(scope, self, __FILE__, __LINE__)
+
+/* Recordings. A parameter's last arguments are its sizes. */
+#define mw_parameter(scope, dtype, ...) mw_scope_add_parameter(scope, \
+    &(mw_array){dtype, sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}, NULL}, \
+    __FILE__, __LINE__)
+#define mw_replay(scope, recording, inputs, input_count, results, result_count) \
+    mw_scope_replay(scope, recording, inputs, input_count, results, result_count, __FILE__, __LINE__)
+
+/* Each rank's memory, as an int64[5] with these places. */
+enum { MW_MEMORY_USED, MW_MEMORY_PEAK, MW_MEMORY_CACHED, MW_MEMORY_REPLAYS, MW_MEMORY_ALLOCATIONS };
+#define mw_memory_stats(scope) mw_apply(scope, "memory_stats", .input_count = 0)
+#define mw_reset_peak_memory_stats(scope) mw_apply(scope, "reset_peak_memory_stats", .input_count = 0)
+#define mw_empty_cache(scope) mw_apply(scope, "empty_cache", .input_count = 0)
 
 /* clang-format on */
 

@@ -25,6 +25,7 @@ extern "C" {
 #endif
 
 typedef struct mw_engines mw_engines;
+typedef struct mw_recording mw_recording;
 typedef struct mw_scope mw_scope;
 typedef struct mw_tensor mw_tensor;
 
@@ -34,14 +35,32 @@ MW_API MW_CHECK mw_status mw_engines_create(const mw_mesh *actors, mw_engines **
                                             mw_error *err);
 MW_API const mw_shape *mw_engines_get_shape(const mw_engines *engines);
 
-/* Waits until every engine has done all that was sent. Gives the first error since the last sync of
- * the lowest rank that had one, whether or not it was fetched. */
+/* Views of the same engines, made as a mesh's are, with the same controller. Each is a mesh that
+ * tensors can be on, and its handle is destroyed like the first. */
+MW_API MW_CHECK mw_status mw_engines_slice(mw_engines *engines, const char *on, mw_engines **slice,
+                                           mw_error *err);
+MW_API MW_CHECK mw_status mw_engines_split(mw_engines *engines, const char *label, const char *into,
+                                           mw_engines **view, mw_error *err);
+MW_API MW_CHECK mw_status mw_engines_flatten(mw_engines *engines, const char *label,
+                                             mw_engines **view, mw_error *err);
+MW_API MW_CHECK mw_status mw_engines_rename(mw_engines *engines, const char *label,
+                                            const char *new_label, mw_engines **view,
+                                            mw_error *err);
+
+/* Waits until every engine, of any view, has done all that was sent. Gives the first error since
+ * the last sync of the lowest rank that had one, whether or not it was fetched. */
 MW_API MW_CHECK mw_status mw_engines_sync(mw_engines *engines, mw_error *err);
 
 /* Gives up the handle. Its scopes go on working. */
 MW_API void mw_engines_destroy(mw_engines *engines);
 
+/* A scope's operations run on its engines and its stream, where their operands must be. Streams are
+ * numbered from 0 to 14, and the first function takes 0. The third takes another scope's engines,
+ * stream, settings and recording. */
 MW_API MW_CHECK mw_scope *mw_scope_create(mw_engines *engines);
+MW_API MW_CHECK mw_scope *mw_scope_create_on(mw_engines *engines, uint32_t stream);
+MW_API MW_CHECK mw_scope *mw_scope_create_like(const mw_scope *scope);
+MW_API mw_engines *mw_scope_get_engines(const mw_scope *scope);
 
 /* The first error that a call in this scope has met. It does not ask the engines. */
 MW_API MW_CHECK mw_status mw_scope_check(const mw_scope *scope, mw_error *err);
@@ -160,6 +179,46 @@ MW_API mw_tensor *mw_scope_grad(mw_scope *scope, const mw_grad_options *options)
 /* Copies an array to every member. With `dealt`, its first dimension has a shard for each rank. */
 MW_API mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, const char *file,
                                uint32_t line);
+
+/* These bring a tensor to the scope's stream or mesh. No gradient passes through them. */
+
+/* A view on the scope's stream, which first waits for the tensor's. While it lasts, nothing may
+ * write to the storage; or, if it is `writable`, only it and its own views may read and write. The
+ * borrow ends when it is dropped. */
+MW_API mw_tensor *mw_scope_borrow(mw_scope *scope, mw_tensor *tensor, bool writable,
+                                  const char *file, uint32_t line);
+
+/* A view of the shards that the scope's members have. */
+MW_API mw_tensor *mw_scope_slice_mesh(mw_scope *scope, mw_tensor *tensor, const char *file,
+                                      uint32_t line);
+
+/* A copy, from any engines. The scope's mesh must have each dimension of the tensor's, with its
+ * size, and its others are a broadcast. The first copy between two views of different controllers
+ * waits for both. */
+MW_API mw_tensor *mw_scope_to_mesh(mw_scope *scope, mw_tensor *tensor, const char *file,
+                                   uint32_t line);
+
+/* A scope on the engines and stream of `like` whose operations do not run, but go into a recording.
+ * Its tensors exist only there. It may use tensors from outside, and write to them: each replay
+ * takes them as they then are. */
+MW_API MW_CHECK mw_scope *mw_scope_create_recording(const mw_scope *like);
+
+/* What stands for a replay's next input, of that dtype and those sizes. */
+MW_API mw_tensor *mw_scope_add_parameter(mw_scope *scope, const mw_array *like, const char *file,
+                                         uint32_t line);
+
+/* Ends a scope's recording and sends it, or gives the first error that it met. The scope may then
+ * be destroyed. */
+MW_API MW_CHECK mw_status mw_recording_create(mw_scope *scope, mw_tensor *const *outputs,
+                                              size_t count, mw_recording **recording,
+                                              mw_error *err);
+MW_API void mw_recording_destroy(mw_recording *recording);
+
+/* Runs a recording on contiguous inputs. `results` gets copies of its outputs, which have no
+ * gradient. Gives the first, or a handle that is only good for its error. */
+MW_API mw_tensor *mw_scope_replay(mw_scope *scope, const mw_recording *recording,
+                                  mw_tensor *const *inputs, size_t input_count, mw_tensor **results,
+                                  size_t result_count, const char *file, uint32_t line);
 
 #ifdef __cplusplus
 }

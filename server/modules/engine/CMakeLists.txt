@@ -1,5 +1,5 @@
-mw_actor_module(mw_engine_module engine ${MW_PRIVATE_DIR} engine.c)
+mw_actor_module(mw_engine_module engine ${MW_PRIVATE_DIR} bridges.c engine.c)
 target_link_libraries(mw_engine_module PRIVATE mw_engine)
-# For the proc's peers.h, whose functions the proc supplies.
+# For the proc's peers.h and the SDK, whose functions the proc supplies.
 target_include_directories(mw_engine_module PRIVATE
-  $<TARGET_PROPERTY:mw_channel,INTERFACE_INCLUDE_DIRECTORIES>)
+  $<TARGET_PROPERTY:mw_channel,INTERFACE_INCLUDE_DIRECTORIES> ${PROJECT_SOURCE_DIR}/client/include)

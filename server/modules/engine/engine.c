@@ -1,10 +1,13 @@
 /* The built-in class "engine": a tensor engine behind the endpoints that tensor.proto describes.
- * Its init takes null or {collective_timeout: seconds}. */
+ * Its init takes null or {collective_timeout: seconds, memory_limit: bytes}. */
 #include "gpu/engine.h"
 
 #include "api/clock.h"
 #include "api/value.h"
+#include "server/modules/engine/bridges.h"
 #include "server/proc/peers.h"
+
+#include <stdio.h>
 
 #define COLLECTIVE_TIMEOUT_DEFAULT 600.0
 
@@ -13,6 +16,7 @@ _Static_assert(MW_LINK_POST_MAX <= MW_POST_MAX, "the collectives' posts must fit
 
 typedef struct engine_actor {
     mw_links links;
+    mw_bridge_ends ends;
     mw_engine *engine;
 } engine_actor;
 
@@ -36,33 +40,38 @@ static uint32_t host_of(void *actor, uint32_t rank) {
     return mw_actor_host_of(actor, rank);
 }
 
-static mw_status read_patience(const mw_message *message, int64_t *patience, mw_error *err) {
-    static const char format[] = "{collective_timeout?: f}";
+static mw_status read_settings(engine_actor *self, const mw_message *message,
+                               mw_engine_options *options, mw_error *err) {
+    static const char format[] = "{collective_timeout?: f, memory_limit?: I}";
     double seconds = COLLECTIVE_TIMEOUT_DEFAULT;
+    int64_t limit = 0;
     const mw_value *settings = mw_message_get_argument(message);
     if (mw_value_kind(settings) != MW_NULL) {
         MW_TRY(mw_value_match(settings, format, err));
-        MW_TRY(mw_value_read(settings, err, format, &seconds));
+        MW_TRY(mw_value_read(settings, err, format, &seconds, &limit));
     }
     if (!(seconds > 0))
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "collective_timeout must be above 0");
-    *patience = seconds < 1e9 ? (int64_t)(seconds * MW_SECOND) : MW_NEVER;
+    if (limit < 0)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "memory_limit must not be negative");
+    self->ends.patience = seconds;
+    options->member.patience = seconds < 1e9 ? (int64_t)(seconds * MW_SECOND) : MW_NEVER;
+    options->memory_limit = (size_t)limit;
     return MW_OK;
 }
 
 static mw_status init(void *state, mw_message *message, mw_error *err) {
     engine_actor *self = state;
     mw_actor *actor = mw_message_get_actor(message);
-    const mw_backend *backend;
     self->links =
         (mw_links){actor, post, receive, check_peer, host_of, mw_actor_get_shared_fd(actor)};
-    mw_member member = {.rank = mw_actor_rank(actor),
-                        .shape = mw_actor_get_shape(actor),
-                        .clock = &mw_system_clock,
-                        .links = &self->links};
-    MW_TRY(read_patience(message, &member.patience, err));
-    MW_TRY(mw_backend_load(mw_actor_device(actor), mw_actor_get_plugin_dir(actor), &backend, err));
-    return mw_engine_create(&member, backend, backend->collectives, &self->engine, err);
+    mw_engine_options options = {
+        {mw_actor_rank(actor), mw_actor_get_shape(actor), &mw_system_clock, .links = &self->links},
+        .bridges = mw_bridge_ends_serve(&self->ends)};
+    MW_TRY(read_settings(self, message, &options, err));
+    MW_TRY(mw_backend_load(mw_actor_device(actor), mw_actor_get_plugin_dir(actor), &options.backend,
+                           err));
+    return mw_engine_create(&options, &self->engine, err);
 }
 
 static mw_engine *engine_of(void *state) {
@@ -70,7 +79,12 @@ static mw_engine *engine_of(void *state) {
 }
 
 static void cleanup(void *state) {
-    mw_engine_destroy(engine_of(state));
+    engine_actor *self = state;
+    mw_error unheard;
+    if (mw_engine_find_unheard(self->engine, &unheard) != MW_OK)
+        fprintf(stderr, "an error was never fetched: %s\n", unheard.message);
+    mw_bridge_ends_clear(&self->ends, &(mw_error){MW_STOPPED, "its engines were stopped"});
+    mw_engine_destroy(self->engine);
 }
 
 static mw_status run(void *state, mw_message *message, mw_error *err) {
@@ -110,7 +124,18 @@ static mw_status tell_epoch(void *state, mw_message *message, mw_error *err) {
 static mw_status claim(void *state, mw_message *message, mw_error *err) {
     uint64_t epoch;
     MW_TRY(read_number(message, &epoch, err));
-    return mw_engine_claim(engine_of(state), epoch, err);
+    MW_TRY(mw_engine_claim(engine_of(state), epoch, err));
+    mw_bridge_ends_clear(&((engine_actor *)state)->ends,
+                         &(mw_error){MW_STALE, "its engines have another controller"});
+    return MW_OK;
+}
+
+static mw_status accept_bridge(void *state, mw_message *message, mw_error *err) {
+    return mw_bridge_ends_accept(&((engine_actor *)state)->ends, message, err);
+}
+
+static mw_status connect_bridge(void *state, mw_message *message, mw_error *err) {
+    return mw_bridge_ends_connect(&((engine_actor *)state)->ends, message, err);
 }
 
 static mw_status synchronise(void *state, mw_message *message, mw_error *err) {
@@ -125,6 +150,8 @@ static const mw_endpoint endpoints[] = {
     {"epoch", tell_epoch, "", "Returns the controller's epoch, its rank and the mesh's size"},
     MW_ENDPOINT(claim, "I", "Starts afresh for the controller of a later epoch"),
     {"sync", synchronise, "I", "Waits for the device, and reports that epoch's first error"},
+    {"accept", accept_bridge, "I", "Returns a port for the bridge with that number"},
+    {"connect", connect_bridge, "{bridge: I, ports: v}", "Makes a bridge lead to those ports"},
     {0},
 };
 

@@ -206,8 +206,8 @@ typedef struct counter {
     bool down, closed;
 } counter;
 
-static mw_status count_send(void *context, const char *on, mw_bytes program, mw_error *err) {
-    (void)on;
+static mw_status count_send(void *context, const mw_shape *to, mw_bytes program, mw_error *err) {
+    (void)to;
     (void)program;
     counter *out = context;
     out->sends++;

@@ -1,4 +1,4 @@
-/* The CPU's all-reduce, with a thread for each rank. Only the main thread asserts. */
+/* The CPU's collectives, with a thread for each rank. Only the main thread asserts. */
 #include "api/clock.h"
 #include "api/shape.h"
 #include "gpu/collective/group.h"
@@ -63,7 +63,7 @@ static void start(const char *shape_text, const char *hosts) {
                     .output = malloc(COUNT_MAX * sizeof(float))};
         r->links = r->inner;
         r->links.post = post_or_die;
-        SUCCEEDS(mw_host_collectives.create(&r->member, NULL, &r->state, &err));
+        SUCCEEDS(mw_host_collectives.create(&r->member, 0, NULL, &r->state, &err));
     }
 }
 
@@ -92,7 +92,12 @@ static void stop(void) {
 static void prepare(uint32_t dims, mw_reduction reduction, int64_t count) {
     for (rank *r = ranks; r < ranks + size; r++) {
         r->layout = (mw_layout){.dtype = MW_FLOAT32, .dims = 1, .sizes = {count}, .strides = {1}};
-        r->collective = (mw_collective){dims, 5, reduction, &r->layout, r->input, r->output, NULL};
+        r->collective = (mw_collective){mw_party_over(&shape, r->member.rank, dims),
+                                        .name = 5,
+                                        .reduction = reduction,
+                                        .layout = &r->layout,
+                                        .input = r->input,
+                                        .output = r->output};
         for (int64_t i = 0; i < count; i++)
             r->input[i] = (float)(erand48(random_state) * 2 - 1);
     }
@@ -176,6 +181,53 @@ static void every_spread_of_ranks_gets_the_same_right_bits(void **state) {
     }
 }
 
+static void expect_part(const rank *r, size_t at, const rank *from, size_t start, size_t count) {
+    assert_int_equal(r->outcome, MW_OUTCOME_DONE);
+    assert_int_equal(memcmp(r->output + at, from->input + start, count * sizeof(float)), 0);
+}
+
+static void run_kind(mw_collective_kind kind, int64_t rows, int64_t count, uint32_t root) {
+    prepare(ALL_DIMS, kind == MW_REDUCE_SCATTER ? MW_AVG : 0, rows * count);
+    for (rank *r = ranks; r < ranks + size; r++) {
+        SUCCEEDS(mw_layout_init(&r->layout, MW_FLOAT32, 2, (int64_t[]){rows, count}, &err));
+        r->collective.kind = kind;
+        r->collective.root = root;
+        if (kind == MW_BROADCAST && r->member.rank != root)
+            r->collective.input = NULL;
+    }
+    run();
+}
+
+static void check_exchanges(size_t count) {
+    static const uint32_t everyone[RANKS_MAX] = {0, 1, 2, 3, 4, 5, 6, 7, 8};
+    run_kind(MW_ALL_GATHER, 1, (int64_t)count, 0);
+    for (uint32_t i = 0; i < size * size; i++)
+        expect_part(&ranks[i / size], i % size * count, &ranks[i % size], 0, count);
+    run_kind(MW_ALL_TO_ALL, size, (int64_t)count, 0);
+    for (uint32_t i = 0; i < size * size; i++)
+        expect_part(&ranks[i / size], i % size * count, &ranks[i % size], i / size * count, count);
+    run_kind(MW_REDUCE_SCATTER, size, (int64_t)count, 0);
+    for (size_t i = 0; i < size * count; i++)
+        REQUIRE(fabs(ranks[i / count].output[i % count] - reference(everyone, size, (int64_t)i)) <
+                2e-6);
+    uint32_t root = (uint32_t)nrand48(random_state) % size;
+    run_kind(MW_BROADCAST, size, (int64_t)count, root);
+    for (uint32_t i = 0; i < size; i++)
+        expect_part(&ranks[i], 0, &ranks[root], 0, size * count);
+}
+
+static void every_spread_of_ranks_exchanges_the_right_parts(void **state) {
+    (void)state;
+    static const char *const spreads[] = {"00", "01", "000", "012", "011", "0011", "00122"};
+    for (size_t i = 0; i < sizeof spreads / sizeof *spreads; i++) {
+        start_flat(spreads[i]);
+        const size_t counts[] = {0, 1, 17, SMALL + 1, COUNT_MAX / size};
+        for (size_t j = 0; j < sizeof counts / sizeof *counts; j++)
+            check_exchanges(counts[j]);
+        stop();
+    }
+}
+
 static void a_sum_repeats_bit_for_bit(void **state) {
     (void)state;
     static float first[SMALL * 4];
@@ -187,6 +239,26 @@ static void a_sum_repeats_bit_for_bit(void **state) {
         run();
         assert_memory_equal(ranks[round % 5].output, first, sizeof first);
     }
+    stop();
+}
+
+static void no_two_groups_of_a_host_share_their_desks(void **state) {
+    (void)state;
+    enum {
+        STREAMS = 16,
+        GROUPS = 4 * STREAMS
+    };
+    mw_groups groups[GROUPS];
+    start("host=2,gpu=4", "00001111");
+    for (uint32_t i = 0; i < GROUPS; i++) {
+        mw_party party = mw_party_over(&shape, i / STREAMS, 1);
+        mw_group *group = NULL;
+        groups[i] = (mw_groups){&ranks[i / STREAMS].member, i % STREAMS, NULL};
+        SUCCEEDS(mw_groups_get(&groups[i], &party, &group, &err));
+        assert_int_equal(atomic_fetch_add(&group->desks->steps, 1), 0);
+    }
+    for (uint32_t i = 0; i < GROUPS; i++)
+        mw_groups_clear(&groups[i]);
     stop();
 }
 
@@ -273,7 +345,9 @@ int main(void) {
     random_state[2] = (unsigned short)(seed >> 16);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spread_of_ranks_gets_the_same_right_bits),
+        cmocka_unit_test(every_spread_of_ranks_exchanges_the_right_parts),
         cmocka_unit_test(a_sum_repeats_bit_for_bit),
+        cmocka_unit_test(no_two_groups_of_a_host_share_their_desks),
         cmocka_unit_test(a_host_sends_no_more_than_it_must),
         cmocka_unit_test(disagreement_names_both_ranks_and_harms_nothing_later),
         cmocka_unit_test(poison_reaches_every_member_word_for_word),

@@ -1,6 +1,5 @@
 /* The engine on a pretended device: the CPU's kernels, with memory that is counted, work that ends
  * late, and collectives that do as the test says. */
-#include "api/shape.h"
 #include "gpu/collective/combine.h"
 #include "gpu/cpu/cpu.h"
 #include "program.h"
@@ -10,10 +9,10 @@
 
 static struct pretence {
     size_t memory, memory_limit, allocations;
-    int busy_polls; /* the device is busy for this many more; for ever if it is negative */
+    int busy_polls; /* the device is busy for this many more */
     bool faulted;
     bool peer_dead;
-    int joins, aborts;
+    int joins, losses, orders;
     mw_error joined_with;
     char log[64]; /* of the first collectives: each one's reduction and elements */
 } device;
@@ -49,22 +48,24 @@ static mw_outcome submit(void *self, const mw_collective *collective, mw_error *
     size_t logged = strlen(device.log);
     snprintf(device.log + logged, sizeof device.log - logged, "%s%d ",
              mw_reduction_name(collective->reduction), (int)mw_layout_count(collective->layout));
-    memcpy(collective->output, collective->input, mw_layout_bytes(collective->layout));
-    device.busy_polls = device.peer_dead ? -1 : 3;
+    memmove(collective->output, collective->input, mw_layout_bytes(collective->layout));
+    device.busy_polls = 3;
     return MW_OUTCOME_IN_FLIGHT;
 }
 
-static mw_status poll_peers(void *self, bool idle, mw_error *err) {
+static mw_status land(void *self, const mw_error *fault, mw_error *err) {
     (void)self;
-    return device.peer_dead && !idle ? MW_FAIL(err, MW_COLLECTIVE_FAILED, "rank 1 died") : MW_OK;
+    bool lost = fault || device.peer_dead;
+    device.losses += lost;
+    device.peer_dead = false;
+    return lost ? MW_FAIL(err, MW_COLLECTIVE_FAILED, "rank 1 died") : MW_OK;
 }
 
-static void abort_peers(void *self, const mw_error *fault) {
-    (void)self;
-    (void)fault;
-    device.aborts++;
-    device.busy_polls = 2;
-    device.peer_dead = false;
+static mw_status order(void *first, void *then, mw_error *err) {
+    (void)err;
+    assert_ptr_not_equal(first, then);
+    device.orders++;
+    return MW_OK;
 }
 
 static mw_backend backend;
@@ -77,8 +78,9 @@ static int start(void **state) {
     backend.allocate = allocate;
     backend.release = release;
     backend.poll = poll_device;
-    collectives = (mw_collectives){mw_host_collectives.create, mw_host_collectives.destroy, submit,
-                                   poll_peers, abort_peers};
+    backend.order = order;
+    collectives =
+        (mw_collectives){mw_host_collectives.create, mw_host_collectives.destroy, submit, land};
     *state = create_engine(&backend, &collectives);
     RUN(*state, "full", OUT(1), INTS(MW_FLOAT32, 2, 3), VALUE(1));
     return 0;
@@ -183,55 +185,74 @@ static void a_failed_rank_joins_its_collective(void **state) {
     assert_int_equal(device.joined_with.code, MW_INVALID_ARGUMENT);
 }
 
-static void a_collective_in_flight_is_aborted_when_a_member_dies(void **state) {
+static void a_collective_in_flight_is_lost_when_a_member_dies(void **state) {
     mw_engine *e = *state;
     RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
     assert_true(sum_of(e, 2) == 6);
     device.peer_dead = true;
     RUN_AT(e, 0, 40, "all_reduce", IN(2), OUT(3), INTS(MW_SUM));
     RUN(e, "add_", IN(1, 3));
-    assert_int_equal(device.aborts, 0);
+    assert_int_equal(device.losses, 0);
     POISONED(e, 1, MW_COLLECTIVE_FAILED, "job.py:40: all_reduce at gpu=0: rank 1 died");
-    assert_int_equal(device.aborts, 1);
+    assert_int_equal(device.losses, 1);
     assert_true(sum_of(e, 2) == 6);
 }
 
-/* Leaves freed blocks in the cache, because allocating would land too. */
-static void fill_cache(mw_engine *engine) {
-    for (uint64_t id = 10; id < 14; id++)
-        RUN(engine, "clone", IN(1), OUT(id));
-    RUN(engine, "transpose", IN(1), OUT(9), INTS(0, 1), DROPS(10, 11, 12, 13));
-}
-
-static void a_product_is_not_queued_behind_a_collective(void **state) {
+static void work_is_queued_behind_a_collective_without_waiting(void **state) {
     mw_engine *e = *state;
-    fill_cache(e);
-    device.peer_dead = true;
+    RUN(e, "transpose", IN(1), OUT(9), INTS(0, 1));
     RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
-    RUN(e, "relu", IN(1), OUT(3));
-    assert_int_equal(device.aborts, 0);
-    RUN(e, "matmul", IN(1, 9), OUT(4));
-    assert_int_equal(device.aborts, 1);
+    RUN(e, "matmul", IN(2, 9), OUT(4));
+    assert_int_equal(device.busy_polls, 3);
     assert_true(sum_of(e, 4) == 12);
 }
 
-static void a_group_is_not_set_up_behind_a_collective(void **state) {
-    (void)state;
-    mw_shape shape;
-    mw_engine *e;
-    SUCCEEDS(mw_shape_parse(&shape, "host=2,gpu=2", &err));
-    SUCCEEDS(mw_engine_create(&(mw_member){.shape = &shape, .clock = &mw_system_clock}, &backend,
-                              &collectives, &e, &err));
-    RUN(e, "full", OUT(1), INTS(MW_FLOAT32, 2, 3), VALUE(1));
-    fill_cache(e);
-    device.peer_dead = true;
-    RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM), .over = "gpu");
-    RUN(e, "all_reduce", IN(1), OUT(3), INTS(MW_SUM), .over = "gpu");
-    assert_int_equal(device.aborts, 0);
-    RUN(e, "all_reduce", IN(1), OUT(4), INTS(MW_SUM), .over = "host");
-    assert_int_equal(device.aborts, 1);
-    assert_true(sum_of(e, 4) == 6);
-    mw_engine_destroy(e);
+#define BORROW(mutably)                                                                            \
+    .control_case = PB__INSTRUCTION__CONTROL_BORROW, .borrow = &(Pb__Borrow) {                     \
+        PROTOBUF_C_MESSAGE_INIT(&pb__borrow__descriptor), mutably                                  \
+    }
+
+static void a_block_is_not_reused_before_its_visitors_have_done(void **state) {
+    mw_engine *e = *state;
+    RUN(e, "", IN(1), OUT(2), .stream = 1, BORROW(false));
+    RUN(e, "relu", IN(2), OUT(3), .stream = 1);
+    RUN(e, "relu", IN(1), OUT(4), DROPS(2));
+    assert_int_equal(device.orders, 1);
+    RUN(e, "", DROPS(1));
+    assert_int_equal(device.orders, 2);
+    size_t allocations = device.allocations;
+    RUN(e, "relu", IN(3), OUT(5), .stream = 1);
+    assert_int_equal(device.allocations, allocations + 1);
+    RUN(e, "relu", IN(4), OUT(6));
+    assert_int_equal(device.allocations, allocations + 1);
+}
+
+static void the_engine_keeps_the_rules_of_streams_itself(void **state) {
+    mw_engine *e = *state;
+    RUN(e, "relu", IN(1), OUT(2), .stream = 1);
+    POISONED(e, 2, MW_WRONG_STREAM, "tensor 1 is on stream 0, and the operation on stream 1");
+    RUN(e, "relu", IN(1), OUT(2), .stream = 15);
+    POISONED(e, 2, MW_INVALID_ARGUMENT, "from 0 to 14");
+    RUN(e, "", IN(1), OUT(3), .stream = 1, BORROW(true));
+    RUN(e, "alias", IN(3), OUT(4), .stream = 1);
+    RUN(e, "relu", IN(1), OUT(5));
+    POISONED(e, 5, MW_BORROWED, "tensor 1 is borrowed mutably");
+    POISONED(e, 1, MW_BORROWED, "tensor 1 is borrowed mutably");
+    RUN(e, "add_", IN(4, 3), .stream = 1);
+    RUN(e, "relu", IN(4), OUT(6), .stream = 1, DROPS(3));
+    POISONED(e, 6, MW_TENSOR_DROPPED, "a borrow that has ended");
+    assert_true(sum_of(e, 1) == 12);
+}
+
+static void an_error_is_unheard_until_it_is_fetched(void **state) {
+    mw_engine *e = *state;
+    RUN_AT(e, 0, 60, "relu", IN(98), OUT(2));
+    RUN_AT(e, 0, 61, "relu", IN(99), OUT(3));
+    FAILS(MW_TENSOR_DROPPED, "job.py:60", mw_engine_find_unheard(e, &err));
+    POISONED(e, 2, MW_TENSOR_DROPPED, "job.py:60");
+    FAILS(MW_TENSOR_DROPPED, "job.py:61", mw_engine_find_unheard(e, &err));
+    FAILS(MW_TENSOR_DROPPED, "job.py:60", mw_engine_sync(e, 0, &err));
+    SUCCEEDS(mw_engine_find_unheard(e, &err));
 }
 
 static void a_device_fault_fails_every_fetch(void **state) {
@@ -239,7 +260,7 @@ static void a_device_fault_fails_every_fetch(void **state) {
     RUN(e, "all_reduce", IN(1), OUT(2), INTS(MW_SUM));
     device.faulted = true;
     POISONED(e, 1, MW_DEVICE_FAULT, "an illegal address");
-    assert_int_equal(device.aborts, 1);
+    assert_int_equal(device.losses, 1);
     RUN(e, "all_reduce", IN(1), OUT(3), INTS(MW_SUM));
     assert_int_equal(device.joined_with.code, MW_DEVICE_FAULT);
 }
@@ -353,7 +374,7 @@ static void a_backend_that_lacks_a_kernel_is_refused(void **state) {
     mw_engine *engine;
     partial.kernels = (const mw_kernel *[]){mw_cpu_map_kernels, mw_cpu_line_kernels, NULL};
     FAILS(MW_BAD_MODULE, "no kernel for _max_pool2d_indices",
-          mw_engine_create(&(mw_member){0}, &partial, partial.collectives, &engine, &err));
+          mw_engine_create(&(mw_engine_options){.backend = &partial}, &engine, &err));
 }
 
 #define ENGINE_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
@@ -367,9 +388,11 @@ int main(void) {
         ENGINE_TEST(a_view_outlives_its_base_and_freed_blocks_are_reused),
         ENGINE_TEST(the_cache_is_given_back_before_memory_runs_out),
         ENGINE_TEST(a_failed_rank_joins_its_collective),
-        ENGINE_TEST(a_collective_in_flight_is_aborted_when_a_member_dies),
-        ENGINE_TEST(a_product_is_not_queued_behind_a_collective),
-        ENGINE_TEST(a_group_is_not_set_up_behind_a_collective),
+        ENGINE_TEST(a_collective_in_flight_is_lost_when_a_member_dies),
+        ENGINE_TEST(work_is_queued_behind_a_collective_without_waiting),
+        ENGINE_TEST(a_block_is_not_reused_before_its_visitors_have_done),
+        ENGINE_TEST(the_engine_keeps_the_rules_of_streams_itself),
+        ENGINE_TEST(an_error_is_unheard_until_it_is_fetched),
         ENGINE_TEST(a_device_fault_fails_every_fetch),
         ENGINE_TEST(a_claim_shuts_out_the_earlier_controller),
         ENGINE_TEST(the_tape_frees_what_it_saved_when_used_or_dropped),

@@ -8,7 +8,8 @@ mw_engine *create_engine(const mw_backend *backend, const mw_collectives *collec
     mw_member member = {.shape = &shape, .clock = &mw_system_clock};
     mw_engine *engine = NULL;
     SUCCEEDS(mw_shape_parse(&shape, "gpu=2", &err));
-    SUCCEEDS(mw_engine_create(&member, backend, collectives, &engine, &err));
+    SUCCEEDS(mw_engine_create(&(mw_engine_options){member, backend, .collectives = collectives},
+                              &engine, &err));
     return engine;
 }
 
