@@ -13,6 +13,9 @@
 #define MW_WHOLE_MAX (16 * MW_MIB)
 #define MW_INLINE_MAX (64 * MW_KIB)
 
+/* A reply that is made, and passed on, a piece at a time. */
+#define MW_STREAMED_MAX MW_VALUE_MAX
+
 /* Stock protobuf parsers stop at 100 nested messages, and a map takes three. */
 #define MW_VALUE_DEPTH_MAX 30
 #define MW_VALUE_ITEMS_MAX ((size_t)1 << 20)

@@ -104,6 +104,10 @@ size_t mw_array_sizes_length(const mw_array *array) {
     return length;
 }
 
+size_t mw_tensor_length(const mw_array *array, size_t bytes) {
+    return 2 + mw_field_size(mw_array_sizes_length(array)) + mw_field_size(bytes);
+}
+
 mw_status mw_value_create_tensor(mw_value **value, const mw_array *array, mw_backing backing,
                                  mw_error *err) {
     size_t size;
@@ -114,9 +118,8 @@ mw_status mw_value_create_tensor(mw_value **value, const mw_array *array, mw_bac
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "a tensor's %zu bytes are at NULL", size);
     if ((uintptr_t)array->data % mw_dtype_size(array->dtype))
         backing = (mw_backing){0};
-    size_t body_size = 2 + mw_field_size(mw_array_sizes_length(array)) + mw_field_size(size);
     size_t extra = sizeof *array + (copies(backing) ? size : 0);
-    MW_TRY(allocate_body(value, MW_TENSOR, body_size, extra, err));
+    MW_TRY(allocate_body(value, MW_TENSOR, mw_tensor_length(array, size), extra, err));
     mw_array *own = (*value)->array = (mw_array *)(*value + 1);
     *own = *array;
     hold(*value, (mw_bytes){array->data, size}, backing, own + 1);

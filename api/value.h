@@ -83,8 +83,9 @@ static inline uint64_t mw_zigzag(int64_t integer) {
     return (uint64_t)integer << 1 ^ (integer < 0 ? UINT64_MAX : 0);
 }
 
-/* The encoded length of a tensor's packed sizes, and of one entry of a map. */
+/* The encoded length of a tensor's packed sizes, of a tensor, and of one entry of a map. */
 size_t mw_array_sizes_length(const mw_array *array);
+size_t mw_tensor_length(const mw_array *array, size_t bytes);
 size_t mw_entry_length(const mw_value *key, const mw_value *item);
 
 #endif

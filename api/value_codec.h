@@ -20,6 +20,11 @@ MW_CHECK mw_status mw_value_decode(mw_bytes input, mw_backing backing, mw_value 
 /* The same checks, allocating nothing. */
 MW_CHECK mw_status mw_value_check(mw_bytes input, mw_error *err);
 
+/* Writes what comes before the `size` bytes of a tensor's elements, and returns its length. */
+#define MW_TENSOR_HEAD_MAX 128
+size_t mw_value_encode_tensor_head(const mw_array *array, size_t size,
+                                   uint8_t out[MW_TENSOR_HEAD_MAX]);
+
 /* Reads the start of a tensor value that mw_value_encode wrote, and leaves `input` at the elements,
  * which need not all be there. */
 MW_CHECK mw_status mw_value_decode_tensor_head(mw_bytes *input, mw_array *array, mw_error *err);

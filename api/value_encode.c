@@ -50,15 +50,15 @@ static void put_data(writer *out, uint32_t number, const mw_value *value) {
     put(out, value->data, value->count);
 }
 
-static void put_tensor(writer *out, const mw_value *value) {
-    const mw_array *array = value->array;
+static void put_tensor_head(writer *out, const mw_array *array, size_t bytes) {
+    put_head(out, MW_TENSOR, MW_WIRE_BYTES, mw_tensor_length(array, bytes));
     put_head(out, 1, MW_WIRE_VARINT, array->dtype);
     put_head(out, 2, MW_WIRE_BYTES, mw_array_sizes_length(array));
     for (size_t dim = 0; dim < array->dims; dim++) {
         uint8_t size[MW_VARINT_MAX];
         put(out, size, (size_t)(mw_wire_put_varint(size, (uint64_t)array->sizes[dim]) - size));
     }
-    put_data(out, 3, value);
+    put_head(out, 3, MW_WIRE_BYTES, bytes);
 }
 
 static void put_value(writer *out, const mw_value *value);
@@ -103,14 +103,21 @@ static void put_value(writer *out, const mw_value *value) {
         put_items(out, value);
         break;
     case MW_TENSOR:
-        put_head(out, MW_TENSOR, MW_WIRE_BYTES, value->body_size);
-        put_tensor(out, value);
+        put_tensor_head(out, value->array, value->count);
+        put(out, value->data, value->count);
         break;
     }
 }
 
 void mw_value_encode(const mw_value *value, uint8_t *out) {
     put_value(&(writer){.at = out}, value);
+}
+
+size_t mw_value_encode_tensor_head(const mw_array *array, size_t size,
+                                   uint8_t out[MW_TENSOR_HEAD_MAX]) {
+    writer head = {.at = out};
+    put_tensor_head(&head, array, size);
+    return (size_t)(head.at - out);
 }
 
 mw_status mw_value_encode_chunks(const mw_value *value, mw_chunk_sink *sink, void *context,

@@ -38,10 +38,18 @@ void mw_engine_destroy(mw_engine *engine);
  * first is kept for mw_engine_sync. */
 void mw_engine_run(mw_engine *engine, mw_bytes program);
 
+/* These wait for the tensor with that mw_tensor_number, and fail with its poison. The first gives
+ * its dtype and sizes. The second copies a row-major range to host memory, and needs a few MiB of
+ * the device's if the tensor is not dense. */
+MW_CHECK mw_status mw_engine_describe(mw_engine *engine, uint64_t number, mw_array *shard,
+                                      mw_error *err);
+MW_CHECK mw_status mw_engine_read(mw_engine *engine, uint64_t number, int64_t first, int64_t count,
+                                  void *data, mw_error *err);
+
 /* Is lent a shard in host memory. */
 typedef mw_status mw_shard_reader(void *context, const mw_array *shard, mw_error *err);
 
-/* Waits for the tensor with that mw_tensor_number, and gives its poison or what `reader` gives. */
+/* The same for a copy of the whole shard. Gives what `reader` gives. */
 MW_CHECK mw_status mw_engine_fetch(mw_engine *engine, uint64_t number, mw_shard_reader *reader,
                                    void *context, mw_error *err);
 

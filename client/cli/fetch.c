@@ -1,7 +1,7 @@
-#include "api/status.h"
 #include "client/cli/connection.h"
 #include "client/cli/json.h"
 #include "client/cli/replies.h"
+#include "client/cli/shard_file.h"
 
 #include <inttypes.h>
 #include <milkweed/results.h>
@@ -11,6 +11,7 @@ enum {
     OPTION_ON = 0x100,
     OPTION_JSON,
     OPTION_OUTPUT,
+    OPTION_NAME,
     OPTION_RESULT,
 };
 
@@ -21,8 +22,10 @@ static const struct argp_option options[] = {
     {"result", OPTION_RESULT, "RESULT", 0,
      "Wait for a call that was kept, and print it as `call` would", 0},
     {"output", OPTION_OUTPUT, "FILE", 0,
-     "Write the elements there, row-major and little-endian, and print only the dtype and sizes",
+     "Save it as a .npy or a .safetensors, or with another extension as bare elements, and print "
+     "only the dtype and sizes",
      0},
+    {"name", OPTION_NAME, "TEXT", 0, "Its name in a .safetensors file (default: tensor)", 0},
     {0},
 };
 
@@ -30,7 +33,7 @@ struct request {
     cli_operands operands;
     uint64_t tensor;
     const char *on;
-    const char *output;
+    const char *output, *name;
     const char *result;
     bool json;
 };
@@ -49,6 +52,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     case OPTION_OUTPUT:
         request->output = arg;
         return 0;
+    case OPTION_NAME:
+        request->name = arg;
+        return 0;
     case OPTION_RESULT:
         request->result = arg;
         request->operands.names[0] = request->operands.names[1] = NULL;
@@ -56,6 +62,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     case ARGP_KEY_SUCCESS:
         if (request->result && (request->operands.count || request->on || request->output))
             argp_error(state, "--result goes with no mesh, tensor, --on or --output");
+        if (request->name && !(request->output && cli_path_is_safetensors(request->output)))
+            argp_error(state, "--name needs an --output that ends in .safetensors");
         if (!request->result)
             request->tensor =
                 cli_parse_number(state, "TENSOR", request->operands.values[1], 0, UINT64_MAX);
@@ -65,16 +73,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     }
 }
 
-static mw_status save(const mw_array *array, const char *path, mw_error *err) {
-    size_t size;
-    MW_TRY(mw_array_bytes(array, &size, err));
-    FILE *file = fopen(path, "wbe");
-    bool written = file && (size == 0 || fwrite(array->data, size, 1, file) == 1);
-    if (file && fclose(file) == 0 && written)
-        return MW_OK;
-    return MW_FAIL_ERRNO(err, "cannot write %s", path);
-}
-
 static void print_layout(const mw_array *array, bool json) {
     printf(json ? "{\"dtype\":\"%s\",\"sizes\":[" : "%s [", mw_dtype_name(array->dtype));
     for (size_t dim = 0; dim < array->dims; dim++)
@@ -82,13 +80,18 @@ static void print_layout(const mw_array *array, bool json) {
     puts(json ? "]}" : "]");
 }
 
-static mw_status deliver(const struct request *request, const mw_value *tensor, mw_error *err) {
+static mw_status save(const struct request *request, const mw_mesh *engines, mw_error *err) {
+    mw_array shard;
+    MW_TRY(cli_save_shard(engines, request->tensor, request->output,
+                          request->name ? request->name : "tensor", &shard, err));
+    print_layout(&shard, request->json);
+    return MW_OK;
+}
+
+static mw_status print(const struct request *request, const mw_value *tensor, mw_error *err) {
     mw_array array;
     MW_TRY(mw_value_read(tensor, err, "T", &array));
-    if (request->output) {
-        MW_TRY(save(&array, request->output, err));
-        print_layout(&array, request->json);
-    } else if (request->json) {
+    if (request->json) {
         fputs("{\"value\":", stdout);
         cli_json_print(stdout, tensor);
         puts("}");
@@ -105,9 +108,11 @@ static mw_status fetch(mw_client *client, const void *input, mw_error *err) {
     mw_mesh *engines;
     MW_TRY(cli_find(client, request->operands.values[0], request->on, &engines, err));
     mw_value *tensor = NULL;
-    mw_status status = mw_await_value(mw_fetch(engines, request->tensor), &tensor, err);
-    if (status == MW_OK)
-        status = deliver(request, tensor, err);
+    mw_status status = request->output
+                           ? save(request, engines, err)
+                           : mw_await_value(mw_fetch(engines, request->tensor), &tensor, err);
+    if (tensor)
+        status = print(request, tensor, err);
     mw_value_destroy(tensor);
     mw_mesh_destroy(engines);
     return status;
@@ -143,7 +148,8 @@ int cli_fetch(cli_globals *globals, int argc, char **argv) {
         .options = options,
         .parser = parse_option,
         .args_doc = "NAME TENSOR\n--result RESULT",
-        .doc = "Prints one member's shard of a tensor. NAME is a mesh of the class engine, and "
+        .doc = "Prints or saves one member's shard of a tensor. NAME is a mesh of the class "
+               "engine, and "
                "TENSOR is the number that mw_tensor_get_number gives: the tensor's id + 2^48 x its "
                "controller's epoch."};
     struct request request = {.operands.names = {"NAME", "TENSOR"}};

@@ -24,6 +24,11 @@ static mw_status begin(mw_future *future, const Pb__FetchResponse *first, mw_err
     for (size_t dim = 0; dim < array.dims && dim < MW_ARRAY_DIMS_MAX; dim++)
         array.sizes[dim] = first->sizes[dim];
     MW_TRY(mw_array_bytes(&array, &size, err));
+    if (size >= MW_VALUE_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE,
+                       "the shard has %zu bytes, and a value is at most 4 GiB: read it by ranges, "
+                       "or save it to a file",
+                       size);
     shard *self = malloc(sizeof *self);
     mw_blob *blob = self ? mw_blob_create(size) : NULL;
     if (!blob) {
@@ -66,6 +71,7 @@ mw_future *mw_fetch(const mw_mesh *engines, uint64_t tensor) {
     mw_future *future = mw_future_create(client, read_response);
     if (!future)
         return NULL;
+    future->cancellable = true;
     mw_pb_target target;
     Pb__FetchRequest fetch = PB__FETCH_REQUEST__INIT;
     fetch.target = mw_mesh_to_target(engines, &target);

@@ -2,6 +2,7 @@
 #include "api/clock.h"
 #include "api/convert.h"
 #include "api/status.h"
+#include "client/sdk/call.h"
 #include "client/sdk/session.h"
 
 #include <stdio.h>
@@ -76,7 +77,9 @@ static void answer(mw_client *client, const Pb__Response *response, mw_bytes dat
     mw_status status = refusal          ? mw_error_from_pb(response->error, &err)
                        : future->reader ? future->reader(future, response, data, &err)
                                         : MW_OK;
-    if (status != MW_OK || response->last)
+    if (status != MW_OK && !response->last && future->cancellable)
+        mw_call_give_up(future, err);
+    else if (status != MW_OK || response->last)
         mw_session_settle(client, future, status, &err);
 }
 

@@ -6,7 +6,7 @@
 #include "api/ops/submesh.h"
 #include "api/vector.h"
 
-#include <milkweed/tensor.h>
+#include <milkweed/tensor_io.h>
 
 /* Sends come one at a time; the others may come from several threads at once. */
 typedef struct mw_tensor_outlet {
@@ -20,6 +20,10 @@ typedef struct mw_tensor_outlet {
     /* Makes a bridge to engines that have the same outlet. It may be NULL. */
     mw_status (*bridge)(void *context, void *far_context, const mw_pairing *pairing,
                         uint64_t number, mw_error *err);
+
+    /* As mw_fetch_to. If it is NULL, a range is cut from the whole shard. */
+    mw_status (*read)(void *context, uint32_t rank, uint64_t number, int64_t first, int64_t count,
+                      mw_range_sink *sink, void *sink_context, mw_error *err);
 } mw_tensor_outlet;
 
 /* Controls a whole mesh of engines that are at `epoch`. If this succeeds it closes the outlet in

@@ -25,12 +25,16 @@ static mw_status create_member(const mw_mesh *actors, uint32_t rank, mw_mesh **m
 
 /* Once a member has failed, casts to the mesh reach nobody, and the others' shards may be out of
  * date. A call to all of them, beside the fetch, finds that out. */
+static mw_future *call_roll(const mw_mesh *actors) {
+    mw_call_options options = {.size = sizeof options, .reducer = MW_REDUCE_MAX};
+    return mw_call_with(actors, "epoch", &options, NULL);
+}
+
 static mw_status fetch_shard(void *actors, uint32_t rank, uint64_t number, mw_value **shard,
                              mw_error *err) {
     mw_mesh *slice;
     MW_TRY(create_member(actors, rank, &slice, err));
-    mw_call_options options = {.size = sizeof options, .reducer = MW_REDUCE_MAX};
-    mw_future *roll_call = mw_call_with(actors, "epoch", &options, NULL);
+    mw_future *roll_call = call_roll(actors);
     mw_future *fetched = mw_fetch(slice, number);
     mw_mesh_destroy(slice);
     mw_status status = mw_await(roll_call, err);
@@ -38,6 +42,18 @@ static mw_status fetch_shard(void *actors, uint32_t rank, uint64_t number, mw_va
         return mw_await_value(fetched, shard, err);
     mw_future_destroy(fetched);
     return status;
+}
+
+/* The roll call is awaited last, so that a slow member does not keep this one waiting to send. */
+static mw_status read_range(void *actors, uint32_t rank, uint64_t number, int64_t first,
+                            int64_t count, mw_range_sink *sink, void *context, mw_error *err) {
+    mw_mesh *member;
+    MW_TRY(create_member(actors, rank, &member, err));
+    mw_future *roll_call = call_roll(actors);
+    mw_status status = mw_fetch_to(member, number, first, count, sink, context, err);
+    mw_mesh_destroy(member);
+    mw_status attendance = mw_await(roll_call, err);
+    return attendance == MW_OK ? status : attendance;
 }
 
 static mw_status sync_all(void *actors, uint64_t epoch, mw_error *err) {
@@ -113,8 +129,8 @@ static mw_status build_bridge(void *actors, void *far_actors, const mw_pairing *
     return status;
 }
 
-static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, release_mesh,
-                                        build_bridge};
+static const mw_tensor_outlet outlet = {send_program, fetch_shard,  sync_all,
+                                        release_mesh, build_bridge, read_range};
 
 static mw_status read_latest_epoch(const mw_value_mesh *replies, int64_t *latest, mw_error *err) {
     uint32_t count = mw_shape_count(mw_value_mesh_get_shape(replies));

@@ -1,8 +1,9 @@
 /* Data on its way to and from the engines. */
+#include "client/tensor/transfer.h"
+
 #include "api/convert.h"
 #include "api/float16.h"
 #include "api/limits.h"
-#include "client/tensor/scope.h"
 
 #include <string.h>
 
@@ -20,11 +21,11 @@ static mw_status check_array(const mw_array *array, bool dealt, uint32_t members
     return MW_OK;
 }
 
-static mw_tensor *create_zeros(mw_scope *scope, mw_operation full, const mw_array *array,
-                               size_t first_dim) {
+mw_tensor *mw_scope_add_zeros(mw_scope *scope, const mw_operation *origin, const mw_array *array,
+                              size_t first_dim) {
+    mw_operation full = {.name = "full", .file = origin->file, .line = origin->line};
     int64_t ints[1 + MW_ARRAY_DIMS_MAX] = {array->dtype};
     memcpy(ints + 1, array->sizes + first_dim, (array->dims - first_dim) * sizeof *ints);
-    full.name = "full";
     full.ints = ints;
     full.int_count = 1 + array->dims - first_dim;
     full.inputs = &(const mw_input){.dtype = MW_INT64};
@@ -32,29 +33,47 @@ static mw_tensor *create_zeros(mw_scope *scope, mw_operation full, const mw_arra
     return mw_scope_apply_on(scope, &full, NULL);
 }
 
+mw_tensor *mw_scope_put_range(mw_scope *scope, const mw_operation *origin, mw_tensor *tensor,
+                              const char *on, int64_t first, int64_t count, const void *data) {
+    mw_operation put = {.name = "put",
+                        .file = origin->file,
+                        .line = origin->line,
+                        .tensors = &tensor,
+                        .tensor_count = 1,
+                        .ints = &first,
+                        .int_count = 1,
+                        .data = data};
+    mw_dtype dtype = tensor->symbol.layout.dtype;
+    mw_tensor *outcome = tensor;
+    for (int64_t end = first + count; first < end && outcome == tensor;) {
+        int64_t piece = mw_count_piece(dtype, end - first, PIECE_SIZE);
+        put.data_size = (size_t)piece * mw_dtype_size(dtype);
+        outcome = mw_scope_apply_on(scope, &put, on);
+        put.data = (const uint8_t *)put.data + put.data_size;
+        first += piece;
+    }
+    return outcome;
+}
+
 /* The shards take turns, so that one member's credit does not hold up the rest. */
-static mw_tensor *fill(mw_scope *scope, mw_operation put, mw_tensor *tensor, const uint8_t *data,
-                       uint32_t shards) {
-    size_t size = mw_layout_bytes(&tensor->symbol.layout);
-    int64_t start;
-    put.tensors = &tensor;
-    put.tensor_count = 1;
-    put.ints = &start;
-    put.int_count = 1;
-    for (size_t done = 0; done < size; done += PIECE_SIZE) {
-        start = (int64_t)(done / mw_dtype_size(tensor->symbol.layout.dtype));
-        put.data_size = size - done < PIECE_SIZE ? size - done : PIECE_SIZE;
-        for (uint32_t rank = 0; rank < shards; rank++) {
+static mw_tensor *fill(mw_scope *scope, const mw_operation *origin, mw_tensor *tensor,
+                       const uint8_t *data, uint32_t shards) {
+    mw_dtype dtype = tensor->symbol.layout.dtype;
+    int64_t count = mw_layout_count(&tensor->symbol.layout);
+    mw_tensor *outcome = tensor;
+    for (int64_t first = 0; first < count && outcome == tensor;) {
+        int64_t piece = mw_count_piece(dtype, count - first, PIECE_SIZE);
+        for (uint32_t rank = 0; rank < shards && outcome == tensor; rank++) {
             char point[MW_SHAPE_TEXT_MAX];
             const char *on =
                 shards > 1 ? mw_shape_format_point(&scope->engines->shape, rank, point) : NULL;
-            put.data = data + rank * size + done;
-            mw_tensor *outcome = mw_scope_apply_on(scope, &put, on);
-            if (outcome != tensor)
-                return outcome;
+            outcome =
+                mw_scope_put_range(scope, origin, tensor, on, first, piece,
+                                   data + (size_t)(rank * count + first) * mw_dtype_size(dtype));
         }
+        first += piece;
     }
-    return tensor;
+    return outcome;
 }
 
 mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, const char *file,
@@ -66,10 +85,10 @@ mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, cons
     mw_error err;
     if (check_array(array, dealt, members, &err) != MW_OK)
         return mw_scope_refuse(scope, &put, &err);
-    mw_tensor *tensor = create_zeros(scope, put, array, dealt);
+    mw_tensor *tensor = mw_scope_add_zeros(scope, &put, array, dealt);
     if (tensor->failed)
         return tensor;
-    return fill(scope, put, tensor, array->data, dealt ? members : 1);
+    return fill(scope, &put, tensor, array->data, dealt ? members : 1);
 }
 
 /* It flushes, because a view's instruction may still be queued. */
@@ -91,8 +110,8 @@ mw_status mw_tensor_get_number(const mw_tensor *tensor, uint64_t *number, mw_err
 }
 
 /* Other ranks have the error too, or others of their own from the same line. */
-static void tell_heard(const mw_tensor *tensor, const mw_error *error) {
-    Pb__Error wire = mw_error_to_pb(error->code, error->message, NULL);
+mw_status mw_tensor_report(const mw_tensor *tensor, const mw_error *failure, mw_error *err) {
+    Pb__Error wire = mw_error_to_pb(failure->code, failure->message, NULL);
     Pb__Instruction instruction = PB__INSTRUCTION__INIT;
     instruction.control_case = PB__INSTRUCTION__CONTROL_HEARD;
     instruction.error = &wire;
@@ -102,22 +121,27 @@ static void tell_heard(const mw_tensor *tensor, const mw_error *error) {
         mw_engines_send(&tensor->engines->controller->whole, NULL, &instruction, NULL);
     (void)ignored;
     mw_engines_unlock(tensor->engines);
+    return MW_FAIL(err, failure->code, "%s", failure->message);
+}
+
+mw_status mw_tensor_locate(const mw_tensor *tensor, const char *at, uint64_t *number,
+                           uint32_t *rank, mw_error *err) {
+    mw_shape slice;
+    MW_TRY(mw_tensor_get_number(tensor, number, err));
+    MW_TRY(mw_shape_slice(&tensor->engines->shape, at ? at : "", &slice, err));
+    *rank = slice.region.offset;
+    return MW_OK;
 }
 
 mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **shard,
                           mw_error *err) {
     uint64_t number = 0;
-    mw_shape slice;
+    uint32_t rank = 0;
     mw_error cause;
-    MW_TRY(mw_tensor_get_number(tensor, &number, err));
-    MW_TRY(mw_shape_slice(&tensor->engines->shape, at ? at : "", &slice, err));
+    MW_TRY(mw_tensor_locate(tensor, at, &number, &rank, err));
     const mw_controller *controller = tensor->engines->controller;
-    mw_status status =
-        controller->outlet->fetch(controller->context, slice.region.offset, number, shard, &cause);
-    if (status == MW_OK)
-        return MW_OK;
-    tell_heard(tensor, &cause);
-    return MW_FAIL(err, status, "%s", cause.message);
+    cause.code = controller->outlet->fetch(controller->context, rank, number, shard, &cause);
+    return cause.code ? mw_tensor_report(tensor, &cause, err) : MW_OK;
 }
 
 static double first_element(const mw_array *array) {

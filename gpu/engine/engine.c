@@ -97,55 +97,25 @@ static mw_status give_error(const mw_error *error, mw_error *err) {
     return error->code;
 }
 
-static mw_status read_dense(mw_engine *engine, const mw_variable *var, mw_shard_reader *reader,
-                            void *context, mw_error *err) {
-    if (var->storage->poison) {
-        mw_engine_hear(engine, var->storage->poison->error.message);
-        return give_error(&var->storage->poison->error, err);
-    }
-    const mw_layout *layout = &var->symbol.layout;
-    mw_array array = {layout->dtype, layout->dims, {0}, mw_variable_data(var)};
-    size_t size = mw_layout_bytes(layout);
-    memcpy(array.sizes, layout->sizes, sizeof array.sizes);
-    if (engine->backend->host_memory || !size)
-        return reader(context, &array, err);
-    void *staged = malloc(size);
-    if (!staged)
-        return MW_FAIL_MEMORY(err);
-    mw_status status =
-        engine->backend->read(engine->streams[0]->device, staged, array.data, size, err);
-    array.data = staged;
-    if (status == MW_OK)
-        status = reader(context, &array, err);
-    free(staged);
-    return status;
+mw_status mw_engine_report(mw_engine *engine, const mw_poison *poison, mw_error *err) {
+    if (!poison)
+        return MW_OK;
+    mw_engine_hear(engine, poison->error.message);
+    return give_error(&poison->error, err);
 }
 
-mw_status mw_engine_fetch(mw_engine *engine, uint64_t number, mw_shard_reader *reader,
-                          void *context, mw_error *err) {
+mw_status mw_engine_await_shard(mw_engine *engine, uint64_t number, mw_variable **shard,
+                                mw_error *err) {
     uint64_t id = number & MW_TENSOR_ID_MAX;
+    mw_variable *var = *shard = mw_shards_find(engine->shards, id);
     if (number != mw_tensor_number(engine->epoch, id))
         return fail_stale(engine, err);
-    mw_variable *var = mw_shards_find(engine->shards, id);
     if (!var)
         return MW_FAIL(err, MW_TENSOR_DROPPED, "tensor %" PRIu64 " was dropped or never made", id);
     mw_engine_settle(engine);
-    if (!var->storage->poison) {
-        MW_TRY(give_error(&engine->fault, err));
-        MW_TRY(
-            mw_tensor_blame(mw_loan_check(&var->storage->lending, var->loan, false, err), id, err));
-    }
-    if (var->storage->poison || mw_layout_is_dense(&var->symbol.layout))
-        return read_dense(engine, var, reader, context, err);
-    mw_job job = {engine,
-                  {++engine->order, "fetch", "", 0},
-                  .stream = engine->streams[0],
-                  .mesh = &engine->whole};
-    mw_status status = mw_job_copy(&job, &var, var->symbol.layout.dtype, err);
-    if (status == MW_OK)
-        status = read_dense(engine, var, reader, context, err);
-    mw_job_release(&job, NULL);
-    return status;
+    MW_TRY(mw_engine_report(engine, var->storage->poison, err));
+    MW_TRY(give_error(&engine->fault, err));
+    return mw_tensor_blame(mw_loan_check(&var->storage->lending, var->loan, false, err), id, err);
 }
 
 mw_status mw_engine_sync(mw_engine *engine, uint64_t epoch, mw_error *err) {

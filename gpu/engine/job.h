@@ -115,6 +115,10 @@ void mw_job_join_with_poison(mw_job *job, const char *over, const mw_error *pois
 void mw_job_reduce_aside(mw_job *job, const mw_op_args *grad, mw_variable *gradient,
                          const mw_error *poison);
 
+/* ranges.c. Writes whole elements, in row-major order from the `first`, to any view. */
+MW_CHECK mw_status mw_job_write(mw_job *job, mw_variable *var, int64_t first, mw_bytes data,
+                                mw_error *err);
+
 /* services.c: the rows of the kind MW_OP_ENGINE. */
 mw_runner *mw_service_of(const mw_op *op);
 

@@ -4,25 +4,11 @@
 
 #include <string.h>
 
-static void write_to(mw_job *job, mw_variable *var, size_t start, mw_bytes data) {
-    mw_engine *engine = job->engine;
-    mw_error cause;
-    engine->impure = true;
-    mw_engine_touch(engine, job->stream, var->storage, true);
-    if (data.size && !var->storage->poison &&
-        mw_stream_write(engine, job->stream, (char *)mw_variable_data(var) + start, data.data,
-                        data.size, &cause) != MW_OK)
-        mw_job_fail(job, var->storage, &cause);
-}
-
 static mw_status put(mw_job *job, const mw_op_args *args, const mw_layout *layouts, mw_error *err) {
     (void)layouts;
-    (void)err;
     mw_variable *self = mw_variable_of(args->inputs[0]);
-    write_to(job, self, (size_t)args->ints[0] * mw_dtype_size(self->symbol.layout.dtype),
-             args->data);
     self->storage->version++;
-    return MW_OK;
+    return mw_job_write(job, self, args->ints[0], args->data, err);
 }
 
 static mw_status rank(mw_job *job, const mw_op_args *args, const mw_layout *layouts,
@@ -69,7 +55,8 @@ static mw_status give_words(mw_job *job, const mw_op_args *args, const mw_layout
                             const uint64_t *words, mw_error *err) {
     mw_variable *result;
     MW_TRY(mw_job_allocate(job, layout, false, &result, err));
-    write_to(job, result, 0, (mw_bytes){(const uint8_t *)words, mw_layout_bytes(layout)});
+    MW_TRY(mw_job_write(job, result, 0, (mw_bytes){(const uint8_t *)words, mw_layout_bytes(layout)},
+                        err));
     args->results[0] = &result->symbol;
     return MW_OK;
 }

@@ -64,6 +64,15 @@ struct mw_engine {
     mw_way ways[]; /* by row */
 };
 
+/* engine.c */
+
+/* Settles, and lends a shard that may be fetched. */
+MW_CHECK mw_status mw_engine_await_shard(mw_engine *engine, uint64_t number, mw_variable **shard,
+                                         mw_error *err);
+
+/* Gives a fetch the error of some poison, which is then heard. NULL is MW_OK. */
+MW_CHECK mw_status mw_engine_report(mw_engine *engine, const mw_poison *poison, mw_error *err);
+
 /* control.c. With `stale`, the instruction is of another epoch. */
 void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction,
                          const mw_error *stale);

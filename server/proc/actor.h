@@ -7,6 +7,7 @@
 #include "server/channel/lane.h"
 #include "server/proc/mailbox.h"
 #include "server/proc/module.h"
+#include "server/proc/tensor_reply.h"
 
 #include <pthread.h>
 
@@ -52,6 +53,11 @@ void mw_actor_release(mw_actor *actor);
 MW_CHECK mw_status mw_actor_reply(mw_actor *actor, const mw_record *call, const mw_value *value,
                                   mw_error *err);
 void mw_actor_reply_error(mw_actor *actor, const mw_record *call, const mw_error *failure);
+
+/* For mw_message_reply_in_pieces. It fails only if it has sent nothing. */
+MW_CHECK mw_status mw_actor_reply_in_pieces(mw_actor *actor, const mw_record *call,
+                                            const mw_array *layout, mw_piece_source *source,
+                                            void *context, mw_error *err);
 
 /* Writes a record to the agent, waiting for room. */
 void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload);

@@ -75,6 +75,18 @@ mw_status mw_message_reply(mw_message *message, mw_error *err, const char *forma
     return status;
 }
 
+mw_status mw_message_reply_in_pieces(mw_message *message, const mw_array *layout,
+                                     mw_piece_source *source, void *context, mw_error *err) {
+    if (message->head->kind != MW_RECORD_CALL)
+        return MW_OK;
+    if (message->replied || message->reply)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "the handler has replied, or taken the port, already");
+    MW_TRY(mw_actor_reply_in_pieces(message->actor, message->head, layout, source, context, err));
+    message->replied = true;
+    return MW_OK;
+}
+
 static mw_status decode_argument(const mw_letter *letter, mw_value **argument, mw_error *err) {
     mw_blob *blob = letter->argument;
     if (!blob)

@@ -81,3 +81,52 @@ void mw_actor_reply_error(mw_actor *actor, const mw_record *call, const mw_error
         {.sender = call->sender, .sequence = call->sequence, .code = (uint16_t)failure->code}};
     send_whole(&self, failure->message, strlen(failure->message));
 }
+
+static mw_status send_pieces(reply *self, uint64_t *sent, mw_piece_source *source, void *context,
+                             mw_error *err) {
+    while (*sent < self->record.total) {
+        mw_bytes piece;
+        MW_TRY(source(context, &piece, err));
+        if (!piece.size || piece.size > self->record.total - *sent)
+            return MW_FAIL(err, MW_INTERNAL, "a tensor's pieces do not add up to its size");
+        for (size_t done = 0; done < piece.size; done += MW_CHUNK_SIZE) {
+            size_t left = piece.size - done;
+            send_part(self,
+                      (mw_bytes){piece.data + done, left < MW_CHUNK_SIZE ? left : MW_CHUNK_SIZE},
+                      NULL);
+        }
+        *sent += piece.size;
+    }
+    return MW_OK;
+}
+
+/* The error ends the call. The agent would still take the next large reply for the rest of this
+ * one, so a part follows that says it is the last, and that nobody is left to get. */
+static void break_off(reply *self, uint64_t sent, const mw_error *failure) {
+    mw_actor_reply_error(self->actor, &self->record, failure);
+    self->record.total = sent + 1;
+    send_part(self, (mw_bytes){&(const uint8_t){0}, 1}, NULL);
+}
+
+mw_status mw_actor_reply_in_pieces(mw_actor *actor, const mw_record *call, const mw_array *layout,
+                                   mw_piece_source *source, void *context, mw_error *err) {
+    uint8_t head[MW_TENSOR_HEAD_MAX];
+    size_t size;
+    mw_error failure;
+    MW_TRY(mw_array_bytes(layout, &size, err));
+    uint64_t sent = mw_value_encode_tensor_head(layout, size, head);
+    if (sent + size > MW_STREAMED_MAX)
+        return MW_FAIL(err, MW_TOO_LARGE,
+                       "%zu bytes are too many for one reply: read them by ranges", size);
+    reply self = {actor,
+                  {.kind = MW_RECORD_PART,
+                   .sender = call->sender,
+                   .sequence = call->sequence,
+                   .total = sent + size}};
+    pthread_mutex_lock(&actor->large_reply);
+    send_part(&self, (mw_bytes){head, sent}, NULL);
+    if (send_pieces(&self, &sent, source, context, &failure) != MW_OK)
+        break_off(&self, sent, &failure);
+    pthread_mutex_unlock(&actor->large_reply);
+    return MW_OK;
+}

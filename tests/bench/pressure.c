@@ -3,6 +3,7 @@
  * transfer of 2 GiB. It fails if a target is missed. */
 #include "api/clock.h"
 #include "tests/bench/subjects.h"
+#include "tests/e2e/peak.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -22,20 +23,6 @@ enum {
     CAST_SIZE = 1000000,
     SAMPLES_MAX = 1 << 20
 };
-
-static double peak_mib(pid_t process) {
-    char text[256];
-    double peak = 0;
-    snprintf(text, sizeof text, "/proc/%d/status", (int)process);
-    FILE *status = fopen(text, "re");
-    REQUIRE(status);
-    while (fgets(text, sizeof text, status))
-        if (strncmp(text, "VmHWM:", 6) == 0)
-            peak = strtod(text + 6, NULL) / 1024;
-    fclose(status);
-    REQUIRE(peak > 0);
-    return peak;
-}
 
 static bool memory_stays_flat(const cluster *self, const mw_mesh *slow) {
     static const char payload[CAST_SIZE];

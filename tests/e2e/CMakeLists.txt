@@ -13,9 +13,9 @@ foreach(name endpoints failures futures meshes messages)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_cluster)
 endforeach()
 
-add_library(mw_test_wire STATIC rpc.c subject.c)
+add_library(mw_test_wire STATIC matrix.c rpc.c subject.c)
 target_link_libraries(mw_test_wire PUBLIC mw_test_cluster mw_api_grpc)
-foreach(name agents bad_input link pipes plain)
+foreach(name agents bad_input link pipes plain tensor_io)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_wire)
 endforeach()
 

@@ -1,6 +1,6 @@
 add_library(mw_rig STATIC rig.c switchboard.c)
 target_include_directories(mw_rig PUBLIC .)
-target_link_libraries(mw_rig PUBLIC mw_tensors mw_engine mw_test_headers)
+target_link_libraries(mw_rig PUBLIC mw_tensors mw_tensor_files mw_engine mw_test_headers)
 
 add_custom_target(gpu_checks)
 if(TARGET mw_backend_cuda)

@@ -185,7 +185,7 @@ static void hang_up(void *mesh) {
     switchboard_hang_up(&((rig *)mesh)->links);
 }
 
-static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, hang_up, NULL};
+static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, .close = hang_up};
 
 static mw_status start(rig *mesh, const char *shape, const char *hosts, mw_device device,
                        mw_error *err) {

@@ -7,8 +7,6 @@ static mw_status infer_put(const mw_op_args *args, mw_layout *results, mw_error 
     const mw_layout *self = &ARG(0)->layout;
     size_t element = mw_dtype_size(self->dtype);
     int64_t start = args->ints[0];
-    if (!mw_layout_is_dense(self))
-        return MW_FAIL(err, MW_WRONG_SHAPE, "self must be contiguous");
     if (args->data.size % element || start < 0 ||
         (int64_t)(args->data.size / element) > mw_layout_count(self) - start)
         return MW_FAIL(err, MW_WRONG_SHAPE,
@@ -92,7 +90,7 @@ static mw_status infer_grad(const mw_op_args *args, mw_layout *results, mw_error
 const mw_op mw_control_ops[] = {
     {"rank", "This rank's index among those that differ only in `over`, as an int64", MW_CLASS_MESH,
      MW_OP_ENGINE, .meshwise = true, .infer = infer_rank, .no_gradient = true},
-    {"put", "Writes data into a contiguous tensor, from element start on", ACTION,
+    {"put", "Writes data into self, from row-major element start on", ACTION,
      .inputs = {"self"}, .mutated = FIRST, .ints = {"start"}, .takes_data = true,
      .infer = infer_put},
     {"manual_seed", "Seeds the generator", ACTION, .ints = {"seed"}},

@@ -33,7 +33,8 @@ MW_API MW_CHECK mw_status mw_future_next(mw_future *call, double timeout, uint32
 
 /* Ends a call now: the members whose replies have not come fail with MW_CANCELLED. Actors that hear
  * of it in time drop the message, and a running handler can ask. False, with nothing done, if the
- * future has ended or is not a call's. It also ends the reading of logs or of a kept result. */
+ * future has ended or is not a call's. It also ends a fetch, and the reading of logs or of a kept
+ * result. */
 MW_API bool mw_future_cancel(mw_future *call);
 
 /* A finished future's result, lent until it is destroyed, or NULL if it has none of that kind.

@@ -167,7 +167,7 @@ MW_API MW_CHECK mw_status mw_cast(const mw_mesh *actors, const char *endpoint, m
 MW_API MW_CHECK mw_future *mw_barrier(const mw_mesh *actors);
 
 /* A future for a tensor value: the shard that the first member of `engines`, a mesh of the class
- * "engine", has of the tensor with that number. */
+ * "engine", has of the tensor with that number. For 4 GiB or more, see milkweed/tensor_io.h. */
 MW_API MW_CHECK mw_future *mw_fetch(const mw_mesh *engines, uint64_t tensor);
 
 #ifdef __cplusplus

@@ -12,6 +12,7 @@
 #include <milkweed/results.h>
 #include <milkweed/tensor.h>
 #include <milkweed/tensor_file.h>
+#include <milkweed/tensor_io.h>
 #include <milkweed/value_mesh.h>
 
 #endif

@@ -5,6 +5,7 @@
 #include "api/clock.h"
 #include "api/value.h"
 #include "server/modules/engine/bridges.h"
+#include "server/modules/engine/fetch.h"
 #include "server/proc/peers.h"
 
 #include <stdio.h>
@@ -104,14 +105,14 @@ static mw_status read_number(const mw_message *message, uint64_t *number, mw_err
     return MW_OK;
 }
 
-static mw_status reply_with_shard(void *message, const mw_array *shard, mw_error *err) {
-    return mw_message_reply(message, err, "T", shard);
-}
-
 static mw_status fetch(void *state, mw_message *message, mw_error *err) {
     uint64_t number;
     MW_TRY(read_number(message, &number, err));
-    return mw_engine_fetch(engine_of(state), number, reply_with_shard, message, err);
+    return mw_serve_fetch(engine_of(state), number, message, err);
+}
+
+static mw_status read_range(void *state, mw_message *message, mw_error *err) {
+    return mw_serve_read(engine_of(state), ((engine_actor *)state)->ends.patience, message, err);
 }
 
 static mw_status tell_epoch(void *state, mw_message *message, mw_error *err) {
@@ -147,6 +148,7 @@ static mw_status synchronise(void *state, mw_message *message, mw_error *err) {
 static const mw_endpoint endpoints[] = {
     MW_ENDPOINT(run, "b", "Runs an encoded milkweed.v1.Program"),
     MW_ENDPOINT(fetch, "I", "Returns its shard of the tensor with that number"),
+    {"read", read_range, MW_READ_FORMAT, "Returns a range of that shard, or sends it to a port"},
     {"epoch", tell_epoch, "", "Returns the controller's epoch, its rank and the mesh's size"},
     MW_ENDPOINT(claim, "I", "Starts afresh for the controller of a later epoch"),
     {"sync", synchronise, "I", "Waits for the device, and reports that epoch's first error"},

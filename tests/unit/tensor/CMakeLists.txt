@@ -1,4 +1,5 @@
 mw_test(api SOURCES api_test.c LIBRARIES mw_rig)
+mw_test(blocks SOURCES blocks_test.c LIBRARIES mw_rig)
 mw_test(collectives SOURCES collectives_test.c LIBRARIES mw_rig)
 mw_test(engine SOURCES engine_test.c program.c LIBRARIES mw_rig)
 mw_test(example SOURCES example_test.c LIBRARIES mw_mnist mw_rig)
