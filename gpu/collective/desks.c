@@ -13,12 +13,16 @@ enum {
 };
 
 typedef struct directory {
-    _Alignas(ALIGNMENT) _Atomic uint64_t claimed; /* bytes after the directory */
+    _Atomic uint64_t claimed; /* bytes after the directory */
     struct {
         _Atomic uint64_t key;
         _Atomic uint64_t offset;
     } rows[ROWS];
 } directory;
+
+static uint64_t whole_pages(size_t size) {
+    return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
 
 static mw_status map(const mw_group *group, size_t offset, size_t size, void **memory,
                      mw_error *err) {
@@ -45,8 +49,7 @@ static uint64_t claim(directory *shared, uint64_t key, size_t size) {
         if (offset)
             return offset;
         uint64_t own =
-            sizeof *shared +
-            atomic_fetch_add(&shared->claimed, (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT);
+            whole_pages(sizeof *shared) + atomic_fetch_add(&shared->claimed, whole_pages(size));
         return atomic_compare_exchange_strong(&shared->rows[row].offset, &offset, own) ? own
                                                                                        : offset;
     }
