@@ -33,7 +33,7 @@ static inline mw_status compare_shard(const mw_tensor *tensor, const char *at,
     mw_status status = mw_value_read(shard, err, "T", &array);
     for (size_t dim = 0; status == MW_OK && dim < array.dims; dim++)
         found *= (size_t)array.sizes[dim];
-    if (status == MW_OK && found != count)
+    if (status == MW_OK && (found != count || !expected))
         status = MW_FAIL(err, MW_WRONG_SHAPE, "it has %zu elements, not %zu", found, count);
     for (size_t i = 0; status == MW_OK && i < count; i++)
         if (element_of(&array, i) != expected[i])

@@ -2,6 +2,7 @@
 add_library(mw_tensors OBJECT
   apply.c controller.c engines.c files.c grad.c issue.c moves.c ranges.c recording.c
   scope.c transfer.c)
+target_sources(mw_tensors PRIVATE pipeline.c schedule.c)
 mw_layer(mw_tensors)
 target_include_directories(mw_tensors PUBLIC ../include)
 target_link_libraries(mw_tensors PUBLIC mw_ops)

@@ -9,6 +9,7 @@ int main(int argc, char **argv) {
     } groups[] = {
         {"collective", check_collective},
         {"meshes", check_meshes},
+        {"pipeline", check_pipeline},
         {"replay", check_replay},
         {"streams", check_streams},
     };

@@ -29,6 +29,7 @@ mw_scope *keep_scope(fixture *f, mw_scope *scope);
 /* The groups of engine_test.c, a file each. They give their number of failures. */
 int check_collective(void);
 int check_meshes(void);
+int check_pipeline(void);
 int check_replay(void);
 int check_streams(void);
 

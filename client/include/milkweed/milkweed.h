@@ -9,6 +9,7 @@
 #include <milkweed/future.h>
 #include <milkweed/logs.h>
 #include <milkweed/mesh.h>
+#include <milkweed/pipeline.h>
 #include <milkweed/results.h>
 #include <milkweed/tensor.h>
 #include <milkweed/tensor_file.h>
