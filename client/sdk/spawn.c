@@ -142,6 +142,18 @@ mw_future *mw_find(mw_client *client, const char *name) {
     return mw_session_request(client, PB__REQUEST__KIND_LIST_MESHES, &list, read_found);
 }
 
+static mw_status read_stopped(mw_future *future, const Pb__Response *response, mw_bytes data,
+                              mw_error *err) {
+    (void)future;
+    (void)data;
+    MW_TRY(mw_response_expect(response, PB__RESPONSE__KIND_STOP, err));
+    if (!response->stop->unfetched)
+        return MW_OK;
+    mw_status status = mw_error_from_pb(response->stop->unfetched, err);
+    return MW_FAIL(err, status, "the mesh has stopped, with an error that was never fetched: %s",
+                   err->message);
+}
+
 static mw_future *send_stop(mw_client *client, Pb__Target *target, double grace) {
     if (!(grace >= 0))
         return mw_future_create_failed(
@@ -150,7 +162,7 @@ static mw_future *send_stop(mw_client *client, Pb__Target *target, double grace)
     stop.target = target;
     stop.grace_ms = grace < UINT32_MAX / 1000 ? (uint32_t)(grace * 1000) : UINT32_MAX;
     stop.grace_ms += grace > 0 && !stop.grace_ms;
-    mw_future *future = mw_session_request(client, PB__REQUEST__KIND_STOP, &stop, NULL);
+    mw_future *future = mw_session_request(client, PB__REQUEST__KIND_STOP, &stop, read_stopped);
     const mw_home *home = future && client ? client->home : NULL;
     if (home && target->mesh_case == PB__TARGET__MESH_ID)
         future->needs_own_actor = target->id == home->mesh || target->id == home->procs;

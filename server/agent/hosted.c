@@ -183,6 +183,12 @@ static mw_status on_record(mw_hosted *actor, const mw_record *record, const uint
         mw_error_set(err, mw_status_from_wire(record->code), "%s", (const char *)payload);
         mw_hosted_fail(actor, err);
         return MW_OK;
+    case MW_RECORD_UNFETCHED:
+        mw_error_set(err, mw_status_from_wire(record->code), "%s", (const char *)payload);
+        if (!actor->left_unfetched)
+            mw_share_report_unfetched(actor->share, actor->rank, err);
+        actor->left_unfetched = true;
+        return MW_OK;
     case MW_RECORD_ENDED:
         mw_error_set(err, MW_STOPPED, "the mesh was stopped");
         let_go(actor, err);

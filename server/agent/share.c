@@ -69,6 +69,24 @@ void mw_share_describe(mw_share *share, const Pb__Started *described) {
     share->described = true;
 }
 
+static void report_member(mw_share *share, Pb__Report__KindCase kind, uint32_t rank,
+                          Pb__Error error) {
+    Pb__Failed failed = PB__FAILED__INIT;
+    failed.mesh = share->id;
+    failed.first = rank;
+    failed.count = 1;
+    failed.error = &error;
+    Pb__Report report = PB__REPORT__INIT;
+    report.kind_case = kind;
+    report.failed = &failed;
+    mw_agent_report(share->agent, &report, (mw_bytes){0});
+}
+
+void mw_share_report_unfetched(mw_share *share, uint32_t rank, const mw_error *error) {
+    report_member(share, PB__REPORT__KIND_UNFETCHED, rank,
+                  mw_error_to_pb(error->code, error->message, share->agent->name));
+}
+
 void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault) {
     Pb__Error error = mw_fault_to_pb(fault, share->agent);
     /* A guest whose parent has used up their landlord's grace ends before its own order comes. */
@@ -82,15 +100,7 @@ void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault) {
     }
     mw_log(MW_LOG_INFO, "rank %u of mesh %llu failed: %s", rank, (unsigned long long)share->id,
            error.message);
-    Pb__Failed failed = PB__FAILED__INIT;
-    failed.mesh = share->id;
-    failed.first = rank;
-    failed.count = 1;
-    failed.error = &error;
-    Pb__Report report = PB__REPORT__INIT;
-    report.kind_case = PB__REPORT__KIND_FAILED;
-    report.failed = &failed;
-    mw_agent_report(share->agent, &report, (mw_bytes){0});
+    report_member(share, PB__REPORT__KIND_FAILED, rank, error);
 }
 
 static void destroy(mw_share *share) {

@@ -35,7 +35,7 @@ struct mw_hosted {
     mw_proc *proc; /* NULL once the actor has ended */
     mw_hosted *prev_on_proc, *next_on_proc;
     uint32_t rank;
-    bool ready;
+    bool ready, left_unfetched;
     mw_fault fault;
 
     mw_lane channel;
@@ -205,6 +205,7 @@ void mw_share_ready(mw_share *share, const Pb__Started *described);
 /* Tells the service the endpoints of a share that is not ready yet. */
 void mw_share_describe(mw_share *share, const Pb__Started *described);
 void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault);
+void mw_share_report_unfetched(mw_share *share, uint32_t rank, const mw_error *error);
 
 /* procs.c */
 MW_CHECK mw_status mw_procs_launch(mw_share *share, const uint32_t *gpus, size_t gpu_count,

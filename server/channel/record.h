@@ -22,13 +22,14 @@ typedef enum mw_record_kind {
     MW_RECORD_BATCH, /* on the link's lane: the next bytes of a batch of `total` */
 
     /* To the agent. */
-    MW_RECORD_READY,  /* the payload is a milkweed.v1.Started that has the endpoints */
-    MW_RECORD_LINK,   /* it is going to use its link's lane; in its init, the same payload */
-    MW_RECORD_REPLY,  /* a value, or with `code` an error's message */
-    MW_RECORD_PART,   /* the next bytes of a reply of `total` */
-    MW_RECORD_CREDIT, /* returns the sender's `credit` */
-    MW_RECORD_FAILED, /* the actor handles nothing more; `code` and the payload say why */
-    MW_RECORD_ENDED,  /* it has cleaned up */
+    MW_RECORD_READY,     /* the payload is a milkweed.v1.Started that has the endpoints */
+    MW_RECORD_LINK,      /* it is going to use its link's lane; in its init, the same payload */
+    MW_RECORD_REPLY,     /* a value, or with `code` an error's message */
+    MW_RECORD_PART,      /* the next bytes of a reply of `total` */
+    MW_RECORD_CREDIT,    /* returns the sender's `credit` */
+    MW_RECORD_FAILED,    /* the actor handles nothing more; `code` and the payload say why */
+    MW_RECORD_UNFETCHED, /* the same for an error that is to go to the caller of Stop */
+    MW_RECORD_ENDED,     /* it has cleaned up */
 } mw_record_kind;
 
 #define MW_PAYLOAD_MAX MW_CHUNK_SIZE

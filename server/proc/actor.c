@@ -3,6 +3,7 @@
 
 #include "api/clock.h"
 #include "api/status.h"
+#include "server/proc/peers.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -97,11 +98,18 @@ static mw_status serve(mw_actor *actor, mw_error *err) {
     return MW_OK;
 }
 
-static void report_failure(mw_actor *actor, const mw_error *err) {
-    mw_record record = {.kind = MW_RECORD_FAILED,
-                        .code = (uint16_t)err->code,
-                        .size = (uint32_t)strlen(err->message)};
+static void send_error(mw_actor *actor, mw_record_kind kind, const mw_error *err) {
+    mw_record record = {
+        .kind = kind, .code = (uint16_t)err->code, .size = (uint32_t)strlen(err->message)};
     mw_actor_send(actor, &record, err->message);
+}
+
+void mw_actor_report_unfetched(mw_actor *actor, const mw_error *error) {
+    send_error(actor, MW_RECORD_UNFETCHED, error);
+}
+
+static void report_failure(mw_actor *actor, const mw_error *err) {
+    send_error(actor, MW_RECORD_FAILED, err);
     mw_actor_fail_client(actor, err);
 }
 

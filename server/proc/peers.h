@@ -32,6 +32,9 @@ MW_API uint32_t mw_actor_host_of(const mw_actor *actor, uint32_t rank);
 /* A memfd that the mesh's actors on this host share. It starts empty, and cannot shrink. */
 MW_API int mw_actor_get_shared_fd(const mw_actor *actor);
 
+/* For a cleanup: leaves an error that nobody has fetched to the caller of Stop. */
+MW_API void mw_actor_report_unfetched(mw_actor *actor, const mw_error *error);
+
 /* The folder of the built-in modules and the backends' plugins. */
 MW_API const char *mw_actor_get_plugin_dir(const mw_actor *actor);
 

@@ -92,6 +92,10 @@ static void pass_on_cut_off(const mw_mesh_entry *mesh, const Pb__Report *report)
         mw_hop_order(other->hop, &order, (mw_bytes){0});
 }
 
+static bool is_about_a_member(const Pb__Failed *failed, const mw_site *site) {
+    return failed->error && failed->count == 1 && failed->first - site->first < site->count;
+}
+
 /* A host may speak only of its own part of a mesh. */
 static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *report) {
     mw_mesh_entry *mesh = mw_mesh_of(mw_route_find(host->hop.router, id));
@@ -104,8 +108,11 @@ static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *r
         mw_mesh_stopped(mesh, site);
     else if (report->kind_case == PB__REPORT__KIND_CUT_OFF)
         pass_on_cut_off(mesh, report);
-    else if (report->failed->error && report->failed->count == 1 &&
-             report->failed->first - site->first < site->count)
+    else if (!is_about_a_member(report->failed, site))
+        return;
+    else if (report->kind_case == PB__REPORT__KIND_UNFETCHED)
+        mw_mesh_keep_unfetched(mesh, report->unfetched);
+    else
         mw_mesh_failed(mesh, report->failed);
 }
 
@@ -154,6 +161,7 @@ static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *
         return MW_OK;
     case PB__REPORT__KIND_FAILED:
     case PB__REPORT__KIND_CUT_OFF:
+    case PB__REPORT__KIND_UNFETCHED:
         on_mesh_report(host, report->failed->mesh, report);
         return MW_OK;
     case PB__REPORT__KIND_WANT_ROUTE:

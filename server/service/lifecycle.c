@@ -5,6 +5,7 @@
 #include "server/daemon/log.h"
 #include "server/service/state.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -54,8 +55,37 @@ void mw_meshes_stop_owned(const mw_sender *link) {
             mw_mesh_stop(mesh, is_stopping(mesh->landlord) ? UINT32_MAX : OWNER_GONE_GRACE_MS);
 }
 
-static void answer_stop(mw_request *request) {
+static void keep_lowest(mw_mesh_entry *mesh, const mw_unfetched *other) {
+    if (other->error.code && (!mesh->unfetched.error.code || other->rank < mesh->unfetched.rank))
+        mesh->unfetched = *other;
+}
+
+void mw_mesh_keep_unfetched(mw_mesh_entry *mesh, const Pb__Failed *member) {
+    mw_unfetched news = {.rank = member->first};
+    mw_error_from_pb(member->error, &news.error);
+    snprintf(news.host, sizeof news.host, "%s", member->error->host);
+    keep_lowest(mesh, &news);
+}
+
+/* It goes to whoever has stopped the mesh, or one that this ends with; or else to the log. */
+static void bequeath_unfetched(const mw_mesh_entry *mesh, const char *title) {
+    if (is_stopping(mesh->landlord))
+        keep_lowest(mesh->landlord, &mesh->unfetched);
+    if (is_stopping(mesh->parent))
+        keep_lowest(mesh->parent, &mesh->unfetched);
+    if (mesh->unfetched.error.code && !mesh->stoppers && !is_stopping(mesh->landlord) &&
+        !is_stopping(mesh->parent))
+        mw_log(MW_LOG_INFO, "%s had an error that was never fetched: %s", title,
+               mesh->unfetched.error.message);
+}
+
+static void answer_stop(mw_request *request, const mw_unfetched *unfetched) {
     Pb__StopResponse response = PB__STOP_RESPONSE__INIT;
+    Pb__Error error;
+    if (unfetched && unfetched->error.code) {
+        error = mw_error_to_pb(unfetched->error.code, unfetched->error.message, unfetched->host);
+        response.unfetched = &error;
+    }
     mw_request_respond(request, PB__RESPONSE__KIND_STOP, &response, true);
 }
 
@@ -68,7 +98,7 @@ mw_status mw_handle_stop(mw_request *request, void *message, mw_error *err) {
     /* Ids are never reused, so one that is unknown can be taken for stopped. */
     if (status == MW_STOPPED || (status == MW_NOT_FOUND && stop->target &&
                                  stop->target->mesh_case == PB__TARGET__MESH_ID)) {
-        answer_stop(request);
+        answer_stop(request, NULL);
         return MW_OK;
     }
     MW_TRY(status);
@@ -153,8 +183,9 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
     mw_supplies_clear(mesh, &stopped);
     mw_route_remove(&mesh->route);
     mw_requests_fail(&mesh->spawner, mesh->spawn_error.code ? &mesh->spawn_error : &stopped);
+    bequeath_unfetched(mesh, title);
     while (mesh->stoppers) {
-        answer_stop(mesh->stoppers);
+        answer_stop(mesh->stoppers, &mesh->unfetched);
         mw_request_close(mesh->stoppers);
     }
     if (mesh->landlord) {

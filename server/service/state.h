@@ -41,6 +41,13 @@ struct mw_host {
     mw_dock dock;
 };
 
+/* An error that an engine ended with, and that nobody had fetched. */
+typedef struct mw_unfetched {
+    mw_error error; /* MW_OK if there is none */
+    uint32_t rank;
+    char host[MW_NAME_MAX + 1];
+} mw_unfetched;
+
 struct mw_mesh_entry {
     mw_route route; /* first, so that the service's routes are its meshes */
     mw_tenant *tenant;
@@ -62,6 +69,7 @@ struct mw_mesh_entry {
     mw_request *spawner; /* a list of at most one */
     mw_error spawn_error;
     mw_request *stoppers;
+    mw_unfetched unfetched; /* for them */
     uint32_t failed;
     mw_vector subscribers; /* the numbers of the hosts that have its route */
 };
@@ -150,6 +158,7 @@ void mw_meshes_stop_owned(const mw_sender *link);
 void mw_mesh_started(mw_mesh_entry *mesh, mw_site *site, const Pb__Started *started);
 void mw_mesh_stopped(mw_mesh_entry *mesh, mw_site *site);
 void mw_mesh_failed(mw_mesh_entry *mesh, Pb__Failed *failed);
+void mw_mesh_keep_unfetched(mw_mesh_entry *mesh, const Pb__Failed *member);
 void mw_mesh_lose_site(mw_mesh_entry *mesh, mw_site *site, const mw_error *cause);
 void mw_mesh_destroy(mw_mesh_entry *mesh);
 

@@ -24,10 +24,18 @@ static inline job start(void **state, const char *shape) {
     return start_with(state, shape, NULL);
 }
 
+/* For engines that may have errors which the test has left unfetched. */
+static inline void dismiss_engines(mw_mesh *actors) {
+    mw_error err;
+    if (mw_await(mw_stop(actors, 0), &err) != MW_OK && !strstr(err.message, "never fetched"))
+        FAIL_TEST("%s", err.message);
+    mw_mesh_destroy(actors);
+}
+
 static inline void finish(job j) {
     mw_scope_destroy(j.scope);
     mw_engines_destroy(j.engines);
-    dismiss(j.actors);
+    dismiss_engines(j.actors);
 }
 
 /* For the caller to destroy. */

@@ -73,7 +73,8 @@ MW_API const char *mw_mesh_get_host_name(const mw_mesh *mesh, uint32_t rank);
 
 /* Ends the whole mesh that the handle refers to, with the actors on its procs. Actors finish their
  * queues and clean up; after `grace` seconds (0 means 5) their procs are killed. The future ends
- * when the resources are free. Stopping a stopped mesh succeeds. */
+ * when the resources are free. Stopping a stopped mesh succeeds. If a tensor engine had an error
+ * that nobody fetched, the future fails with that, though the mesh has stopped all the same. */
 MW_API MW_CHECK mw_future *mw_stop(const mw_mesh *mesh, double grace);
 MW_API MW_CHECK mw_future *mw_stop_named(mw_client *client, const char *name, double grace);
 

@@ -8,8 +8,6 @@
 #include "server/modules/engine/fetch.h"
 #include "server/proc/peers.h"
 
-#include <stdio.h>
-
 #define COLLECTIVE_TIMEOUT_DEFAULT 600.0
 
 /* NOLINTNEXTLINE(misc-redundant-expression): that they are equal today is the point. */
@@ -83,7 +81,7 @@ static void cleanup(void *state) {
     engine_actor *self = state;
     mw_error unheard;
     if (mw_engine_find_unheard(self->engine, &unheard) != MW_OK)
-        fprintf(stderr, "an error was never fetched: %s\n", unheard.message);
+        mw_actor_report_unfetched(self->links.context, &unheard);
     mw_bridge_ends_clear(&self->ends, &(mw_error){MW_STOPPED, "its engines were stopped"});
     mw_engine_destroy(self->engine);
 }
