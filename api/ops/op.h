@@ -13,7 +13,7 @@
 #define MW_OP_TENSORS_MAX 1024
 
 /* The inputs that a row can name, and the results of a row that has a kernel. */
-#define MW_OP_INPUTS_MAX 4
+#define MW_OP_INPUTS_MAX 6
 #define MW_KERNEL_RESULTS_MAX 2
 
 /* The number by which a tensor is fetched carries its controller's epoch above its id. */

@@ -82,6 +82,8 @@ static mw_status map(const mw_launch *launch, const formula *f) {
     const mw_elements *e = &m.plan.elements;
     const mw_walk *walk = &m.plan.walk;
     f->plan(launch, &m.plan);
+    if (m.plan.schedule.late)
+        mw_map_follow_schedule(&m.plan);
     m.formula = f;
     m.loop = e->computed == MW_FLOAT32 ? f->f32 : e->computed == MW_FLOAT64 ? f->f64 : f->i64;
     memset(m.repeated, -1, sizeof m.repeated);

@@ -92,6 +92,20 @@ __device__ __forceinline__ void store(const Map &map, int k, int64_t at, T (&val
     store_one(e.data[k], e.dtypes[k], at, values[0]);
 }
 
+/* Its powers are in float64, so one thread does it for its block. */
+template <typename T>
+__device__ __forceinline__ void follow(const mw_schedule &schedule, T (&p)[MW_MAP_ATTRIBUTES]) {
+    __shared__ double attributes[MW_MAP_ATTRIBUTES];
+    __shared__ int count;
+    if (threadIdx.x == 0)
+        count = mw_schedule_follow(&schedule, attributes);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < MW_MAP_ATTRIBUTES; i++)
+        if (i < count)
+            p[i] = static_cast<T>(attributes[i]);
+}
+
 template <typename T, void formula(T *, const T *), unsigned reads, unsigned writes>
 __global__ void map_kernel(const __grid_constant__ Map map) {
     constexpr int width = std::is_same_v<T, float> ? WIDE : 1;
@@ -100,6 +114,11 @@ __global__ void map_kernel(const __grid_constant__ Map map) {
 #pragma unroll
     for (int i = 0; i < MW_MAP_ATTRIBUTES; i++)
         p[i] = value_of(map.plan.attributes[i], T{});
+    /* Only the optimisers' steps write more than one operand. */
+    if constexpr (writes != 1) {
+        if (map.plan.schedule.late)
+            follow(map.plan.schedule, p);
+    }
     for (int64_t index = thread_number() * taken; index < map.plan.walk.count;
          index += thread_count() * taken) {
         mw_place at = mw_walk_place(&map.plan.walk, index);

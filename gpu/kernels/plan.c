@@ -6,6 +6,7 @@ void mw_plan_map(const mw_launch *launch, mw_map *plan) {
     mw_elements_init(&plan->elements, launch);
     mw_walk_init(&plan->walk, &frame, UINT32_MAX);
     memset(plan->attributes, 0, sizeof plan->attributes);
+    plan->schedule.late = false;
 }
 
 /* Integers are made from the source as it is, so that nothing is rounded on the way. */
@@ -16,27 +17,49 @@ void mw_plan_copy(const mw_launch *launch, mw_map *plan) {
     mw_plan_map(&(mw_launch){.operands = ends, .operand_count = 2, .dtype = dtype}, plan);
 }
 
+void mw_map_follow_schedule(mw_map *plan) {
+    double attributes[MW_MAP_ATTRIBUTES];
+    int count = mw_schedule_follow(&plan->schedule, attributes);
+    for (int i = 0; i < count; i++)
+        plan->attributes[i] = mw_real_constant(attributes[i]);
+}
+
+static mw_setting setting_of(mw_operand operand) {
+    const mw_symbol *symbol = operand.symbol;
+    return (mw_setting){operand.data, symbol->layout.dtype,
+                        symbol->is_number ? mw_symbol_real(symbol) : 0};
+}
+
+/* The operands that come after `count` are in the schedule. */
+static void plan_step(const mw_launch *launch, size_t count, mw_schedule schedule, mw_map *plan) {
+    mw_launch mapped = *launch;
+    mapped.operand_count = count;
+    mw_plan_map(&mapped, plan);
+    plan->schedule = schedule;
+    plan->schedule.late = schedule.rate.data || schedule.step.data;
+    if (!plan->schedule.late)
+        mw_map_follow_schedule(plan);
+}
+
 void mw_plan_sgd(const mw_launch *launch, mw_map *plan) {
-    mw_plan_map(launch, plan);
-    plan->attributes[MW_SGD_RATE] = mw_real_constant(launch->floats[0]);
-    plan->attributes[MW_SGD_MOMENTUM] = mw_real_constant(launch->floats[1]);
-    plan->attributes[MW_SGD_DECAY] = mw_real_constant(launch->floats[2]);
+    plan_step(launch, 3, (mw_schedule){.rate = setting_of(launch->operands[3])}, plan);
+    plan->attributes[MW_SGD_MOMENTUM] = mw_real_constant(launch->floats[0]);
+    plan->attributes[MW_SGD_DECAY] = mw_real_constant(launch->floats[1]);
     plan->attributes[MW_SGD_NESTEROV] = mw_real_constant(launch->ints[0] != 0);
 }
 
 void mw_plan_adamw(const mw_launch *launch, mw_map *plan) {
-    double step = (double)launch->ints[0];
-    double rate = launch->floats[0];
-    double beta1 = launch->floats[1];
-    double beta2 = launch->floats[2];
-    mw_plan_map(launch, plan);
-    plan->attributes[MW_ADAMW_RATE] = mw_real_constant(rate / (1 - pow(beta1, step)));
-    plan->attributes[MW_ADAMW_KEPT] = mw_real_constant(1 - rate * launch->floats[4]);
-    plan->attributes[MW_ADAMW_GAIN1] = mw_real_constant(1 - beta1);
-    plan->attributes[MW_ADAMW_GAIN2] = mw_real_constant(1 - beta2);
-    plan->attributes[MW_ADAMW_BETA2] = mw_real_constant(beta2);
-    plan->attributes[MW_ADAMW_UNBIAS2] = mw_real_constant(1 / sqrt(1 - pow(beta2, step)));
-    plan->attributes[MW_ADAMW_EPS] = mw_real_constant(launch->floats[3]);
+    mw_schedule schedule = {.adamw = true,
+                            .step = setting_of(launch->operands[4]),
+                            .rate = setting_of(launch->operands[5]),
+                            .beta1 = launch->floats[0],
+                            .beta2 = launch->floats[1],
+                            .decay = launch->floats[3]};
+    plan_step(launch, 4, schedule, plan);
+    plan->attributes[MW_ADAMW_GAIN1] = mw_real_constant(1 - schedule.beta1);
+    plan->attributes[MW_ADAMW_GAIN2] = mw_real_constant(1 - schedule.beta2);
+    plan->attributes[MW_ADAMW_BETA2] = mw_real_constant(schedule.beta2);
+    plan->attributes[MW_ADAMW_EPS] = mw_real_constant(launch->floats[2]);
 }
 
 static bool can_pack_operand(const mw_map *plan, size_t operand, int64_t width) {

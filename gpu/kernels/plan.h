@@ -63,11 +63,27 @@ MW_SHARED void mw_move_element(const mw_elements *e, int64_t to, int64_t from) {
         ((uint8_t *)e->data[0])[to] = ((const uint8_t *)e->data[1])[from];
 }
 
+/* A number, or one that only the device can read. */
+typedef struct mw_setting {
+    const void *data;
+    mw_dtype dtype;
+    double number; /* if there is no data */
+} mw_setting;
+
+/* What an optimiser's attributes are made from, where that can change from step to step. */
+typedef struct mw_schedule {
+    bool late; /* a setting has data, so the kernel must follow the schedule itself */
+    bool adamw;
+    mw_setting rate, step;
+    double beta1, beta2, decay;
+} mw_schedule;
+
 /* One step for each element of operand 0, to which the others are broadcast. */
 typedef struct mw_map {
     mw_elements elements;
     mw_walk walk;
     mw_constant attributes[MW_MAP_ATTRIBUTES];
+    mw_schedule schedule;
 } mw_map;
 
 enum {
@@ -78,14 +94,33 @@ enum {
 };
 
 enum {
-    MW_ADAMW_RATE, /* with the first average's bias taken out */
-    MW_ADAMW_KEPT, /* of the parameter, after its decay */
+    MW_ADAMW_RATE,    /* with the first average's bias taken out */
+    MW_ADAMW_KEPT,    /* of the parameter, after its decay */
+    MW_ADAMW_UNBIAS2, /* of the second average's root */
     MW_ADAMW_GAIN1,
     MW_ADAMW_GAIN2,
     MW_ADAMW_BETA2,
-    MW_ADAMW_UNBIAS2, /* of the second average's root */
     MW_ADAMW_EPS,
 };
+
+MW_SHARED double mw_setting_read(const mw_setting *setting) {
+    return setting->data ? mw_load_f64(setting->data, setting->dtype, 0) : setting->number;
+}
+
+/* Gives the first attributes, and says how many. */
+MW_SHARED int mw_schedule_follow(const mw_schedule *schedule, double *attributes) {
+    double rate = attributes[MW_SGD_RATE] = mw_setting_read(&schedule->rate);
+    if (!schedule->adamw)
+        return MW_SGD_RATE + 1;
+    double step = mw_setting_read(&schedule->step);
+    attributes[MW_ADAMW_RATE] = rate / (1 - pow(schedule->beta1, step));
+    attributes[MW_ADAMW_KEPT] = 1 - rate * schedule->decay;
+    attributes[MW_ADAMW_UNBIAS2] = 1 / sqrt(1 - pow(schedule->beta2, step));
+    return MW_ADAMW_UNBIAS2 + 1;
+}
+
+/* Fills those attributes in. The host must be able to read the settings. */
+void mw_map_follow_schedule(mw_map *plan);
 
 /* A copy has two operands: the launch's first and its last. */
 typedef void mw_map_planner(const mw_launch *launch, mw_map *plan);

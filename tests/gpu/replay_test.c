@@ -54,6 +54,37 @@ static void replays_train_as_the_operations_do(void **state) {
     train_both_ways(scope_on(f, "", 3), MW_AVG);
 }
 
+static void replays_follow_a_step_and_a_rate_that_are_tensors(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_tensor *start = mw_normal(s, 0, 1, 700);
+    mw_tensor *kept[2][4]; /* direct and replayed: AdamW's weight, its averages, and SGD's weight */
+    for (int i = 0; i < 8; i++)
+        kept[i / 4][i % 4] = i % 4 % 3 ? mw_zeros_like(s, start) : mw_clone(s, start);
+    mw_tensor *count = mw_apply(s, "zeros", MW_INTS(MW_INT64));
+    mw_tensor *rate = mw_scalar(s, 0.25);
+    mw_scope *r = mw_scope_create_recording(s);
+    mw_tensor *grad = mw_clone(r, mw_parameter(r, MW_FLOAT32, 700));
+    mw_add_(r, count, 1);
+    mw_adamw_step_(r, kept[1][0], kept[1][1], kept[1][2], grad, count, rate, 0.9, 0.99, 1e-8, 0.1);
+    mw_sgd_step_(r, kept[1][3], NULL, grad, rate, 0);
+    mw_mul_(r, rate, 0.5);
+    mw_recording *recording = finish(r, NULL);
+    for (int i = 1; i <= 6; i++) {
+        mw_tensor *g = mw_normal(s, 0, 1, 700);
+        double lr = 0.5 / (1 << i);
+        mw_adamw_step_(s, kept[0][0], kept[0][1], kept[0][2], g, i, lr, 0.9, 0.99, 1e-8, 0.1);
+        mw_sgd_step_(s, kept[0][3], NULL, g, lr, 0);
+        mw_replay(s, recording, &g, 1, NULL, 0);
+    }
+    assert_true(has_capture(s));
+    HOLDS(count, NULL, 6);
+    for (int i = 0; i < 4; i++)
+        assert_true(item(mw_amax(s, mw_abs(s, mw_sub(s, kept[0][i], kept[1][i]))), NULL) < 1e-6);
+    REFUSED(MW_WRONG_SHAPE, "lr must be a number or have no dimensions",
+            mw_sgd_step_(s, kept[0][3], NULL, start, start, 0));
+    mw_recording_destroy(recording);
+}
+
 static void each_replay_draws_new_numbers(void **state) {
     mw_scope *s = ((fixture *)*state)->scope;
     mw_scope *r = mw_scope_create_recording(s);
@@ -132,6 +163,8 @@ static void mistakes_are_refused_at_the_call(void **state) {
 int check_replay(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(replays_train_as_the_operations_do, start_two, stop),
+        cmocka_unit_test_setup_teardown(replays_follow_a_step_and_a_rate_that_are_tensors,
+                                        start_one, stop),
         cmocka_unit_test_setup_teardown(each_replay_draws_new_numbers, start_one, stop),
         cmocka_unit_test_setup_teardown(a_parameter_that_is_written_is_the_input_itself, start_one,
                                         stop),

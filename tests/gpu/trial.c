@@ -20,6 +20,7 @@ static const struct {
     {"_max_pool2d_indices", {"nchw"}},
     {"_mm", {"~mk", "~kn", "n"}},
     {"_rms_norm_backward", {"*n", "*n", "n"}},
+    {"adamw_step_", {"*", "*", "*", "*", "", ""}},
     {"conv2d", {"nchw", "fc23", "f"}},
     {"cross_entropy", {"nc", "n"}},
     {"embedding", {"vd", "*"}},
@@ -33,6 +34,7 @@ static const struct {
     {"max_pool2d", {"nchw"}},
     {"rms_norm", {"*n", "n"}},
     {"scaled_dot_product_attention", {"2le", "2se", "2sv", "ls"}},
+    {"sgd_step_", {"*", "*", "*", ""}},
     {"unfold", {"nchw"}},
 };
 
@@ -180,6 +182,8 @@ static double draw_element(const trial *t, size_t input, bool specials) {
         int64_t size = mw_layout_size(&t->symbols[0].layout, dim);
         return (double)draw_integer(0, size ? size - 1 : 0);
     }
+    if (is_named(name, "step"))
+        return (double)draw_integer(1, 9);
     if (!mw_is_floating(dtype))
         return (double)(dtype == MW_BOOL8 ? draw_integer(0, 1) : draw_integer(-9, 9));
     if (specials && !draw_integer(0, 9))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
+from draw import Operand
 from engine import number_of
 
 aten = torch.ops.aten
@@ -183,31 +184,43 @@ def stepped(optimiser, state, param, grad, **options):
     stepper.step()
 
 
+def setting(d, number, dtypes):
+    """A number, or a tensor with no dimensions that holds it. Only a number can be refused."""
+    if number < 0 or d.flag():
+        return number
+    return Operand(torch.tensor(number, dtype=d.choice(dtypes)), [])
+
+
+RATES = [torch.float32, torch.float64, torch.bfloat16]
+
+
 @case("sgd_step_")
 def sgd_step(d, _):
     shape = d.shape()
     momentum, decay = d.choice([0.0, 0.9]), d.choice([0.0, 0.1])
-    nesterov, lr = momentum > 0 and d.flag(), -0.1 if d.fault() else 0.1
+    nesterov = momentum > 0 and d.flag()
 
-    def reference(param, velocity, grad):
+    def reference(param, velocity, grad, lr):
         options = {"momentum": momentum, "weight_decay": decay, "nesterov": nesterov}
-        stepped(torch.optim.SGD, {"momentum_buffer": velocity}, param, grad, lr=lr, **options)
+        state = {"momentum_buffer": velocity}
+        stepped(torch.optim.SGD, state, param, grad, lr=float(lr), **options)
 
     inputs = [d.tensor(shape), d.tensor(shape) if momentum else None, d.tensor(shape)]
-    return Case(reference, inputs, [nesterov], [lr, momentum, decay], True, differentiable=False)
+    inputs.append(setting(d, -0.1 if d.fault() else 0.1, RATES))
+    return Case(reference, inputs, [nesterov], [momentum, decay], True, differentiable=False)
 
 
 @case("adamw_step_")
 def adamw_step(d, _):
-    shape, step = d.shape(), d.randint(1, 20)
+    shape = d.shape()
     betas, decay = (0.9, 1.0 if d.fault() else 0.99), d.choice([0.0, 0.1])
 
-    def reference(param, first, second, grad):
-        state = {"step": torch.tensor(step - 1.0), "exp_avg": first, "exp_avg_sq": second}
-        options = {"lr": 0.1, "betas": betas, "eps": 1e-3, "weight_decay": decay}
+    def reference(param, first, second, grad, step, lr):
+        state = {"step": torch.tensor(float(step) - 1), "exp_avg": first, "exp_avg_sq": second}
+        options = {"lr": float(lr), "betas": betas, "eps": 1e-3, "weight_decay": decay}
         stepped(torch.optim.AdamW, state, param, grad, **options)
 
     inputs = [d.tensor(shape) for _ in range(4)]
     inputs[2].base.mul_(inputs[2].base)
-    floats = [0.1, *betas, 1e-3, decay]
-    return Case(reference, inputs, [step], floats, summed=True, differentiable=False)
+    inputs += [setting(d, d.randint(1, 20), [torch.int64, torch.float32]), setting(d, 0.1, RATES)]
+    return Case(reference, inputs, [], [*betas, 1e-3, decay], summed=True, differentiable=False)

@@ -231,9 +231,7 @@ def a_transformer_trains_as_in_pytorch(rng, _):
             for state, grad in zip(
                 states, s.grad([loss], [None], list(ours.values())), strict=True
             ):
-                s.apply(
-                    "adamw_step_", *state, grad, ints=[step], floats=[0.01, 0.9, 0.999, 1e-4, 0.01]
-                )
+                s.apply("adamw_step_", *state, grad, step, 0.01, floats=[0.9, 0.999, 1e-4, 0.01])
             optimiser.zero_grad()
             expected = their_loss(theirs, *batch)
             expected.backward()

@@ -134,9 +134,20 @@ static mw_symbol *cross_entropy(mw_builder *b, const mw_op_args *args) {
     return mw_emit_to(b, total, DTYPE(ARG(0)));
 }
 
+/* The last inputs of a step may be numbers, or tensors so that they can change between replays. */
+static mw_status check_setting(const mw_op_args *args, size_t i, double least, mw_error *err) {
+    if (ARG(i)->layout.dims)
+        return MW_FAIL(err, MW_WRONG_SHAPE, "%s must be a number or have no dimensions",
+                       args->op->inputs[i]);
+    if (ARG(i)->is_number && !(mw_symbol_real(ARG(i)) >= least))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s is %g, which is not %g or more",
+                       args->op->inputs[i], mw_symbol_real(ARG(i)), least);
+    return MW_OK;
+}
+
 static mw_status infer_step(const mw_op_args *args, mw_layout *results, mw_error *err) {
     (void)results;
-    for (size_t i = 1; i < args->input_count; i++) {
+    for (size_t i = 1; !mw_op_mask_has(args->op->numbers, i); i++) {
         if (!ARG(i))
             continue;
         MW_TRY(check_alike(args, i, err));
@@ -146,19 +157,18 @@ static mw_status infer_step(const mw_op_args *args, mw_layout *results, mw_error
         if (!(args->floats[i] >= 0))
             return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s is %g, which is not 0 or more",
                            args->op->floats[i], args->floats[i]);
-    return MW_OK;
+    return check_setting(args, args->input_count - 1, 0, err);
 }
 
 static mw_status infer_sgd(const mw_op_args *args, mw_layout *results, mw_error *err) {
-    if (!ARG(1) && args->floats[1] != 0)
+    if (!ARG(1) && args->floats[0] != 0)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "momentum needs a velocity");
     return infer_step(args, results, err);
 }
 
 static mw_status infer_adamw(const mw_op_args *args, mw_layout *results, mw_error *err) {
-    if (args->ints[0] < 1)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "steps count from 1");
-    if (args->floats[1] >= 1 || args->floats[2] >= 1)
+    MW_TRY(check_setting(args, 4, 1, err));
+    if (args->floats[0] >= 1 || args->floats[1] >= 1)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the betas must be below 1");
     return infer_step(args, results, err);
 }
@@ -204,11 +214,12 @@ const mw_op mw_network_ops[] = {
      .infer = infer_losses_backward, .indexes = true},
 
     {"sgd_step_", "A step of torch.optim.SGD; velocity starts as zeros", STEP,
-     .inputs = {"param", "velocity", "grad"}, .optional = SECOND, .mutated = FIRST | SECOND,
-     .ints = {"nesterov"}, .floats = {"lr", "momentum", "weight_decay"}, .infer = infer_sgd},
+     .inputs = {"param", "velocity", "grad", "lr"}, .optional = SECOND, .numbers = FOURTH,
+     .mutated = FIRST | SECOND, .ints = {"nesterov"}, .floats = {"momentum", "weight_decay"},
+     .infer = infer_sgd},
     {"adamw_step_", "A step of torch.optim.AdamW; the averages start as zeros, and step as 1", STEP,
-     .inputs = {"param", "exp_avg", "exp_avg_sq", "grad"}, .mutated = FIRST | SECOND | THIRD,
-     .ints = {"step"}, .floats = {"lr", "beta1", "beta2", "eps", "weight_decay"},
+     .inputs = {"param", "exp_avg", "exp_avg_sq", "grad", "step", "lr"}, .numbers = FIFTH | SIXTH,
+     .mutated = FIRST | SECOND | THIRD, .floats = {"beta1", "beta2", "eps", "weight_decay"},
      .infer = infer_adamw},
     {0},
 };

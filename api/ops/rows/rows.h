@@ -20,6 +20,8 @@ enum {
     SECOND = 1 << 1,
     THIRD = 1 << 2,
     FOURTH = 1 << 3,
+    FIFTH = 1 << 4,
+    SIXTH = 1 << 5,
     EVERY = 2 * MW_OP_REST - 1,
     OUTPUT = MW_OP_RESULT,
 };

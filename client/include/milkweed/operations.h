@@ -31,6 +31,8 @@
 #define MW_INPUTS_2(a, b) MW_INPUT(a), MW_INPUT(b)
 #define MW_INPUTS_3(a, b, c) MW_INPUT(a), MW_INPUT(b), MW_INPUT(c)
 #define MW_INPUTS_4(a, b, c, d) MW_INPUT(a), MW_INPUT(b), MW_INPUT(c), MW_INPUT(d)
+#define MW_INPUTS_5(a, b, c, d, e) MW_INPUTS_4(a, b, c, d), MW_INPUT(e)
+#define MW_INPUTS_6(a, b, c, d, e, f) MW_INPUTS_5(a, b, c, d, e), MW_INPUT(f)
 #define MW_TENSORS(count, ...) .tensors = (mw_tensor *[count]){__VA_ARGS__}, .tensor_count = (count)
 #define MW_APPLY_1(scope, op, self) mw_apply(scope, op, MW_TENSORS(1, self))
 #define MW_APPLY_2(scope, op, self, other) mw_apply(scope, op, MW_INPUTS(2, self, other))
@@ -229,12 +231,13 @@
 #define mw_cross_entropy(scope, logits, target, reduction) \
     mw_apply(scope, "cross_entropy", MW_TENSORS(2, logits, target), MW_INTS(reduction, -100))
 
-/* The optimisers' steps, which are never recorded. With no momentum, the velocity may be NULL. */
+/* The optimisers' steps, which are never on the tape. With no momentum, the velocity may be NULL.
+ * `step` and `lr` are numbers, or tensors with no dimensions. */
 #define mw_sgd_step_(scope, param, velocity, grad, lr, momentum) mw_apply(scope, "sgd_step_", \
-    MW_TENSORS(3, param, velocity, grad), MW_INTS(false), MW_FLOATS(3, lr, momentum, 0))
+    MW_INPUTS(4, param, velocity, grad, lr), MW_INTS(false), MW_FLOATS(2, momentum, 0))
 #define mw_adamw_step_(scope, param, exp_avg, exp_avg_sq, grad, step, lr, beta1, beta2, eps, decay) \
-    mw_apply(scope, "adamw_step_", MW_TENSORS(4, param, exp_avg, exp_avg_sq, grad), MW_INTS(step), \
-             MW_FLOATS(5, lr, beta1, beta2, eps, decay))
+    mw_apply(scope, "adamw_step_", MW_INPUTS(6, param, exp_avg, exp_avg_sq, grad, step, lr), \
+             MW_FLOATS(4, beta1, beta2, eps, decay))
 
 /* Gradients. mw_grad fills `gradients` with those of a loss of one element, for as many `tensors`
  * as its next argument says. Any other fields of mw_grad_options may follow:

@@ -149,7 +149,8 @@ static void an_overlapping_source_is_read_before_it_is_written(void **state) {
     RUN(e, "slice", IN(2), OUT(4), INTS(0, 1, 6, 1));
     RUN(e, "add_", IN(4, 3));
     assert_true(sum_of(e, 1) == 11);
-    RUN(e, "sgd_step_", IN(3, 4, 3), INTS(0), FLOATS(1, 1, 0));
+    RUN(e, "select", IN(2), OUT(5), INTS(0, 0));
+    RUN(e, "sgd_step_", IN(3, 4, 3, 5), INTS(0), FLOATS(1, 0));
     POISONED(e, 1, MW_INVALID_ARGUMENT, "velocity overlaps another");
 }
 
