@@ -248,6 +248,7 @@ static void a_failed_write_poisons_its_tensor(void **state) {
     mw_tensor_drop(x);
     FAILS(MW_TENSOR_DROPPED, "", mw_tensor_write(x, NULL, 0, 1, &one, &err));
     FAILS(MW_TENSOR_DROPPED, "", mw_tensor_read(x, NULL, 0, 1, &one, &err));
+    FAILS(MW_IO_ERROR, "run dry", mw_engines_sync(j.engines, &err));
     finish(j);
 }
 

@@ -127,22 +127,23 @@ static Pb__Scalar draw_scalar(double real) {
 /* The counts are mostly right, so that the values get past them. */
 static void run_at_random(mw_engine *engine, const mw_op *op, uint64_t result) {
     static const double reals[] = {0, 0.5, 0.5, 1, 2, -1, 1e300, NAN, -INFINITY};
-    uint64_t inputs[5];
+    uint64_t inputs[MW_OP_INPUTS_MAX + 1];
     Pb__Scalar scalars[5];
     int64_t ints[14];
     double floats[5];
     char name[64];
     bool in_place = op->in_place && !below(4);
     snprintf(name, sizeof name, "%s%s", op->name, in_place ? "_" : "");
-    for (size_t i = 0; i < 5; i++) {
+    for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++)
         inputs[i] = below(IDS + 1);
+    for (size_t i = 0; i < 5; i++) {
         floats[i] = reals[below(9)];
         scalars[i] = draw_scalar(reals[below(9)]);
     }
     for (size_t i = 0; i < sizeof ints / sizeof *ints; i++)
         ints[i] = op->int_count > 4 && below(4) ? 1 : draw_attribute();
     RUN(engine, name, .inputs = inputs,
-        .n_inputs = mostly(op->tensors ? below(5) : op->input_count, 5),
+        .n_inputs = mostly(op->tensors ? below(5) : op->input_count, MW_OP_INPUTS_MAX + 1),
         .results = (uint64_t[]){result, 1 + below(IDS)},
         .n_results = mostly(in_place ? 0 : op->results, 2), .ints = ints,
         .n_ints = mostly(op->int_count, 10) + (op->list ? below(4) : 0), .floats = floats,
