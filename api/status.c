@@ -66,6 +66,7 @@ static const struct {
     [MW_UNANSWERED] = {"unanswered", ABORTED},
     [MW_WRONG_STREAM] = {"wrong_stream", INVALID_ARGUMENT},
     [MW_BORROWED] = {"borrowed", FAILED_PRECONDITION},
+    [MW_WRONG_PLACEMENT] = {"wrong_placement", INVALID_ARGUMENT},
 };
 
 enum {

@@ -45,6 +45,10 @@ typedef struct mw_launch {
     size_t float_count;
     mw_draw draw;
     mw_index_fault *fault; /* if the row says `indexes` */
+
+    /* If set, the result is a piece of what is drawn: this gives each element's index in the whole.
+     */
+    const mw_layout *window;
 } mw_launch;
 
 /* Kernels take operands of any dtype, and compute in float32, float64 or int64. This says whether

@@ -59,6 +59,9 @@ MW_CHECK mw_status mw_engine_sync(mw_engine *engine, uint64_t epoch, mw_error *e
 /* Waits for the device, and gives the earliest error that no fetch or sync has reported. */
 MW_CHECK mw_status mw_engine_find_unheard(mw_engine *engine, mw_error *err);
 
+/* Gives the notes of the instructions that have asked for one, as a list, and forgets them. */
+MW_CHECK mw_status mw_engine_take_notes(mw_engine *engine, mw_value **notes, mw_error *err);
+
 /* Starts afresh for the controller of a later epoch. Any other is MW_STALE. */
 MW_CHECK mw_status mw_engine_claim(mw_engine *engine, uint64_t epoch, mw_error *err);
 uint64_t mw_engine_epoch(const mw_engine *engine);

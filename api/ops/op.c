@@ -55,11 +55,18 @@ mw_status mw_op_check(const mw_op_args *args, mw_error *err) {
     if (op->dtypes && !mw_dtype_in(mw_op_dtype(args), op->dtypes))
         return MW_FAIL(err, MW_WRONG_DTYPE, "it takes %s tensors, not %s",
                        mw_dtypes_name(op->dtypes), mw_dtype_name(mw_op_dtype(args)));
-    if (args->targets && (op->kind == MW_OP_ENGINE || !op->results || op->count_results))
+    if (args->targets &&
+        (op->kind == MW_OP_ENGINE || op->placing || !op->results || op->count_results))
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "it has no form that takes `out`");
     if (op->count_results && op->count_results(args) > MW_OP_TENSORS_MAX)
         return MW_FAIL(err, MW_TOO_LARGE, "an operation has at most %d results", MW_OP_TENSORS_MAX);
     return MW_OK;
+}
+
+/* A composite's first real is the chance of dropping an element. */
+bool mw_op_draws(const mw_op_args *args) {
+    return args->op->random &&
+           (!args->op->decompose || (args->float_count && args->floats[0] != 0));
 }
 
 size_t mw_op_count_results(const mw_op_args *args) {
@@ -110,10 +117,16 @@ mw_status mw_op_infer(const mw_op_args *args, mw_layout *results, mw_error *err)
     return MW_OK;
 }
 
-static const char *describe(const mw_symbol *operand, char text[MW_LAYOUT_TEXT_MAX]) {
-    if (!operand->is_number)
-        return mw_layout_format(&operand->layout, text);
-    snprintf(text, MW_LAYOUT_TEXT_MAX, "%g", mw_symbol_real(operand));
+char *mw_symbol_format(const mw_symbol *symbol, const mw_shape *mesh,
+                       char text[MW_OPERAND_TEXT_MAX]) {
+    char placements[MW_PLACEMENTS_TEXT_MAX];
+    if (symbol->is_number)
+        snprintf(text, MW_OPERAND_TEXT_MAX, "%g", mw_symbol_real(symbol));
+    else
+        mw_layout_format(&symbol->layout, text);
+    if (symbol->is_sharded)
+        snprintf(text + strlen(text), MW_PLACEMENTS_TEXT_MAX + 2, "{%s}",
+                 mw_placements_format(symbol->placements, mesh, placements));
     return text;
 }
 
@@ -123,11 +136,11 @@ void mw_op_describe_operands(const mw_op_args *args, mw_error *err) {
     };
     const char *separator = "; ";
     for (size_t i = 0; err && i < args->input_count && i < MOST; i++) {
-        char text[MW_LAYOUT_TEXT_MAX];
+        char text[MW_OPERAND_TEXT_MAX];
         if (!args->inputs[i])
             continue;
         mw_error_set(err, err->code, "%s%s%s is %s", err->message, separator,
-                     input_name(args->op, i), describe(args->inputs[i], text));
+                     input_name(args->op, i), mw_symbol_format(args->inputs[i], args->mesh, text));
         separator = ", ";
     }
 }

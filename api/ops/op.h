@@ -4,7 +4,7 @@
 #define MW_API_OPS_OP_H
 
 #include "api/ops/dtypes.h"
-#include "api/ops/layout.h"
+#include "api/ops/sharding/placement.h"
 #include "api/vector.h"
 
 #include <milkweed/shape.h>
@@ -33,7 +33,14 @@ typedef struct mw_symbol {
         double real;
         int64_t integer;
     } number;
-    const struct mw_symbol *base; /* in a trace, the argument that it is a view of */
+
+    /* A sharded tensor's layout is the whole's, as it would lie in one memory. */
+    bool is_sharded;
+    bool was_moved; /* it stands for a view, but is a copy */
+    mw_placements placements;
+    struct mw_symbol *piece; /* the member's, where operations are run */
+
+    const struct mw_symbol *base; /* in a trace or a lowering, the argument that it is a view of */
 } mw_symbol;
 
 static inline double mw_symbol_real(const mw_symbol *number) {
@@ -47,7 +54,8 @@ typedef enum mw_op_kind {
     MW_OP_VIEW,          /* by inference alone: the result shares the input's storage */
     MW_OP_COMPOSITE,     /* by other operations, unless the backend has a kernel for it */
     MW_OP_COLLECTIVE,
-    MW_OP_ENGINE, /* by the engine, whose own state it needs */
+    MW_OP_ENGINE,  /* by the engine, whose own state it needs */
+    MW_OP_PLACING, /* by a function that gives its result other placements, or none */
 } mw_op_kind;
 
 /* How a result's elements depend on the inputs', which is what sharding goes by. */
@@ -99,6 +107,13 @@ struct mw_backward;
 typedef mw_symbol *mw_decomposition(struct mw_builder *b, const mw_op_args *args);
 typedef mw_symbol *mw_gradient_rule(struct mw_builder *b, struct mw_backward *back, size_t input);
 
+/* See sharding/rule.h and sharding/lowering.h. */
+struct mw_offer;
+struct mw_lowering;
+typedef void mw_sharding_rule(struct mw_offer *offer);
+typedef mw_status mw_placing(struct mw_lowering *self, const mw_op_args *args, const mw_wish *wish,
+                             mw_error *err);
+
 /* In a mask of inputs, the bit of those that a row does not name; and in `saves`, the result's. */
 #define MW_OP_REST (1 << MW_OP_INPUTS_MAX)
 #define MW_OP_RESULT (MW_OP_REST << 1)
@@ -123,6 +138,11 @@ struct mw_op {
     mw_inference *infer;
     mw_decomposition *decompose;
     mw_gradient_rule *gradient;
+
+    /* A pointwise row that names none gets mw_shard_pointwise. Any other composite may do without.
+     */
+    mw_sharding_rule *sharding;
+    mw_placing *placing;
 
     /* For a row whose arguments say how many results it has. It must cope with any values. */
     size_t (*count_results)(const mw_op_args *args);
@@ -156,11 +176,21 @@ struct mw_op {
     uint8_t input_count, int_count, float_count;
 };
 
+static inline bool mw_op_may_save(const mw_op *op) {
+    return op->kind == MW_OP_COMPOSITE || op->saves[0] || op->saves[1] || op->saves[2];
+}
+
 /* The rows, sorted by name. */
 const mw_op *mw_op_table(size_t *count);
 
 /* Finds a row by its name, or by that of its form in place. */
 MW_CHECK mw_status mw_op_find(const char *name, const mw_op **op, bool *in_place, mw_error *err);
+
+/* For a name that is in the table. */
+const mw_op *mw_op_named(const char *name);
+
+/* Whether the use takes a draw from the generator. Its arguments need not have been checked. */
+bool mw_op_draws(const mw_op_args *args);
 
 /* Checks how many arguments there are, and of what sort. They may come from outside. */
 MW_CHECK mw_status mw_op_check(const mw_op_args *args, mw_error *err);
@@ -174,6 +204,16 @@ mw_dtype mw_op_dtype(const mw_op_args *args);
 
 /* Gives the layouts of `result_count` results, and checks that they fit any targets. */
 MW_CHECK mw_status mw_op_infer(const mw_op_args *args, mw_layout *results, mw_error *err);
+
+/* For `grad`, whose operands may be sharded: checks them, and describes each gradient. */
+MW_CHECK mw_status mw_op_describe_gradients(const mw_op_args *args, mw_symbol *gradients,
+                                            mw_error *err);
+
+#define MW_OPERAND_TEXT_MAX (MW_LAYOUT_TEXT_MAX + MW_PLACEMENTS_TEXT_MAX + 2)
+
+/* Writes, say, "float32[64,784]{dp=shard(0)}", and returns `text`. */
+char *mw_symbol_format(const mw_symbol *symbol, const mw_shape *mesh,
+                       char text[MW_OPERAND_TEXT_MAX]);
 
 /* Adds the operands' dtypes and sizes to an error's message. */
 void mw_op_describe_operands(const mw_op_args *args, mw_error *err);

@@ -21,6 +21,71 @@ mw_status mw_view_from_pb(const Pb__View *pb, uint32_t ranks, mw_shape *view, mw
     return mw_slice_from_pb(pb->region, pb->labels, pb->n_labels, ranks, view, err);
 }
 
+Pb__Sharding *mw_wish_to_pb(const mw_wish *wish, mw_pb_sharding *room) {
+    pb__sharding__init(&room->sharding);
+    room->sharding.placements = room->pointers;
+    for (size_t along = 0; along < MW_DIMS_MAX; along++) {
+        Pb__DimensionPlacement *pb = room->pointers[along] = &room->placements[along];
+        mw_placement_code code = wish->placements.along[along];
+        pb__dimension_placement__init(pb);
+        if (mw_is_shard(code)) {
+            pb->kind_case = PB__DIMENSION_PLACEMENT__KIND_SHARD;
+            pb->shard = wish->from_end >> along & 1 ? -code : code - 1;
+        } else if (mw_is_partial(code)) {
+            pb->kind_case = PB__DIMENSION_PLACEMENT__KIND_PARTIAL;
+            pb->partial = mw_pending_reduction(code);
+        }
+        if (code != MW_REPLICATE)
+            room->sharding.n_placements = along + 1;
+    }
+    return &room->sharding;
+}
+
+mw_status mw_wish_from_pb(const Pb__Sharding *pb, const mw_shape *mesh, mw_wish *wish,
+                          mw_error *err) {
+    *wish = (mw_wish){0};
+    if (pb->n_placements > mw_shape_dims(mesh))
+        return MW_FAIL(err, MW_WRONG_PLACEMENT,
+                       "there are %zu placements for a mesh of %zu dimensions", pb->n_placements,
+                       mw_shape_dims(mesh));
+    for (size_t along = 0; along < pb->n_placements; along++) {
+        const Pb__DimensionPlacement *one = pb->placements[along];
+        if (one->kind_case == PB__DIMENSION_PLACEMENT__KIND_SHARD)
+            MW_TRY(mw_wish_shard(wish, along, one->shard, err));
+        else if (one->kind_case == PB__DIMENSION_PLACEMENT__KIND_PARTIAL)
+            MW_TRY(mw_wish_partial(wish, along, one->partial, err));
+    }
+    return MW_OK;
+}
+
+Pb__Sharding *mw_sharding_to_pb(const mw_symbol *tensor, mw_pb_sharding *room) {
+    return tensor->is_sharded ? mw_wish_to_pb(&(mw_wish){tensor->placements, 0}, room) : NULL;
+}
+
+mw_status mw_sharding_from_pb(const Pb__Sharding *pb, const mw_shape *mesh, mw_symbol *tensor,
+                              mw_error *err) {
+    mw_wish wish;
+    if (!(tensor->is_sharded = pb != NULL))
+        return MW_OK;
+    MW_TRY(mw_wish_from_pb(pb, mesh, &wish, err));
+    return mw_wish_apply(&wish, &tensor->layout, &tensor->placements, err);
+}
+
+mw_status mw_symbol_check_like(const mw_symbol *given, const mw_symbol *wanted,
+                               const mw_shape *mesh, mw_error *err) {
+    char texts[2][MW_OPERAND_TEXT_MAX];
+    mw_status status =
+        given->layout.dtype != wanted->layout.dtype                    ? MW_WRONG_DTYPE
+        : !mw_layouts_have_same_sizes(&given->layout, &wanted->layout) ? MW_WRONG_SHAPE
+        : given->is_sharded != wanted->is_sharded || given->placements.all != wanted->placements.all
+            ? MW_WRONG_PLACEMENT
+            : MW_OK;
+    if (status == MW_OK)
+        return MW_OK;
+    return MW_FAIL(err, status, "is %s, not %s", mw_symbol_format(given, mesh, texts[0]),
+                   mw_symbol_format(wanted, mesh, texts[1]));
+}
+
 uint64_t mw_view_key(const mw_shape *view) {
     static const uint64_t prime = UINT64_C(0x100000001b3);
     const mw_region *region = &view->region;

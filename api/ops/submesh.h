@@ -3,7 +3,7 @@
 #ifndef MW_API_OPS_SUBMESH_H
 #define MW_API_OPS_SUBMESH_H
 
-#include "api/shape.h"
+#include "api/ops/op.h"
 
 #include <milkweed/v1/tensor.pb-c.h>
 
@@ -17,6 +17,28 @@ typedef struct mw_pb_view {
 Pb__View *mw_view_to_pb(const mw_shape *view, mw_pb_view *room);
 MW_CHECK mw_status mw_view_from_pb(const Pb__View *pb, uint32_t ranks, mw_shape *view,
                                    mw_error *err);
+
+/* A Sharding that points into itself. */
+typedef struct mw_pb_sharding {
+    Pb__Sharding sharding;
+    Pb__DimensionPlacement placements[MW_DIMS_MAX];
+    Pb__DimensionPlacement *pointers[MW_DIMS_MAX];
+} mw_pb_sharding;
+
+Pb__Sharding *mw_wish_to_pb(const mw_wish *wish, mw_pb_sharding *room);
+MW_CHECK mw_status mw_wish_from_pb(const Pb__Sharding *pb, const mw_shape *mesh, mw_wish *wish,
+                                   mw_error *err);
+
+/* NULL for a per-rank tensor. */
+Pb__Sharding *mw_sharding_to_pb(const mw_symbol *tensor, mw_pb_sharding *room);
+
+/* Gives a tensor that has its layout the placements of `pb`, unless that is NULL. */
+MW_CHECK mw_status mw_sharding_from_pb(const Pb__Sharding *pb, const mw_shape *mesh,
+                                       mw_symbol *tensor, mw_error *err);
+
+/* Whether a tensor has the dtype, sizes and placements of another. The message starts with "is". */
+MW_CHECK mw_status mw_symbol_check_like(const mw_symbol *given, const mw_symbol *wanted,
+                                        const mw_shape *mesh, mw_error *err);
 
 /* A hash of its labels and ranks, by which two are taken for the same. */
 uint64_t mw_view_key(const mw_shape *view);

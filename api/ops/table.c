@@ -11,9 +11,9 @@ enum {
 };
 
 static const mw_op *const families[] = {
-    mw_arithmetic_ops, mw_collective_ops, mw_control_ops, mw_factory_ops,
-    mw_indexing_ops,   mw_network_ops,    mw_product_ops, mw_reduction_ops,
-    mw_shape_ops,      mw_unary_ops,      mw_view_ops,    mw_window_ops,
+    mw_arithmetic_ops, mw_collective_ops, mw_control_ops, mw_factory_ops,   mw_indexing_ops,
+    mw_network_ops,    mw_placing_ops,    mw_product_ops, mw_reduction_ops, mw_shape_ops,
+    mw_unary_ops,      mw_view_ops,       mw_window_ops,
 };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -32,6 +32,8 @@ static uint8_t count_names(const char *const *names, size_t room) {
 
 static mw_op complete(mw_op row) {
     row.kind = row.decompose ? MW_OP_COMPOSITE : row.kind;
+    if (!row.sharding && row.op_class == MW_CLASS_POINTWISE)
+        row.sharding = mw_shard_pointwise;
     row.results = row.no_result ? 0 : row.results ? row.results : 1;
     row.input_count = COUNT_NAMES(row.inputs);
     row.int_count = COUNT_NAMES(row.ints);
@@ -69,6 +71,11 @@ const mw_op *mw_op_table(size_t *count) {
     pthread_once(&once, gather_rows);
     *count = row_count;
     return rows;
+}
+
+const mw_op *mw_op_named(const char *name) {
+    pthread_once(&once, gather_rows);
+    return &rows[*find_slot(name, strlen(name)) - 1];
 }
 
 mw_status mw_op_find(const char *name, const mw_op **op, bool *in_place, mw_error *err) {

@@ -31,7 +31,7 @@ static const char *const classes[] = {
 
 static const char *const kinds[] = {
     [MW_OP_PRIMITIVE] = "kernel",      [MW_OP_VIEW] = "view",     [MW_OP_COMPOSITE] = "composite",
-    [MW_OP_COLLECTIVE] = "collective", [MW_OP_ENGINE] = "engine",
+    [MW_OP_COLLECTIVE] = "collective", [MW_OP_ENGINE] = "engine", [MW_OP_PLACING] = "sharding",
 };
 
 static const char preface[] =

@@ -3,6 +3,7 @@
 #include "api/status.h"
 #include "client/tensor/scope.h"
 
+#include <milkweed/sharding.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,8 @@ typedef struct use {
     mw_scope *scope;
     const mw_operation *operation;
     mw_op_args args;
-    bool in_place, gives_views;
+    bool in_place;
+    const mw_wish *wish;
     size_t scalar_count;
     mw_symbol numbers[MW_OP_INPUTS_MAX];
     Pb__Scalar wire_numbers[MW_OP_INPUTS_MAX];
@@ -61,8 +63,8 @@ static mw_status check_handles(const mw_operation *operation, mw_error *err) {
 static mw_status read_tensor(const use *u, mw_tensor *tensor, bool write, const char *name,
                              mw_symbol **symbol, mw_error *err) {
     *symbol = &tensor->symbol;
-    return mw_scope_check_use(u->scope, tensor, u->scope->engines, u->scope->stream, write, name,
-                              err);
+    return mw_scope_check_place(u->scope, tensor, u->scope->engines, u->scope->stream, write, name,
+                                err);
 }
 
 static mw_status read_number(use *u, size_t i, mw_input input, mw_error *err) {
@@ -122,7 +124,7 @@ static mw_status read_operands(use *u, mw_error *err) {
     return MW_OK;
 }
 
-static mw_status create_results(use *u, const mw_layout *layouts, mw_error *err) {
+static mw_status create_results(use *u, mw_symbol *const *described, mw_error *err) {
     const mw_operation *operation = u->operation;
     if (operation->results && operation->result_count != u->args.result_count)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "it has %zu results, not %zu",
@@ -132,8 +134,8 @@ static mw_status create_results(use *u, const mw_layout *layouts, mw_error *err)
     for (size_t i = 0; i < u->args.result_count; i++) {
         mw_tensor *result = u->results[i] = u->args.targets
                                                 ? (mw_tensor *)u->args.targets[i]
-                                                : mw_scope_add_result(u->scope, &layouts[i]);
-        if (!result || (u->gives_views && !u->args.targets &&
+                                                : mw_scope_add_like(u->scope, described[i]);
+        if (!result || (!u->args.targets && described[i]->base &&
                         !mw_tensor_relate(result, (mw_tensor *)u->inputs[0])))
             return MW_FAIL_MEMORY(err);
     }
@@ -142,22 +144,61 @@ static mw_status create_results(use *u, const mw_layout *layouts, mw_error *err)
     return u->results[0] ? MW_OK : MW_FAIL_MEMORY(err);
 }
 
+static bool is_lowered(const use *u) {
+    return (u->wish || mw_op_is_sharded(&u->args)) &&
+           (u->args.op->kind != MW_OP_ENGINE || u->args.op->results);
+}
+
+static mw_status describe_per_rank(const use *u, mw_arena *arena, mw_symbol *symbols,
+                                   mw_error *err) {
+    mw_op_args args = u->args;
+    bool views;
+    mw_layout *layouts = mw_arena_allocate(arena, (args.result_count + 1) * sizeof *layouts);
+    args.gives_views = &views;
+    MW_TRY(layouts ? mw_op_infer(&args, layouts, err) : MW_FAIL_MEMORY(err));
+    for (size_t i = 0; i < args.result_count; i++)
+        symbols[i] = (mw_symbol){layouts[i], .base = views ? args.inputs[0] : NULL};
+    return MW_OK;
+}
+
+/* The engines come to the same plan, so the results' placements are known here. */
+static mw_status describe(use *u, mw_lowering *lowering, mw_error *err) {
+    mw_op_args *args = &u->args;
+    size_t count = args->result_count;
+    bool lowered = is_lowered(u);
+    if (!(args->results = mw_arena_allocate(&lowering->arena, (count + 1) * sizeof(mw_symbol *))))
+        return MW_FAIL_MEMORY(err);
+    if (lowered && !(args->op->kind == MW_OP_ENGINE && args->op->count_results)) {
+        MW_TRY(mw_op_check_mixture(args, u->scope->owner->modes & MW_IMPLICIT_REPLICATION, err));
+        return mw_lowering_apply(lowering, args, u->wish, err);
+    }
+    mw_symbol *symbols = mw_arena_allocate(&lowering->arena, (count + 1) * sizeof *symbols);
+    if (!symbols)
+        return MW_FAIL_MEMORY(err);
+    for (size_t i = 0; i < count; i++)
+        args->results[i] = &symbols[i];
+    return lowered ? mw_op_describe_gradients(args, symbols, err)
+                   : describe_per_rank(u, &lowering->arena, symbols, err);
+}
+
 static mw_status infer(use *u, mw_error *err) {
-    mw_layout few[MW_KERNEL_RESULTS_MAX];
+    mw_lowering lowering;
     MW_TRY(mw_op_check(&u->args, err));
-    size_t count = u->args.result_count = mw_op_count_results(&u->args);
-    mw_layout *layouts = count <= MW_KERNEL_RESULTS_MAX ? few : malloc(count * sizeof *layouts);
-    mw_status status = layouts ? mw_op_infer(&u->args, layouts, err) : MW_FAIL_MEMORY(err);
+    u->args.result_count = mw_op_count_results(&u->args);
+    mw_lowering_init(&lowering, &u->scope->engines->controller->planner, u->args.mesh,
+                     u->scope->owner->modes & MW_STRICT, NULL, 0);
+    mw_status status = describe(u, &lowering, err);
     if (status == MW_OK)
-        status = create_results(u, layouts, err);
-    if (layouts != few)
-        free(layouts);
+        status = create_results(u, u->args.results, err);
+    mw_lowering_clear(&lowering);
     return status;
 }
 
 static mw_status issue(use *u, const char *on, mw_error *err) {
     const mw_operation *operation = u->operation;
     uint64_t results[MW_OP_TENSORS_MAX];
+    unsigned modes = u->scope->owner->modes;
+    mw_pb_sharding sharding;
     Pb__Instruction instruction = PB__INSTRUCTION__INIT;
     for (size_t i = 0; !u->in_place && i < u->args.result_count; i++)
         results[instruction.n_results++] = u->results[i]->id;
@@ -168,7 +209,11 @@ static mw_status issue(use *u, const char *on, mw_error *err) {
     instruction.scalars = u->scalars;
     instruction.results = results;
     instruction.out = operation->out[0] != NULL;
-    instruction.no_grad = u->scope->no_grad;
+    instruction.no_grad = u->scope->owner->no_grad;
+    instruction.strict = (modes & MW_STRICT) != 0;
+    instruction.implicit_replication = (modes & MW_IMPLICIT_REPLICATION) != 0;
+    instruction.explain = (modes & MW_EXPLAIN) != 0;
+    instruction.sharding = u->wish ? mw_wish_to_pb(u->wish, &sharding) : NULL;
     instruction.n_ints = operation->int_count;
     instruction.ints = (int64_t *)operation->ints;
     instruction.n_floats = operation->float_count;
@@ -181,7 +226,11 @@ static mw_status issue(use *u, const char *on, mw_error *err) {
 }
 
 static mw_status perform(use *u, const char *on, mw_error *err) {
+    MW_TRY(mw_scope_find_wish(u->scope, &u->wish, err));
     MW_TRY(read_operands(u, err));
+    if (u->args.op->takes_data && !on && mw_op_is_sharded(&u->args))
+        return MW_FAIL(err, MW_WRONG_PLACEMENT,
+                       "a sharded tensor is written with copy_, or through to_local");
     mw_status status = infer(u, err);
     if (status == MW_OK)
         return issue(u, on, err);
@@ -232,8 +281,7 @@ mw_tensor *mw_scope_apply_on(mw_scope *scope, const mw_operation *operation, con
                           .float_count = operation->float_count,
                           .over = operation->over,
                           .mesh = scope ? &scope->engines->shape : NULL,
-                          .data = {operation->data, operation->data_size},
-                          .gives_views = &u.gives_views};
+                          .data = {operation->data, operation->data_size}};
     if (!scope || mw_op_find(operation->name, &u.args.op, &u.in_place, &err) != MW_OK)
         return mw_scope_refuse(scope, operation, &err);
     mw_engines_lock(scope->engines);

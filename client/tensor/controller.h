@@ -3,6 +3,7 @@
 #ifndef MW_CLIENT_TENSOR_CONTROLLER_H
 #define MW_CLIENT_TENSOR_CONTROLLER_H
 
+#include "api/ops/sharding/lowering.h"
 #include "api/ops/submesh.h"
 #include "client/tensor/outlet.h"
 
@@ -44,6 +45,7 @@ struct mw_controller {
     mw_vector program;          /* instructions that wait for one with an effect */
     const mw_engines *audience; /* of that program */
     mw_bridge *bridges;
+    mw_planner planner;
     mw_error broken; /* why an instruction was lost, after which none is sent; or else MW_OK */
 };
 

@@ -46,6 +46,7 @@ void mw_engines_destroy(mw_engines *engines) {
     }
     mw_vector_clear(&controller->whole.drops);
     mw_vector_clear(&controller->program);
+    mw_planner_clear(&controller->planner);
     pthread_mutex_destroy(&controller->lock);
     free(controller);
 }

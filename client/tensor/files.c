@@ -1,6 +1,6 @@
-/* Between shards and blocks of files. A whole tensor is the block that has all of it. */
+/* Between tensors and files. */
 #include "api/status.h"
-#include "client/tensor/transfer.h"
+#include "client/tensor/pieces.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,83 +10,7 @@ typedef struct place {
     mw_tensor_file *file; /* or else */
     mw_tensor_writer *writer;
     size_t index;
-    mw_dtype dtype;
-    size_t dims;
-    const mw_block *block;
 } place;
-
-/* Moves a range of the block's elements, as the few blocks of the file that it consists of. */
-static mw_status move_range(const place *self, int64_t first, int64_t count, uint8_t *data,
-                            mw_error *err) {
-    for (int64_t done = 0; done < count;) {
-        mw_block part;
-        uint8_t *at = data + (size_t)done * mw_dtype_size(self->dtype);
-        done += mw_block_cut(self->dims, self->block->sizes, first + done, count - done, &part);
-        for (size_t dim = 0; dim < self->dims; dim++)
-            part.starts[dim] += self->block->starts[dim];
-        MW_TRY(self->file ? mw_tensor_file_read_block(self->file, self->index, part.starts,
-                                                      part.sizes, at, err)
-                          : mw_tensor_writer_write_block(self->writer, self->index, part.starts,
-                                                         part.sizes, at, err));
-    }
-    return MW_OK;
-}
-
-static mw_status read_range(void *context, int64_t first, int64_t count, void *data,
-                            mw_error *err) {
-    return move_range(context, first, count, data, err);
-}
-
-static mw_status write_range(void *context, const mw_array *shard, int64_t first, int64_t count,
-                             const void *data, mw_error *err) {
-    const place *self = context;
-    if (shard->dtype != self->dtype || shard->dims != self->dims ||
-        memcmp(shard->sizes, self->block->sizes, self->dims * sizeof *shard->sizes) != 0)
-        return MW_FAIL(err, MW_WRONG_SHAPE, "the shard does not fit its block of the file");
-    return move_range(self, first, count, (uint8_t *)data, err);
-}
-
-static mw_status check_source(const mw_tensor *tensor, const mw_tensor_file *file, size_t index,
-                              const mw_block *block, mw_array *stored, mw_error *err) {
-    MW_TRY(mw_tensor_describe(tensor, NULL, err));
-    MW_TRY(mw_tensor_file_describe(file, index, stored, err));
-    if (stored->dtype != tensor->symbol.layout.dtype)
-        return MW_FAIL(err, MW_WRONG_DTYPE, "the file has %s, and the tensor is %s",
-                       mw_dtype_name(stored->dtype), mw_dtype_name(tensor->symbol.layout.dtype));
-    for (size_t dim = 0; dim < stored->dims; dim++)
-        if (block->starts[dim] < 0 || block->sizes[dim] < 0 ||
-            block->sizes[dim] > stored->sizes[dim] - block->starts[dim])
-            return MW_FAIL(err, MW_WRONG_SHAPE,
-                           "the block is not within the %" PRId64 " of the file's dimension %zu",
-                           stored->sizes[dim], dim);
-    return MW_OK;
-}
-
-mw_tensor *mw_scope_put_block(mw_scope *scope, const mw_operation *origin, mw_tensor *tensor,
-                              const char *on, mw_tensor_file *file, size_t index,
-                              const mw_block *block) {
-    mw_array stored;
-    mw_error err;
-    if (check_source(tensor, file, index, block, &stored, &err) != MW_OK)
-        return mw_scope_refuse(scope, origin, &err);
-    place source = {file, NULL, index, stored.dtype, stored.dims, block};
-    return mw_scope_put_from(scope, origin, tensor, on, 0,
-                             mw_count_elements(stored.dims, block->sizes), read_range, &source);
-}
-
-mw_status mw_tensor_fetch_block(const mw_tensor *tensor, const char *at, mw_tensor_writer *writer,
-                                size_t index, const mw_block *block, mw_error *err) {
-    mw_array shard;
-    MW_TRY(mw_tensor_describe(tensor, &shard, err));
-    place target = {NULL, writer, index, shard.dtype, shard.dims, block};
-    return mw_tensor_read_to(tensor, at, 0, MW_TO_END, write_range, &target, err);
-}
-
-static mw_block all_of(const mw_array *array) {
-    mw_block block = {0};
-    memcpy(block.sizes, array->sizes, array->dims * sizeof *array->sizes);
-    return block;
-}
 
 static mw_status find(const mw_tensor_file *file, const char *name, size_t *index, mw_array *stored,
                       mw_error *err) {
@@ -96,22 +20,55 @@ static mw_status find(const mw_tensor_file *file, const char *name, size_t *inde
     return mw_tensor_file_describe(file, *index, stored, err);
 }
 
-mw_tensor *mw_scope_load_from(mw_scope *scope, mw_tensor_file *opened, const char *name,
-                              const char *file, uint32_t line) {
+static mw_status read_range(void *context, int64_t first, int64_t count, void *data,
+                            mw_error *err) {
+    const place *self = context;
+    return mw_tensor_file_read(self->file, self->index, first, count, data, err);
+}
+
+static mw_status write_range(void *context, const mw_array *shard, int64_t first, int64_t count,
+                             const void *data, mw_error *err) {
+    (void)shard;
+    const place *self = context;
+    return mw_tensor_writer_write(self->writer, self->index, first, count, data, err);
+}
+
+static mw_status resize(mw_array *array, const int64_t *sizes, size_t dims, mw_error *err) {
+    mw_layout resized;
+    MW_TRY(mw_layout_init(&resized, array->dtype, dims, sizes, err));
+    int64_t count = mw_count_elements(array->dims, array->sizes);
+    if (mw_layout_count(&resized) != count)
+        return MW_FAIL(err, MW_WRONG_SHAPE, "the sizes do not make the file's %" PRId64 " elements",
+                       count);
+    array->dims = dims;
+    memcpy(array->sizes, resized.sizes, sizeof array->sizes);
+    return MW_OK;
+}
+
+mw_tensor *mw_scope_load_as(mw_scope *scope, mw_tensor_file *opened, const char *name,
+                            const int64_t *sizes, size_t dims, const char *file, uint32_t line) {
     mw_operation load = {.name = "load", .file = file, .line = line};
-    mw_array stored;
-    size_t index;
+    place source = {.file = opened};
+    mw_array array;
     mw_error err;
-    if (find(opened, name, &index, &stored, &err) != MW_OK)
+    if (find(opened, name, &source.index, &array, &err) != MW_OK ||
+        (sizes && resize(&array, sizes, dims, &err) != MW_OK))
         return mw_scope_refuse(scope, &load, &err);
-    mw_tensor *tensor = mw_scope_add_zeros(scope, &load, &stored, 0);
+    mw_tensor *tensor = mw_scope_add_zeros(scope, &load, &array, 0);
     if (tensor->failed)
         return tensor;
-    mw_block block = all_of(&stored);
-    mw_tensor *outcome = mw_scope_put_block(scope, &load, tensor, NULL, opened, index, &block);
+    mw_tensor *outcome =
+        scope->placed
+            ? mw_scope_put_pieces(scope, &load, tensor, read_range, &source)
+            : mw_scope_put_from(scope, &load, tensor, NULL, 0, MW_TO_END, read_range, &source);
     if (outcome != tensor)
         mw_tensor_drop(tensor);
     return outcome;
+}
+
+mw_tensor *mw_scope_load_from(mw_scope *scope, mw_tensor_file *opened, const char *name,
+                              const char *file, uint32_t line) {
+    return mw_scope_load_as(scope, opened, name, NULL, 0, file, line);
 }
 
 mw_tensor *mw_scope_load(mw_scope *scope, const char *path, const char *name, const char *file,
@@ -132,12 +89,19 @@ static mw_status save(const char *path, const mw_named_tensor *tensors, mw_named
     for (size_t i = 0; i < count; i++) {
         declared[i].name = tensors[i].name;
         MW_TRY(mw_tensor_describe(tensors[i].tensor, &declared[i].array, err));
+        if (tensors[i].at && tensors[i].tensor->symbol.is_sharded)
+            return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                           "a sharded tensor is saved whole, so it takes no point");
     }
     MW_TRY(mw_tensor_writer_create(path, declared, count, metadata, &writer, err));
     mw_status status = MW_OK;
     for (size_t i = 0; i < count && status == MW_OK; i++) {
-        mw_block block = all_of(&declared[i].array);
-        status = mw_tensor_fetch_block(tensors[i].tensor, tensors[i].at, writer, i, &block, err);
+        const mw_tensor *tensor = tensors[i].tensor;
+        place target = {.writer = writer, .index = i};
+        status =
+            tensor->symbol.is_sharded
+                ? mw_tensor_read_pieces(tensor, write_range, &target, err)
+                : mw_tensor_read_to(tensor, tensors[i].at, 0, MW_TO_END, write_range, &target, err);
     }
     if (status == MW_OK)
         status = mw_tensor_writer_finish(writer, err);

@@ -5,8 +5,8 @@ bool mw_scope_set_grad_enabled(mw_scope *scope, bool enabled) {
     if (!scope)
         return true;
     mw_engines_lock(scope->engines);
-    bool was = !scope->no_grad;
-    scope->no_grad = !enabled;
+    bool was = !scope->owner->no_grad;
+    scope->owner->no_grad = !enabled;
     mw_engines_unlock(scope->engines);
     return was;
 }

@@ -41,10 +41,25 @@ static mw_status check_use(const mw_scope *scope, const mw_tensor *tensor, const
     return mw_loan_check(tensor->kin ? &tensor->kin->lending : &nothing, tensor->loan, write, err);
 }
 
-mw_status mw_scope_check_use(const mw_scope *scope, const mw_tensor *tensor, const mw_engines *mesh,
-                             uint32_t stream, bool write, const char *name, mw_error *err) {
+mw_status mw_scope_check_place(const mw_scope *scope, const mw_tensor *tensor,
+                               const mw_engines *mesh, uint32_t stream, bool write,
+                               const char *name, mw_error *err) {
     mw_status status = check_use(scope, tensor, mesh, stream, write, err);
     return status == MW_OK ? MW_OK : MW_FAIL(err, status, "%s %s", name, err->message);
+}
+
+mw_status mw_scope_check_use(const mw_scope *scope, const mw_tensor *tensor, const mw_engines *mesh,
+                             uint32_t stream, bool write, const char *name, mw_error *err) {
+    if (tensor->symbol.is_sharded)
+        return MW_FAIL(err, MW_WRONG_PLACEMENT, "%s is sharded: use mw_to_local", name);
+    return mw_scope_check_place(scope, tensor, mesh, stream, write, name, err);
+}
+
+bool mw_instruction_moves_generator(const Pb__Instruction *instruction) {
+    mw_op_args args = {.floats = instruction->floats, .float_count = instruction->n_floats};
+    return instruction->op &&
+           mw_op_find(instruction->op, &args.op, &(bool){false}, NULL) == MW_OK &&
+           (mw_op_draws(&args) || strcmp(instruction->op, "manual_seed") == 0);
 }
 
 mw_status mw_scope_issue(mw_scope *scope, const mw_operation *operation,
@@ -61,6 +76,8 @@ mw_status mw_scope_issue(mw_scope *scope, const mw_operation *operation,
         return mw_recording_add(scope->recording, instruction, err);
     instruction->stream = scope->stream;
     instruction->mesh = mw_engines_wire(scope->engines);
+    if (instruction->mesh && mw_instruction_moves_generator(instruction))
+        return mw_engines_send(&scope->engines->controller->whole, NULL, instruction, err);
     if (!can_wait)
         return mw_engines_send(scope->engines, on, instruction, err);
     mw_engines_queue(scope->engines, instruction);

@@ -11,10 +11,11 @@ typedef struct move {
     mw_tensor *tensor, *result;
     bool writable;
     Pb__Instruction instruction;
+    mw_pb_sharding sharding;
 } move;
 
-static mw_status add_result(move *m, const mw_layout *layout, mw_error *err) {
-    if (!(m->result = mw_scope_add_result(m->scope, layout)))
+static mw_status add_result(move *m, const mw_symbol *like, mw_error *err) {
+    if (!(m->result = mw_scope_add_like(m->scope, like)))
         return MW_FAIL_MEMORY(err);
     m->instruction.n_inputs = m->instruction.n_results = 1;
     m->instruction.inputs = &m->tensor->id;
@@ -23,7 +24,7 @@ static mw_status add_result(move *m, const mw_layout *layout, mw_error *err) {
 }
 
 static mw_status add_view(move *m, mw_error *err) {
-    MW_TRY(add_result(m, &m->tensor->symbol.layout, err));
+    MW_TRY(add_result(m, &m->tensor->symbol, err));
     return mw_tensor_relate(m->result, m->tensor) ? MW_OK : MW_FAIL_MEMORY(err);
 }
 
@@ -33,8 +34,8 @@ static mw_status borrow(move *m, mw_error *err) {
     terms.writable = m->writable;
     m->instruction.control_case = PB__INSTRUCTION__CONTROL_BORROW;
     m->instruction.borrow = &terms;
-    MW_TRY(mw_scope_check_use(m->scope, tensor, m->scope->engines, tensor->stream, m->writable,
-                              "the tensor", err));
+    MW_TRY(mw_scope_check_place(m->scope, tensor, m->scope->engines, tensor->stream, m->writable,
+                                "the tensor", err));
     MW_TRY(add_view(m, err));
     mw_loan *loan;
     mw_status status = mw_loan_begin(&tensor->kin->lending, tensor->loan, m->writable, &loan, err);
@@ -53,6 +54,23 @@ static uint32_t count_shared(const mw_shape *part, const mw_shape *whole) {
     return shared;
 }
 
+/* Each member must find, by its coordinates in the slice, the piece that it has. The slice has only
+ * some of the replicas, so writing to it would make them differ. */
+static mw_status keep_pieces(const mw_tensor *tensor, mw_tensor *view, mw_error *err) {
+    const mw_shape *from = &tensor->engines->shape;
+    const mw_shape *to = &view->engines->shape;
+    MW_TRY(mw_placements_carry(tensor->symbol.placements, from, to, &view->symbol.placements, err));
+    for (size_t along = 0, there; along < mw_shape_dims(from); along++)
+        if (tensor->symbol.placements.along[along] != MW_REPLICATE &&
+            mw_shape_size(from, along) > 1 &&
+            (mw_shape_find(to, from->labels[along], &there, NULL) != MW_OK ||
+             to->region.strides[there] != from->region.strides[along]))
+            return MW_FAIL(err, MW_WRONG_PLACEMENT, "the scope's \"%s\" is not the tensor's",
+                           from->labels[along]);
+    view->symbol.was_moved |= view->symbol.is_sharded && mw_shape_count(to) != mw_shape_count(from);
+    return MW_OK;
+}
+
 static mw_status slice_mesh(move *m, mw_error *err) {
     const mw_engines *from = m->tensor->engines;
     const mw_engines *to = m->scope->engines;
@@ -60,9 +78,11 @@ static mw_status slice_mesh(move *m, mw_error *err) {
         count_shared(&to->shape, &from->shape) != mw_shape_count(&to->shape))
         return MW_FAIL(err, MW_WRONG_MESH,
                        "the tensor is not on all of the scope's members: use mw_to_mesh");
-    MW_TRY(
-        mw_scope_check_use(m->scope, m->tensor, from, m->scope->stream, false, "the tensor", err));
+    MW_TRY(mw_scope_check_place(m->scope, m->tensor, from, m->scope->stream, false, "the tensor",
+                                err));
     MW_TRY(add_view(m, err));
+    MW_TRY(keep_pieces(m->tensor, m->result, err));
+    m->instruction.sharding = mw_sharding_to_pb(&m->result->symbol, &m->sharding);
     m->instruction.control_case = PB__INSTRUCTION__CONTROL_SLICE_MESH;
     m->instruction.slice_mesh = true;
     return mw_scope_issue(m->scope, &m->operation, &m->instruction, true, NULL, err);
@@ -125,11 +145,14 @@ static mw_status to_mesh(move *m, mw_error *err) {
         return MW_FAIL(err, MW_UNSUPPORTED,
                        "it cannot be part of a recording, and needs a stream from 0 to %d",
                        MW_STREAMS - 1);
-    MW_TRY(mw_scope_check_use(m->scope, m->tensor, from,
-                              near ? m->scope->stream : m->tensor->stream, false, "the tensor",
-                              err));
+    MW_TRY(mw_scope_check_place(m->scope, m->tensor, from,
+                                near ? m->scope->stream : m->tensor->stream, false, "the tensor",
+                                err));
     MW_TRY(mw_pairing_init(&pairing, &from->shape, &to->shape, err));
-    MW_TRY(add_result(m, &layout, err));
+    MW_TRY(add_result(m, &(mw_symbol){layout, .is_sharded = m->tensor->symbol.is_sharded}, err));
+    MW_TRY(mw_placements_carry(m->tensor->symbol.placements, &from->shape, &to->shape,
+                               &m->result->symbol.placements, err));
+    m->instruction.sharding = mw_sharding_to_pb(&m->tensor->symbol, &m->sharding);
     order.source = &from->wire.view;
     order.destination = &to->wire.view;
     order.dtype = (Pb__Dtype)layout.dtype;

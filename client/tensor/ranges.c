@@ -19,6 +19,14 @@ static mw_status check_range(const mw_tensor *tensor, int64_t first, int64_t *co
     return given || !*count ? MW_OK : MW_FAIL(err, MW_INVALID_ARGUMENT, "the data is NULL");
 }
 
+static mw_status check_per_rank(const mw_tensor *tensor, mw_error *err) {
+    MW_TRY(mw_tensor_describe(tensor, NULL, err));
+    return tensor->symbol.is_sharded
+               ? MW_FAIL(err, MW_WRONG_PLACEMENT,
+                         "the tensor is sharded: take its ranges through mw_to_local")
+               : MW_OK;
+}
+
 mw_tensor *mw_scope_put_from(mw_scope *scope, const mw_operation *origin, mw_tensor *tensor,
                              const char *on, int64_t first, int64_t count, mw_range_source *source,
                              void *context) {
@@ -68,7 +76,7 @@ static mw_status conclude(mw_scope *scope, const mw_tensor *tensor, const mw_ten
 mw_status mw_tensor_write(mw_tensor *tensor, const char *on, int64_t first, int64_t count,
                           const void *data, mw_error *err) {
     mw_error cause;
-    MW_TRY(mw_tensor_describe(tensor, NULL, err));
+    MW_TRY(check_per_rank(tensor, err));
     mw_scope *scope = mw_scope_create_on(tensor->engines, tensor->stream);
     mw_tensor *outcome = check_range(tensor, first, &count, data != NULL, &cause) == MW_OK
                              ? mw_scope_put_range(scope, &writing, tensor, on, first, count, data)
@@ -78,7 +86,7 @@ mw_status mw_tensor_write(mw_tensor *tensor, const char *on, int64_t first, int6
 
 mw_status mw_tensor_write_from(mw_tensor *tensor, const char *on, int64_t first, int64_t count,
                                mw_range_source *source, void *context, mw_error *err) {
-    MW_TRY(mw_tensor_describe(tensor, NULL, err));
+    MW_TRY(check_per_rank(tensor, err));
     mw_scope *scope = mw_scope_create_on(tensor->engines, tensor->stream);
     return conclude(scope, tensor,
                     mw_scope_put_from(scope, &writing, tensor, on, first, count, source, context),
@@ -96,8 +104,8 @@ static mw_status cut_range(const mw_value *whole, int64_t first, int64_t count, 
                 count ? data + (size_t)first * mw_dtype_size(shard.dtype) : NULL, err);
 }
 
-mw_status mw_tensor_read_to(const mw_tensor *tensor, const char *at, int64_t first, int64_t count,
-                            mw_range_sink *sink, void *context, mw_error *err) {
+mw_status mw_tensor_read_shard(const mw_tensor *tensor, const char *at, int64_t first,
+                               int64_t count, mw_range_sink *sink, void *context, mw_error *err) {
     uint64_t number;
     uint32_t rank;
     mw_error cause = {MW_OK, "the sink failed"};
@@ -114,6 +122,12 @@ mw_status mw_tensor_read_to(const mw_tensor *tensor, const char *at, int64_t fir
         cause.code = cut_range(whole, first, count, sink, context, &cause);
     mw_value_destroy(whole);
     return cause.code ? mw_tensor_report(tensor, &cause, err) : MW_OK;
+}
+
+mw_status mw_tensor_read_to(const mw_tensor *tensor, const char *at, int64_t first, int64_t count,
+                            mw_range_sink *sink, void *context, mw_error *err) {
+    MW_TRY(check_per_rank(tensor, err));
+    return mw_tensor_read_shard(tensor, at, first, count, sink, context, err);
 }
 
 typedef struct destination {

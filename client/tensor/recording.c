@@ -17,7 +17,8 @@ mw_scope *mw_scope_create_recording(const mw_scope *like) {
     recording->stream = like->stream;
     mw_engines_lock(like->engines);
     recording->number = ++like->engines->controller->last_id;
-    scope->no_grad = like->no_grad;
+    scope->no_grad = like->owner->no_grad;
+    scope->modes = like->owner->modes;
     mw_engines_unlock(like->engines);
     scope->recording = recording;
     return scope;
@@ -35,11 +36,16 @@ mw_status mw_recording_add(mw_recording *recording, Pb__Instruction *instruction
     Pb__Define part = PB__DEFINE__INIT;
     part.n_instructions = 1;
     part.instructions = &instruction;
+    recording->moves_generator |= mw_instruction_moves_generator(instruction);
     return extend(recording, &part, err);
 }
 
-static size_t count_layouts(const mw_vector *layouts) {
-    return layouts->size / sizeof(mw_layout);
+static size_t count_symbols(const mw_vector *symbols) {
+    return symbols->size / sizeof(mw_symbol);
+}
+
+static mw_engines *audience_of(const mw_recording *recording) {
+    return recording->moves_generator ? &recording->engines->controller->whole : recording->engines;
 }
 
 static mw_status add_parameter(mw_scope *scope, const mw_array *like, mw_tensor **tensor,
@@ -47,21 +53,27 @@ static mw_status add_parameter(mw_scope *scope, const mw_array *like, mw_tensor 
     mw_recording *recording = scope->recording;
     Pb__Parameter parameter = PB__PARAMETER__INIT;
     Pb__Define part = PB__DEFINE__INIT;
-    mw_layout layout;
+    mw_symbol symbol = {0};
+    const mw_wish *wish;
+    mw_pb_sharding sharding;
     if (!recording || !like)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
                        "it needs a scope that is recording, and an array's description");
-    if (count_layouts(&recording->parameters) == MW_OP_TENSORS_MAX)
+    if (count_symbols(&recording->parameters) == MW_OP_TENSORS_MAX)
         return MW_FAIL(err, MW_TOO_LARGE, "a recording has at most %d parameters",
                        MW_OP_TENSORS_MAX);
-    MW_TRY(mw_layout_init(&layout, like->dtype, like->dims, like->sizes, err));
-    mw_vector_append(&recording->parameters, &layout, sizeof layout);
-    if (recording->parameters.failed || !(*tensor = mw_scope_add_result(scope, &layout)))
+    MW_TRY(mw_layout_init(&symbol.layout, like->dtype, like->dims, like->sizes, err));
+    MW_TRY(mw_scope_find_wish(scope, &wish, err));
+    if ((symbol.is_sharded = wish != NULL))
+        MW_TRY(mw_wish_apply(wish, &symbol.layout, &symbol.placements, err));
+    mw_vector_append(&recording->parameters, &symbol, sizeof symbol);
+    if (recording->parameters.failed || !(*tensor = mw_scope_add_like(scope, &symbol)))
         return MW_FAIL_MEMORY(err);
+    parameter.sharding = mw_sharding_to_pb(&symbol, &sharding);
     parameter.id = (*tensor)->id;
-    parameter.dtype = (Pb__Dtype)layout.dtype;
-    parameter.n_sizes = layout.dims;
-    parameter.sizes = layout.sizes;
+    parameter.dtype = (Pb__Dtype)symbol.layout.dtype;
+    parameter.n_sizes = symbol.layout.dims;
+    parameter.sizes = symbol.layout.sizes;
     part.n_parameters = 1;
     part.parameters = &(Pb__Parameter *){&parameter};
     return extend(recording, &part, err);
@@ -85,10 +97,12 @@ mw_tensor *mw_scope_add_parameter(mw_scope *scope, const mw_array *like, const c
 static mw_status add_output(mw_scope *scope, mw_tensor *output, mw_error *err) {
     Pb__Define part = PB__DEFINE__INIT;
     MW_TRY(mw_tensor_describe(output, NULL, err));
-    MW_TRY(
-        mw_scope_check_use(scope, output, scope->engines, scope->stream, false, "an output", err));
-    mw_layout layout = mw_layout_dense(&output->symbol.layout);
-    mw_vector_append(&scope->recording->outputs, &layout, sizeof layout);
+    MW_TRY(mw_scope_check_place(scope, output, scope->engines, scope->stream, false, "an output",
+                                err));
+    mw_symbol copy = {mw_layout_dense(&output->symbol.layout),
+                      .is_sharded = output->symbol.is_sharded,
+                      .placements = output->symbol.placements};
+    mw_vector_append(&scope->recording->outputs, &copy, sizeof copy);
     part.n_outputs = 1;
     part.outputs = &output->id;
     return scope->recording->outputs.failed ? MW_FAIL_MEMORY(err)
@@ -104,7 +118,7 @@ static mw_status send_definition(mw_recording *recording, mw_error *err) {
                                  &arena, &instruction.define, err);
     if (status == MW_OK) {
         instruction.define->recording = recording->number;
-        status = mw_engines_send(recording->engines, NULL, &instruction, err);
+        status = mw_engines_send(audience_of(recording), NULL, &instruction, err);
     }
     mw_arena_clear(&arena);
     return status;
@@ -149,7 +163,7 @@ void mw_recording_destroy(mw_recording *recording) {
     instruction.control_case = PB__INSTRUCTION__CONTROL_FORGET;
     instruction.forget = recording->number;
     mw_engines_lock(recording->engines);
-    mw_engines_queue(recording->engines, &instruction);
+    mw_engines_queue(audience_of(recording), &instruction);
     mw_engines_unlock(recording->engines);
     mw_engines_destroy(recording->engines);
     mw_vector_clear(&recording->encoded);
@@ -158,15 +172,14 @@ void mw_recording_destroy(mw_recording *recording) {
     free(recording);
 }
 
-static mw_status check_input(const mw_scope *scope, const mw_tensor *input, const mw_layout *wanted,
+static mw_status check_input(const mw_scope *scope, const mw_tensor *input, const mw_symbol *wanted,
                              size_t i, mw_error *err) {
-    char texts[2][MW_LAYOUT_TEXT_MAX];
     const mw_layout *given = &input->symbol.layout;
-    MW_TRY(mw_scope_check_use(scope, input, scope->engines, scope->stream, false, "an input", err));
-    if (given->dtype != wanted->dtype || !mw_layouts_have_same_sizes(given, wanted))
-        return MW_FAIL(err, given->dtype != wanted->dtype ? MW_WRONG_DTYPE : MW_WRONG_SHAPE,
-                       "input %zu is %s, and its parameter %s", i,
-                       mw_layout_format(given, texts[0]), mw_layout_format(wanted, texts[1]));
+    MW_TRY(
+        mw_scope_check_place(scope, input, scope->engines, scope->stream, false, "an input", err));
+    mw_status status = mw_symbol_check_like(&input->symbol, wanted, &scope->engines->shape, err);
+    if (status != MW_OK)
+        return MW_FAIL(err, status, "input %zu %s", i, err->message);
     return mw_layout_is_dense(given)
                ? MW_OK
                : MW_FAIL(err, MW_WRONG_SHAPE, "input %zu is not contiguous", i);
@@ -182,20 +195,20 @@ static mw_status replay(mw_scope *scope, const mw_recording *recording, const mw
     if (recording->stream != scope->stream)
         return MW_FAIL(err, MW_WRONG_STREAM, "the recording was made for stream %u",
                        recording->stream);
-    instruction.n_inputs = count_layouts(&recording->parameters);
-    instruction.n_results = count_layouts(&recording->outputs);
+    instruction.n_inputs = count_symbols(&recording->parameters);
+    instruction.n_results = count_symbols(&recording->outputs);
     if (call->tensor_count != instruction.n_inputs || call->result_count != instruction.n_results)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
                        "the recording takes %zu inputs and gives %zu results", instruction.n_inputs,
                        instruction.n_results);
     for (size_t i = 0; i < call->tensor_count; i++) {
         MW_TRY(check_input(scope, call->tensors[i],
-                           (const mw_layout *)recording->parameters.data + i, i, err));
+                           (const mw_symbol *)recording->parameters.data + i, i, err));
         inputs[i] = call->tensors[i]->id;
     }
     for (size_t i = 0; i < call->result_count; i++) {
         if (!(call->results[i] =
-                  mw_scope_add_result(scope, (const mw_layout *)recording->outputs.data + i)))
+                  mw_scope_add_like(scope, (const mw_symbol *)recording->outputs.data + i)))
             return MW_FAIL_MEMORY(err);
         results[i] = call->results[i]->id;
     }
@@ -205,6 +218,13 @@ static mw_status replay(mw_scope *scope, const mw_recording *recording, const mw
     instruction.replay = recording->number;
     instruction.inputs = inputs;
     instruction.results = results;
+    if (recording->moves_generator && !scope->recording) {
+        instruction.file = (char *)mw_operation_file_name(call);
+        instruction.line = call->line;
+        instruction.stream = scope->stream;
+        instruction.mesh = mw_engines_wire(scope->engines);
+        return mw_engines_send(audience_of(recording), NULL, &instruction, err);
+    }
     return mw_scope_issue(scope, call, &instruction, false, NULL, err);
 }
 

@@ -10,9 +10,10 @@ struct mw_recording {
     uint32_t stream;
     uint64_t number;
     bool ended;
+    bool moves_generator;
     mw_error failure;              /* the first that one of its scopes has met; or else MW_OK */
     mw_vector encoded;             /* a Define, until it has been sent */
-    mw_vector parameters, outputs; /* of mw_layout */
+    mw_vector parameters, outputs; /* of mw_symbol */
 };
 
 MW_CHECK mw_status mw_recording_add(mw_recording *recording, Pb__Instruction *instruction,

@@ -129,8 +129,17 @@ static mw_status build_bridge(void *actors, void *far_actors, const mw_pairing *
     return status;
 }
 
-static const mw_tensor_outlet outlet = {send_program, fetch_shard,  sync_all,
-                                        release_mesh, build_bridge, read_range};
+static mw_status take_notes(void *actors, uint32_t rank, mw_value **notes, mw_error *err) {
+    mw_mesh *member;
+    MW_TRY(create_member(actors, rank, &member, err));
+    mw_future *asked = mw_call_one(member, "explain", NULL);
+    mw_mesh_destroy(member);
+    return mw_await_value(asked, notes, err);
+}
+
+static const mw_tensor_outlet outlet = {send_program,         fetch_shard,  sync_all,
+                                        release_mesh,         build_bridge, read_range,
+                                        .explain = take_notes};
 
 static mw_status read_latest_epoch(const mw_value_mesh *replies, int64_t *latest, mw_error *err) {
     uint32_t count = mw_shape_count(mw_value_mesh_get_shape(replies));

@@ -11,7 +11,7 @@ mw_tensor mw_tensor_without_memory = {.failed = true};
 mw_scope *mw_scope_create_on(mw_engines *engines, uint32_t stream) {
     mw_scope *scope = engines ? malloc(sizeof *scope) : NULL;
     if (scope)
-        *scope = (mw_scope){mw_engines_retain(engines), .stream = stream};
+        *scope = (mw_scope){mw_engines_retain(engines), .stream = stream, .owner = scope};
     return scope;
 }
 
@@ -26,7 +26,8 @@ mw_scope *mw_scope_create_like(const mw_scope *like) {
     if ((scope->recording = like->recording))
         atomic_fetch_add(&scope->recording->references, 1);
     mw_engines_lock(like->engines);
-    scope->no_grad = like->no_grad;
+    scope->no_grad = like->owner->no_grad;
+    scope->modes = like->owner->modes;
     mw_engines_unlock(like->engines);
     return scope;
 }
@@ -60,8 +61,12 @@ bool mw_tensor_relate(mw_tensor *view, mw_tensor *base) {
 }
 
 void mw_scope_destroy(mw_scope *scope) {
-    if (!scope)
+    if (!scope || scope->placed)
         return;
+    for (mw_placed_scope *next; scope->parts; scope->parts = next) {
+        next = scope->parts->next;
+        free(scope->parts);
+    }
     mw_engines_lock(scope->engines);
     while (scope->tensors) {
         mw_tensor *tensor = scope->tensors;
@@ -85,12 +90,13 @@ mw_status mw_scope_check(const mw_scope *scope, mw_error *err) {
     if (!scope)
         return MW_FAIL_MEMORY(err);
     mw_engines_lock(scope->engines);
-    mw_status status = give_error(scope->first_error, err);
+    mw_status status = give_error(scope->owner->first_error, err);
     mw_engines_unlock(scope->engines);
     return status;
 }
 
 static mw_tensor *add(mw_scope *scope, const mw_error *error) {
+    scope = scope->owner;
     mw_tensor *tensor = malloc(sizeof *tensor + (error ? sizeof *error : 0));
     if (tensor) {
         *tensor = (mw_tensor){.engines = scope->engines,
@@ -118,6 +124,16 @@ mw_tensor *mw_scope_add_result(mw_scope *scope, const mw_layout *layout) {
     if (tensor) {
         tensor->id = ++scope->engines->controller->last_id;
         tensor->symbol.layout = *layout;
+    }
+    return tensor;
+}
+
+mw_tensor *mw_scope_add_like(mw_scope *scope, const mw_symbol *like) {
+    mw_tensor *tensor = mw_scope_add_result(scope, &like->layout);
+    if (tensor) {
+        tensor->symbol.is_sharded = like->is_sharded;
+        tensor->symbol.was_moved = like->was_moved;
+        tensor->symbol.placements = like->placements;
     }
     return tensor;
 }

@@ -30,19 +30,37 @@ struct mw_scope {
     mw_engines *engines;
     uint32_t stream;
     mw_recording *recording; /* that its operations go into, if any */
+    mw_scope *owner;         /* itself, unless it is placed */
+    const struct mw_placed_scope *placed;
+
+    /* In the owner alone. */
+    struct mw_placed_scope *parts;
     mw_tensor *tensors;
     const mw_error *first_error;
     bool no_grad;
+    unsigned modes;
 };
+
+typedef struct mw_placed_scope {
+    mw_scope scope;
+    mw_wish wish;
+    mw_error failure; /* of reading the text; or else MW_OK */
+    struct mw_placed_scope *next;
+    char text[];
+} mw_placed_scope;
+
+/* Gives NULL for a scope that is not placed. */
+MW_CHECK mw_status mw_scope_find_wish(const mw_scope *scope, const mw_wish **wish, mw_error *err);
 
 /* The handle that there was no memory for. It has failed, and is in no scope. NULL would not do,
  * because it would pass for an input that was left out. */
 extern mw_tensor mw_tensor_without_memory;
 
-/* These need the lock. The first two give a handle with no id and one with a new id, or NULL if
- * memory has run out. */
+/* These need the lock. The first gives a handle with no id, and the next two one with a new id; or
+ * NULL if memory has run out. */
 mw_tensor *mw_scope_add(mw_scope *scope);
 mw_tensor *mw_scope_add_result(mw_scope *scope, const mw_layout *layout);
+mw_tensor *mw_scope_add_like(mw_scope *scope, const mw_symbol *like);
 mw_tensor *mw_scope_add_error(mw_scope *scope, const mw_error *error);
 
 /* mw_tensor_drop. */
@@ -52,16 +70,23 @@ void mw_tensor_forget(mw_tensor *tensor);
 bool mw_tensor_relate(mw_tensor *view, mw_tensor *base);
 
 /* Whether a tensor that has not failed may be used on a mesh and a stream, and in that scope's
- * recording. The message starts with `name`. */
+ * recording. The message starts with `name`. The first refuses a sharded tensor. */
 MW_CHECK mw_status mw_scope_check_use(const mw_scope *scope, const mw_tensor *tensor,
                                       const mw_engines *mesh, uint32_t stream, bool write,
                                       const char *name, mw_error *err);
+MW_CHECK mw_status mw_scope_check_place(const mw_scope *scope, const mw_tensor *tensor,
+                                        const mw_engines *mesh, uint32_t stream, bool write,
+                                        const char *name, mw_error *err);
 
 /* Makes an instruction run on the scope's mesh and stream and name the operation's source line.
  * Then sends it, to a slice or with NULL to all; queues it; or puts it in the scope's recording. */
 MW_CHECK mw_status mw_scope_issue(mw_scope *scope, const mw_operation *operation,
                                   Pb__Instruction *instruction, bool can_wait, const char *on,
                                   mw_error *err);
+
+/* Such an instruction goes to the engines outside its mesh too, which keep their generators in
+ * step. */
+bool mw_instruction_moves_generator(const Pb__Instruction *instruction);
 
 /* Makes an error name the operation and its source line. */
 void mw_operation_blame(const mw_operation *operation, mw_error *cause);

@@ -1,9 +1,8 @@
 /* Data on its way to and from the engines. */
-#include "client/tensor/transfer.h"
-
 #include "api/convert.h"
 #include "api/float16.h"
 #include "api/limits.h"
+#include "client/tensor/pieces.h"
 
 #include <string.h>
 
@@ -76,6 +75,15 @@ static mw_tensor *fill(mw_scope *scope, const mw_operation *origin, mw_tensor *t
     return outcome;
 }
 
+static mw_status copy_range(void *context, int64_t first, int64_t count, void *data,
+                            mw_error *err) {
+    (void)err;
+    const mw_array *array = context;
+    size_t width = mw_dtype_size(array->dtype);
+    memcpy(data, (const uint8_t *)array->data + (size_t)first * width, (size_t)count * width);
+    return MW_OK;
+}
+
 mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, const char *file,
                         uint32_t line) {
     if (!scope)
@@ -85,9 +93,16 @@ mw_tensor *mw_scope_put(mw_scope *scope, const mw_array *array, bool dealt, cons
     mw_error err;
     if (check_array(array, dealt, members, &err) != MW_OK)
         return mw_scope_refuse(scope, &put, &err);
+    if (dealt && scope->placed)
+        return mw_scope_refuse(
+            scope, &put,
+            &(mw_error){MW_WRONG_PLACEMENT,
+                        "shards that are dealt make a per-rank tensor: use mw_from_local"});
     mw_tensor *tensor = mw_scope_add_zeros(scope, &put, array, dealt);
     if (tensor->failed)
         return tensor;
+    if (scope->placed)
+        return mw_scope_put_pieces(scope, &put, tensor, copy_range, (void *)array);
     return fill(scope, &put, tensor, array->data, dealt ? members : 1);
 }
 
@@ -98,8 +113,8 @@ mw_status mw_tensor_get_number(const mw_tensor *tensor, uint64_t *number, mw_err
     mw_engines_lock(engines);
     uint64_t id = tensor->id;
     mw_error cause;
-    mw_status status = mw_scope_check_use(&(mw_scope){0}, tensor, engines, tensor->stream, false,
-                                          "the tensor", &cause);
+    mw_status status = mw_scope_check_place(&(mw_scope){0}, tensor, engines, tensor->stream, false,
+                                            "the tensor", &cause);
     if (status == MW_OK)
         status = mw_controller_flush(engines->controller, &cause);
     mw_engines_unlock(engines);
@@ -138,6 +153,8 @@ mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **sh
     uint64_t number = 0;
     uint32_t rank = 0;
     mw_error cause;
+    if (tensor && tensor->symbol.placements.all && !at)
+        return mw_tensor_fetch_whole(tensor, shard, err);
     MW_TRY(mw_tensor_locate(tensor, at, &number, &rank, err));
     const mw_controller *controller = tensor->engines->controller;
     cause.code = controller->outlet->fetch(controller->context, rank, number, shard, &cause);
@@ -168,6 +185,8 @@ static mw_status read_item(const mw_value *shard, double *item, mw_error *err) {
     size_t bytes;
     MW_TRY(mw_value_read(shard, err, "T", &array));
     MW_TRY(mw_array_bytes(&array, &bytes, err));
+    if (!bytes)
+        return MW_FAIL(err, MW_WRONG_SHAPE, "that member's shard is empty");
     if (bytes != mw_dtype_size(array.dtype))
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the engine's shard is not the one expected");
     *item = first_element(&array);

@@ -33,17 +33,9 @@ mw_tensor *mw_scope_put_from(mw_scope *scope, const mw_operation *origin, mw_ten
                              const char *on, int64_t first, int64_t count, mw_range_source *source,
                              void *context);
 
-/* files.c. A block has a start and a size for each dimension of the file's tensor. */
-
-/* Puts a block, in row-major order, at the start of the shards of the slice `on`. */
-mw_tensor *mw_scope_put_block(mw_scope *scope, const mw_operation *origin, mw_tensor *tensor,
-                              const char *on, mw_tensor_file *file, size_t index,
-                              const mw_block *block);
-
-/* Writes the shard at `at`, which must have the block's sizes, to that block. The writer's tensor
- * has been declared with the same dtype and as many dimensions. */
-MW_CHECK mw_status mw_tensor_fetch_block(const mw_tensor *tensor, const char *at,
-                                         mw_tensor_writer *writer, size_t index,
-                                         const mw_block *block, mw_error *err);
+/* mw_tensor_read_to, for a sharded tensor's piece too. */
+MW_CHECK mw_status mw_tensor_read_shard(const mw_tensor *tensor, const char *at, int64_t first,
+                                        int64_t count, mw_range_sink *sink, void *context,
+                                        mw_error *err);
 
 #endif

@@ -60,10 +60,11 @@ static const char *describe(const mw_ballot *ballot, const mw_shape *shape,
     char operand[MW_LAYOUT_TEXT_MAX];
     static const char *const kinds[] = {"",           "scattered ", "all-gather",
                                         "all-to-all", "broadcast",  "?"};
+    const char *reduction = mw_reduction_name(signature->reduction);
     unsigned kind = signature->kind <= MW_BROADCAST ? signature->kind : MW_BROADCAST + 1;
     snprintf(text, DESCRIPTION_MAX, "rank %u (%s) has the %s%s of %s for tensor %" PRIu64,
              ballot->rank, mw_shape_format_point(shape, ballot->rank, point), kinds[kind],
-             kind <= MW_REDUCE_SCATTER ? mw_reduction_name(signature->reduction) : "",
+             kind <= MW_REDUCE_SCATTER && reduction ? reduction : "",
              mw_layout_format(&layout, operand), signature->name & MW_TENSOR_ID_MAX);
     return text;
 }

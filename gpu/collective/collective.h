@@ -67,6 +67,9 @@ typedef enum mw_collective_kind {
     MW_BROADCAST,      /* only the root has an input, and an outsider has no output */
 } mw_collective_kind;
 
+/* As the table has it, or "broadcast". */
+const char *mw_collective_name(mw_collective_kind kind);
+
 /* One member's part in a collective. */
 typedef struct mw_collective {
     mw_party party;

@@ -67,12 +67,6 @@ static const struct {
     [MW_BOOL8] = {COMBINERS(uint8), NULL},
 };
 
-const char *mw_reduction_name(uint32_t reduction) {
-    static const char *const names[] = {
-        [MW_SUM] = "sum", [MW_AVG] = "avg", [MW_PROD] = "prod", [MW_MIN] = "min", [MW_MAX] = "max"};
-    return reduction < sizeof names / sizeof *names && names[reduction] ? names[reduction] : "?";
-}
-
 void mw_combine(mw_dtype dtype, mw_reduction reduction, void *out, const void *left,
                 const void *right, size_t size) {
     /* A sum of bools must stay 0 or 1. */

@@ -5,8 +5,6 @@
 #include <milkweed/reduction.h>
 #include <milkweed/value.h>
 
-const char *mw_reduction_name(uint32_t reduction);
-
 /* `out` may be `left` or `right`. An average is a sum until mw_combine_finish. */
 void mw_combine(mw_dtype dtype, mw_reduction reduction, void *out, const void *left,
                 const void *right, size_t size);

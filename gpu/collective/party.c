@@ -33,3 +33,12 @@ uint32_t mw_party_rank(const mw_party *party, uint32_t index) {
                ? party->outsider
                : mw_region_rank(&party->ranks, index - party->has_outsider);
 }
+
+const char *mw_collective_name(mw_collective_kind kind) {
+    static const char *const names[] = {[MW_ALL_REDUCE] = "all_reduce",
+                                        [MW_REDUCE_SCATTER] = "reduce_scatter",
+                                        [MW_ALL_GATHER] = "all_gather",
+                                        [MW_ALL_TO_ALL] = "all_to_all",
+                                        [MW_BROADCAST] = "broadcast"};
+    return names[kind];
+}

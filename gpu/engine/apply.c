@@ -43,6 +43,7 @@ mw_runner *mw_runner_of(const mw_op *op) {
         [MW_OP_VIEW] = run_view,
         [MW_OP_COMPOSITE] = run_composite,
         [MW_OP_COLLECTIVE] = mw_job_run_collective,
+        [MW_OP_PLACING] = NULL,
     };
     return op->kind == MW_OP_ENGINE ? mw_service_of(op) : runners[op->kind];
 }
@@ -92,10 +93,6 @@ static mw_status apply_then_copy(mw_job *job, const mw_op_args *args, mw_error *
     return MW_OK;
 }
 
-static bool may_save(const mw_op *op) {
-    return op->kind == MW_OP_COMPOSITE || op->saves[0] || op->saves[1] || op->saves[2];
-}
-
 /* The operation is recorded as if it were not in place, on copies of what is about to be written
  * over, and the target takes on its history. Other views of the storage then have none that holds.
  */
@@ -107,7 +104,7 @@ static mw_status rewrite(mw_job *job, const mw_op_args *args, mw_error *err) {
     use.inputs = inputs;
     for (size_t i = 0; i < args->input_count; i++) {
         const mw_variable *input = mw_variable_of(inputs[i] = args->inputs[i]);
-        if (input && input->storage == target->storage && may_save(args->op))
+        if (input && input->storage == target->storage && mw_op_may_save(args->op))
             inputs[i] = mw_emit(&b.builder, "clone",
                                 &(mw_op_args){.inputs = &args->inputs[i], .input_count = 1});
     }

@@ -112,6 +112,20 @@ static mw_status finish(pass *p, const mw_node *node, size_t i, mw_variable **re
     return MW_OK;
 }
 
+/* A sharded input's gradient is the sum of its replicas'. */
+static void reduce(const pass *p, size_t i, mw_variable *gradient, const mw_error *poison) {
+    const mw_variable *input = mw_variable_of(input_of(p, i));
+    const mw_shape *mesh = &p->job->mesh->shape;
+    uint32_t dims = 0;
+    if (input && input->whole) {
+        for (uint32_t along = 0; along < mw_shape_dims(mesh); along++)
+            dims |= (uint32_t)(input->whole->placements.along[along] == MW_REPLICATE) << along;
+        mw_job_reduce_aside(p->job, MW_SUM, dims, gradient, poison);
+    } else if (p->args->ints[2] && mw_op_read_over(mesh, p->args->over, &dims, NULL) == MW_OK) {
+        mw_job_reduce_aside(p->job, (mw_reduction)p->args->ints[2], dims, gradient, poison);
+    }
+}
+
 static void deliver_one(pass *p, mw_node *node, size_t i) {
     mw_job *job = p->job;
     mw_poison **failure = &node->visit.failure;
@@ -132,8 +146,7 @@ static void deliver_one(pass *p, mw_node *node, size_t i) {
         mw_job_taint(job, result->storage, p->args->inputs, 2 * p->output_count);
         p->results[i] = result;
     }
-    if (p->args->ints[2])
-        mw_job_reduce_aside(job, p->args, p->results[i], *failure ? &(*failure)->error : NULL);
+    reduce(p, i, p->results[i], *failure ? &(*failure)->error : NULL);
     mw_job_release(job, mark);
 }
 
@@ -141,8 +154,8 @@ static void deliver(pass *p, mw_node *node) {
     for (uint32_t next = node->visit.wanted; next; next = p->also_wanted[next - 1]) {
         if (!p->abandoned)
             deliver_one(p, node, next - 1);
-        else if (p->args->ints[2])
-            mw_job_reduce_aside(p->job, p->args, NULL, &p->abandoned->error);
+        else
+            reduce(p, next - 1, NULL, &p->abandoned->error);
     }
     node->visit.wanted = 0;
 }
@@ -290,8 +303,8 @@ void mw_job_abandon_grad(mw_job *job, const mw_op_args *args, mw_poison *poison)
     for (size_t i = 0; i < p.output_count; i++)
         if (history_of(args->inputs[i]))
             mw_poison_spread(&history_of(args->inputs[i])->visit.failure, poison);
-    for (size_t i = 0; args->ints[2] && i < p.input_count; i++)
+    for (size_t i = 0; i < p.input_count; i++)
         if (!history_of(input_of(&p, i)))
-            mw_job_reduce_aside(job, args, NULL, &poison->error);
+            reduce(&p, i, NULL, &poison->error);
     go_back(&p);
 }

@@ -1,6 +1,7 @@
 /* A recording's kept launches, and the memory that they work on. */
 #include "api/status.h"
 #include "gpu/engine/recording.h"
+#include "gpu/engine/sharded.h"
 
 typedef struct mw_capture {
     mw_stream *stream;
@@ -65,7 +66,7 @@ static mw_status stage_parameters(mw_job *job, mw_recording *recording, mw_error
         each->layout = each->var->symbol.layout;
         if (!can_stage(recording, each))
             continue;
-        MW_TRY(mw_job_copy(job, &copy, each->layout.dtype, err));
+        MW_TRY(mw_job_clone(job, &copy, err));
         if (copy->storage->poison)
             return MW_FAIL_MEMORY(err);
         each->stage = copy;
@@ -133,7 +134,7 @@ bool mw_capture_fits(const mw_job *job, const mw_recording *recording) {
         return false;
     EACH_OUTSIDER(recording, each)
         if (!(each->stage ? can_stage(recording, each) : is_in_place(each)) ||
-            mw_job_check_use(job, each->var, job->mesh->key, each->written, NULL) != MW_OK)
+            mw_job_check_place(job, each->var, job->mesh->key, each->written, NULL) != MW_OK)
             return false;
     return true;
 }

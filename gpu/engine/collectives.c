@@ -1,5 +1,5 @@
 /* The operations that other ranks take part in. */
-#include "gpu/engine/job.h"
+#include "gpu/engine/journal.h"
 
 #include <string.h>
 
@@ -110,25 +110,21 @@ void mw_job_collect(mw_job *job, mw_collective *collective, mw_variable *input,
     submit(job, collective, to);
 }
 
-static mw_status find_party(const mw_job *job, const char *over, mw_party *party, mw_error *err) {
-    uint32_t dims;
-    MW_TRY(mw_op_read_over(&job->mesh->shape, over, &dims, err));
-    *party = mw_party_over(&job->mesh->shape, job->mesh->index, dims);
-    return MW_OK;
+static mw_party party_over(const mw_job *job, uint32_t dims) {
+    return mw_party_over(&job->mesh->shape, job->mesh->index, dims);
 }
 
 void mw_job_join_with_poison(mw_job *job, const char *over, const mw_error *poison) {
-    mw_party party;
-    if (find_party(job, over, &party, NULL) == MW_OK)
-        mw_job_join(job, &party, poison);
+    uint32_t dims;
+    if (mw_op_read_over(&job->mesh->shape, over, &dims, NULL) != MW_OK)
+        return;
+    mw_party party = party_over(job, dims);
+    mw_job_join(job, &party, poison);
 }
 
 static mw_collective_kind kind_of(const mw_op *op) {
-    static const char *const names[] = {[MW_ALL_REDUCE] = "all_reduce",
-                                        [MW_REDUCE_SCATTER] = "reduce_scatter",
-                                        [MW_ALL_GATHER] = "all_gather"};
     mw_collective_kind kind = MW_ALL_REDUCE;
-    while (kind < MW_ALL_TO_ALL && strcmp(names[kind], op->name) != 0)
+    while (kind < MW_ALL_TO_ALL && strcmp(mw_collective_name(kind), op->name) != 0)
         kind++;
     return kind;
 }
@@ -141,7 +137,9 @@ mw_status mw_job_run_collective(mw_job *job, const mw_op_args *args, const mw_la
                                 .reduction = args->int_count ? (mw_reduction)args->ints[0] : 0,
                                 .layout = &layout};
     mw_variable *result = input;
-    MW_TRY(find_party(job, args->over, &collective.party, err));
+    uint32_t dims;
+    MW_TRY(mw_op_read_over(args->mesh, args->over, &dims, err));
+    collective.party = party_over(job, dims);
     /* With one member, each of them is a copy. */
     if (mw_party_size(&collective.party) == 1) {
         MW_TRY(mw_job_copy(job, &result, layout.dtype, err));
@@ -150,20 +148,20 @@ mw_status mw_job_run_collective(mw_job *job, const mw_op_args *args, const mw_la
         if (!mw_layout_is_dense(&input->symbol.layout))
             MW_TRY(mw_job_copy(job, &input, layout.dtype, err));
         MW_TRY(mw_job_allocate(job, layouts, input->storage->poison, &result, err));
+        mw_job_note_collective(job, &collective, dims);
         mw_job_collect(job, &collective, input, result);
     }
     args->results[0] = &result->symbol;
     return MW_OK;
 }
 
-void mw_job_reduce_aside(mw_job *job, const mw_op_args *grad, mw_variable *gradient,
+void mw_job_reduce_aside(mw_job *job, mw_reduction reduction, uint32_t dims, mw_variable *gradient,
                          const mw_error *poison) {
     mw_job aside = *job;
-    mw_collective collective = {.reduction = (mw_reduction)grad->ints[2],
+    mw_collective collective = {party_over(job, dims), .reduction = reduction,
                                 .layout = gradient ? &gradient->symbol.layout : NULL};
     mw_error cause;
-    if (find_party(job, grad->over, &collective.party, NULL) != MW_OK ||
-        mw_party_size(&collective.party) == 1)
+    if (mw_party_size(&collective.party) == 1)
         return;
     job->joins++;
     if (mw_engine_get_stream(job->engine, MW_REDUCING_STREAM, &aside.stream, &cause) != MW_OK) {
@@ -171,6 +169,7 @@ void mw_job_reduce_aside(mw_job *job, const mw_op_args *grad, mw_variable *gradi
     } else if (!gradient) {
         mw_job_join(&aside, &collective.party, poison);
     } else {
+        mw_job_note_collective(job, &collective, dims);
         mw_engine_order(job->engine, job->stream, aside.stream);
         mw_job_collect(&aside, &collective, gradient, gradient);
     }

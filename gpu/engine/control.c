@@ -2,19 +2,26 @@
  * not operations of the table. */
 #include "api/ops/submesh.h"
 #include "api/status.h"
-#include "gpu/engine/job.h"
 #include "gpu/engine/recording.h"
+#include "gpu/engine/sharded.h"
 
 #include <inttypes.h>
 
-mw_status mw_job_check_use(const mw_job *job, const mw_variable *var, uint64_t mesh, bool write,
-                           mw_error *err) {
+mw_status mw_job_check_place(const mw_job *job, const mw_variable *var, uint64_t mesh, bool write,
+                             mw_error *err) {
     if (var->shapeless)
         return MW_OK;
     if (var->mesh != mesh)
         return MW_FAIL(err, MW_WRONG_MESH, "is on another slice of the engines: use to_mesh");
     MW_TRY(mw_stream_check(var->stream, job->stream->number, err));
     return mw_loan_check(&var->storage->lending, var->loan, write, err);
+}
+
+mw_status mw_job_check_use(const mw_job *job, const mw_variable *var, uint64_t mesh, bool write,
+                           mw_error *err) {
+    if (var->whole)
+        return MW_FAIL(err, MW_WRONG_PLACEMENT, "is sharded: use to_local");
+    return mw_job_check_place(job, var, mesh, write, err);
 }
 
 static mw_status find(const mw_job *job, uint64_t id, mw_variable **var, mw_error *err) {
@@ -29,27 +36,20 @@ mw_status mw_tensor_blame(mw_status status, uint64_t id, mw_error *err) {
                : MW_FAIL(err, status, "tensor %" PRIu64 " %s", id, err->message);
 }
 
-/* It has the layout that is wanted, and the poison of a tensor that has none. */
-static mw_status stand_in(mw_job *job, const mw_layout *like, mw_variable **var, mw_error *err) {
-    mw_poison *poison = (*var)->storage->poison;
-    MW_TRY(mw_job_allocate(job, like, true, var, err));
-    mw_poison_spread(&(*var)->storage->poison, poison);
-    return MW_OK;
-}
-
-mw_status mw_job_find_like(mw_job *job, uint64_t id, uint64_t mesh, const mw_layout *like,
+/* What has no layout is replaced by a tensor that has the one wanted, and its poison. */
+mw_status mw_job_find_like(mw_job *job, uint64_t id, const mw_submesh *mesh, const mw_symbol *like,
                            mw_variable **var, mw_error *err) {
-    char texts[2][MW_LAYOUT_TEXT_MAX];
     MW_TRY(find(job, id, var, err));
-    if ((*var)->shapeless)
-        return stand_in(job, like, var, err);
-    MW_TRY(mw_tensor_blame(mw_job_check_use(job, *var, mesh, false, err), id, err));
-    const mw_layout *own = &(*var)->symbol.layout;
-    if (own->dtype == like->dtype && mw_layouts_have_same_sizes(own, like))
+    if ((*var)->shapeless) {
+        mw_poison *poison = (*var)->storage->poison;
+        MW_TRY(mw_job_allocate_like(job, like, mesh, true, var, err));
+        mw_poison_spread(&(*var)->storage->poison, poison);
         return MW_OK;
-    return MW_FAIL(err, own->dtype != like->dtype ? MW_WRONG_DTYPE : MW_WRONG_SHAPE,
-                   "tensor %" PRIu64 " is %s, not %s", id, mw_layout_format(own, texts[0]),
-                   mw_layout_format(like, texts[1]));
+    }
+    MW_TRY(mw_tensor_blame(mw_job_check_place(job, *var, mesh->key, false, err), id, err));
+    mw_engine_check_fresh(job->engine, &job->origin, (*var)->storage);
+    return mw_tensor_blame(mw_symbol_check_like(mw_variable_whole(*var), like, &mesh->shape, err),
+                           id, err);
 }
 
 /* A view of the instruction's one input on the job's own mesh and stream, off the tape. */
@@ -62,6 +62,19 @@ static mw_status view_input(mw_job *job, const Pb__Instruction *instruction, mw_
     MW_TRY(mw_job_wrap(job, &(*input)->symbol.layout, (*input)->storage, view, err));
     (*view)->shapeless = (*input)->shapeless;
     (*view)->detached = true;
+    return mw_variable_set_whole(*view, (*input)->whole, err);
+}
+
+/* The engine does not keep a tensor's mesh, so the controller says how it lies on the slice. */
+static mw_status carry_placements(const mw_job *job, const Pb__Instruction *instruction,
+                                  const mw_variable *input, mw_variable *view, mw_error *err) {
+    mw_symbol *whole = view->whole;
+    MW_TRY(mw_sharding_from_pb(instruction->sharding, &job->mesh->shape, whole, err));
+    mw_piece piece =
+        mw_piece_of(&whole->layout, whole->placements, &job->mesh->shape, job->mesh->index);
+    if (!whole->is_sharded || !mw_layouts_have_same_sizes(&piece.layout, &input->symbol.layout))
+        return MW_FAIL(err, MW_WRONG_PLACEMENT,
+                       "the instruction's placements do not fit the tensor's pieces");
     return MW_OK;
 }
 
@@ -70,7 +83,9 @@ static mw_status slice_mesh(mw_job *job, const Pb__Instruction *instruction, mw_
     mw_variable *input;
     MW_TRY(view_input(job, instruction, &input, result, err));
     (*result)->loan = mw_loan_retain(input->loan);
-    return mw_tensor_blame(mw_job_check_use(job, input, input->mesh, false, err),
+    if (input->whole)
+        MW_TRY(carry_placements(job, instruction, input, *result, err));
+    return mw_tensor_blame(mw_job_check_place(job, input, input->mesh, false, err),
                            instruction->inputs[0], err);
 }
 
@@ -84,7 +99,7 @@ static mw_status borrow(mw_job *job, const Pb__Instruction *instruction, mw_vari
     mw_status status = input->mesh == job->mesh->key
                            ? mw_loan_begin(&input->storage->lending, input->loan,
                                            instruction->borrow->writable, &(*result)->loan, err)
-                           : mw_job_check_use(job, input, job->mesh->key, false, err);
+                           : mw_job_check_place(job, input, job->mesh->key, false, err);
     /* What was to be written must not pass for updated. */
     if (mw_tensor_blame(status, instruction->inputs[0], err) != MW_OK &&
         instruction->borrow->writable)
@@ -160,6 +175,16 @@ static void run_control(mw_job *job, const Pb__Instruction *instruction) {
         mw_job_name(job, instruction->results[0], result);
 }
 
+static void look_on(mw_engine *engine, const Pb__Instruction *instruction) {
+    const mw_recording *recording = instruction->control_case == PB__INSTRUCTION__CONTROL_REPLAY
+                                        ? mw_recordings_find(engine, instruction->replay)
+                                        : NULL;
+    for (size_t i = 0; recording && i < recording->define->n_instructions; i++)
+        mw_engine_look_on(engine, recording->define->instructions[i]);
+    if (!instruction->control_case)
+        mw_engine_look_on(engine, instruction);
+}
+
 void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction,
                          const mw_error *stale) {
     const char *name =
@@ -178,5 +203,7 @@ void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction,
         mw_job_operate(&job, instruction);
     else if (status != MW_NOT_FOUND && !stale)
         refuse(&job, instruction, &err);
+    else if (!stale)
+        look_on(engine, instruction);
     mw_job_release(&job, NULL);
 }

@@ -1,7 +1,9 @@
 #include "api/decode.h"
 #include "api/ops/submesh.h"
 #include "api/status.h"
+#include "gpu/engine/journal.h"
 #include "gpu/engine/recording.h"
+#include "gpu/engine/sharded.h"
 
 #include <inttypes.h>
 
@@ -10,7 +12,7 @@ static mw_status find_ways(mw_engine *engine, size_t count, mw_error *err) {
         const mw_op *op = &engine->table[row];
         mw_way *way = &engine->ways[row];
         *way = (mw_way){mw_runner_of(op), mw_backend_find_kernel(engine->backend, op->name)};
-        if (!way->run || (!way->kernel && op->kind == MW_OP_PRIMITIVE))
+        if ((!way->run && !op->placing) || (!way->kernel && op->kind == MW_OP_PRIMITIVE))
             return MW_FAIL(err, MW_BAD_MODULE, "the %s backend has no kernel for %s",
                            engine->backend->name, op->name);
     }
@@ -55,6 +57,8 @@ static void forget(mw_engine *engine) {
     mw_shards_clear(&engine->shards, &engine->pool);
     mw_engine_empty_caches(engine);
     mw_engine_forget_errors(engine);
+    mw_planner_clear(&engine->planner);
+    mw_journal_clear(&engine->journal);
     mw_poison_release(engine->draw_poison);
     engine->draw_poison = NULL;
     engine->draw = (mw_draw){.rank = engine->member.rank};
@@ -113,6 +117,7 @@ mw_status mw_engine_await_shard(mw_engine *engine, uint64_t number, mw_variable 
     if (!var)
         return MW_FAIL(err, MW_TENSOR_DROPPED, "tensor %" PRIu64 " was dropped or never made", id);
     mw_engine_settle(engine);
+    mw_engine_check_fresh(engine, &(mw_origin){engine->order, "fetch", "", 0}, var->storage);
     MW_TRY(mw_engine_report(engine, var->storage->poison, err));
     MW_TRY(give_error(&engine->fault, err));
     return mw_tensor_blame(mw_loan_check(&var->storage->lending, var->loan, false, err), id, err);

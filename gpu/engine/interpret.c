@@ -1,9 +1,11 @@
 /* One instruction: find its operands, apply its operation, and name its results or its poison. */
 #include "api/decode.h"
 #include "api/status.h"
-#include "gpu/engine/job.h"
+#include "gpu/engine/journal.h"
+#include "gpu/engine/sharded.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef struct reading {
     mw_job *job;
@@ -17,6 +19,10 @@ typedef struct reading {
     mw_symbol *inputs[MW_OP_TENSORS_MAX];
     mw_symbol *targets[MW_KERNEL_RESULTS_MAX];
     mw_symbol *results[MW_OP_TENSORS_MAX];
+
+    /* The same operands as the controller knows them. */
+    mw_symbol *whole_inputs[MW_OP_TENSORS_MAX];
+    mw_symbol *whole_targets[MW_KERNEL_RESULTS_MAX];
 } reading;
 
 static mw_status find_tensor(reading *r, uint64_t id, mw_symbol **symbol, mw_error *err) {
@@ -73,9 +79,9 @@ static mw_status find_operands(reading *r, mw_error *err) {
     return first;
 }
 
-static mw_status check_results(reading *r, mw_error *err) {
+static mw_status check_results(reading *r, mw_op_args *args, mw_error *err) {
     const Pb__Instruction *instruction = r->instruction;
-    r->args.result_count = mw_op_count_results(&r->args);
+    r->args.result_count = args->result_count = mw_op_count_results(args);
     size_t named = r->in_place ? 0 : r->args.result_count;
     if (instruction->n_results != named)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "it has %zu results, not %zu", named,
@@ -94,27 +100,38 @@ static mw_status check_uses(const reading *r, mw_error *err) {
         const mw_variable *var = mw_variable_of(r->inputs[i]);
         if (var)
             MW_TRY(mw_tensor_blame(
-                mw_job_check_use(job, var, job->mesh->key, mw_op_mask_has(written, i), err),
+                mw_job_check_place(job, var, job->mesh->key, mw_op_mask_has(written, i), err),
                 r->instruction->inputs[i], err));
     }
     for (size_t i = 0; i < r->target_count; i++)
         MW_TRY(mw_tensor_blame(
-            mw_job_check_use(job, mw_variable_of(r->targets[i]), job->mesh->key, true, err),
+            mw_job_check_place(job, mw_variable_of(r->targets[i]), job->mesh->key, true, err),
             r->instruction->results[i], err));
     return MW_OK;
 }
 
+static mw_status apply(reading *r, mw_op_args *whole, bool sharded, mw_error *err) {
+    const mw_op *op = whole->op;
+    MW_TRY(check_uses(r, err));
+    MW_TRY(mw_op_check(whole, err));
+    MW_TRY(check_results(r, whole, err));
+    /* What gives no result and needs the engine works on a piece as on any tensor. */
+    if ((!sharded && !op->placing && !r->instruction->sharding) ||
+        (op->kind == MW_OP_ENGINE && !op->results))
+        return mw_job_apply(r->job, &r->args, err);
+    return mw_job_apply_sharded(r->job, r->instruction, whole, err);
+}
+
 static mw_status attempt(reading *r, mw_error *err) {
+    mw_op_args whole;
     MW_TRY(mw_op_find(r->instruction->op, &r->args.op, &r->in_place, err));
     MW_TRY(find_operands(r, err));
     if (r->shapeless)
         return MW_CANCELLED;
-    mw_status status = check_uses(r, err);
-    if (status == MW_OK && (status = mw_op_check(&r->args, err)) == MW_OK &&
-        (status = check_results(r, err)) == MW_OK)
-        status = mw_job_apply(r->job, &r->args, err);
+    bool sharded = mw_job_find_wholes(r->job, &r->args, r->whole_inputs, r->whole_targets, &whole);
+    mw_status status = apply(r, &whole, sharded, err);
     if (status != MW_OK)
-        mw_op_describe_operands(&r->args, err);
+        mw_op_describe_operands(&whole, err);
     return status;
 }
 
@@ -184,11 +201,14 @@ static void run_operation(reading *r) {
     mw_error err;
     bool refused = attempt(r, &err) != MW_OK;
     mw_variable *poisoned = refused ? refuse(r, &err) : NULL;
+    r->args.result_count = refused ? 0 : r->args.result_count;
+    if (r->job->explained)
+        mw_job_note(r->job, &r->args);
     for (size_t i = 0; !instruction->out && i < instruction->n_results; i++)
         mw_job_name(r->job, instruction->results[i],
                     refused ? poisoned : mw_variable_of(r->results[i]));
     /* A draw is used up even by a refusal, which other ranks may not have had. */
-    if (r->args.op && r->args.op->random)
+    if (r->args.op && mw_op_draws(&r->args))
         r->job->engine->draw.number++;
 }
 
@@ -218,6 +238,7 @@ static void start_reading(reading *r, mw_job *job, const Pb__Instruction *instru
                            .data = mw_binary_bytes(instruction->data),
                            .results = r->results};
     r->in_place = r->shapeless = false;
+    memset(r->targets, 0, sizeof r->targets);
     r->target_count = r->scalars_read = 0;
 }
 
@@ -230,17 +251,29 @@ void mw_job_operate(mw_job *job, const Pb__Instruction *instruction) {
         poison_inputs(job, instruction);
 }
 
+void mw_engine_look_on(mw_engine *engine, const Pb__Instruction *instruction) {
+    mw_op_args args = {.floats = instruction->floats, .float_count = instruction->n_floats};
+    if (strcmp(instruction->op, "manual_seed") == 0) {
+        mw_job job = mw_job_start(engine, instruction->op, instruction);
+        mw_job_operate(&job, instruction);
+        mw_job_release(&job, NULL);
+    } else if (mw_op_find(instruction->op, &args.op, &(bool){false}, NULL) == MW_OK) {
+        engine->draw.number += mw_op_draws(&args);
+    }
+}
+
 /* A `grad` that reduces has a collective for each result. Those on its tape, or in a recording, are
  * past knowing. */
 void mw_job_turn_away(mw_job *job, const Pb__Instruction *instruction, const mw_error *stale) {
     const mw_op *op;
     if (mw_op_find(instruction->op, &op, &(bool){false}, NULL) != MW_OK)
         return;
-    mw_op_args grad = {.ints = instruction->ints, .over = instruction->over};
-    bool reduces =
-        mw_runner_of(op) == mw_job_grad && instruction->n_ints == op->int_count && grad.ints[2];
+    uint32_t dims = 0;
+    bool reduces = mw_runner_of(op) == mw_job_grad && instruction->n_ints == op->int_count &&
+                   instruction->ints[2] &&
+                   mw_op_read_over(&job->mesh->shape, instruction->over, &dims, NULL) == MW_OK;
     for (size_t i = 0; reduces && i < instruction->n_results; i++)
-        mw_job_reduce_aside(job, &grad, NULL, stale);
+        mw_job_reduce_aside(job, 0, dims, NULL, stale);
     if (op->kind == MW_OP_COLLECTIVE)
         mw_job_join_with_poison(job, instruction->over, stale);
 }

@@ -9,7 +9,8 @@ mw_job mw_job_start(mw_engine *engine, const char *name, const Pb__Instruction *
                     engine->streams[0],
                     &engine->whole,
                     mw_tensor_number(engine->epoch, ids ? ids[0] : 0),
-                    .recording = !instruction->no_grad};
+                    .recording = !instruction->no_grad,
+                    .explained = instruction->explain};
 }
 
 void mw_job_name(mw_job *job, uint64_t id, mw_variable *var) {

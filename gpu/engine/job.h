@@ -18,7 +18,9 @@ typedef struct mw_job {
     uint64_t name;  /* by which the ranks check that they are in the same collective */
     uint64_t joins; /* counts the collectives that it has taken part in */
     bool recording;
-    mw_variable *temporaries; /* it holds a reference to each tensor that it has made */
+    bool explained;
+    const mw_lowering *lowering; /* while it works on sharded tensors */
+    mw_variable *temporaries;    /* it holds a reference to each tensor that it has made */
 } mw_job;
 
 /* apply.c. Every operation runs through this: an instruction's, a decomposition's or a gradient
@@ -31,6 +33,9 @@ mw_runner *mw_runner_of(const mw_op *op);
 /* interpret.c. Runs an instruction that is an operation of the table, or an error. */
 void mw_job_operate(mw_job *job, const Pb__Instruction *instruction);
 
+/* Keeps the generator in step with those of the engines that run an operation. */
+void mw_engine_look_on(mw_engine *engine, const Pb__Instruction *instruction);
+
 /* Does nothing for an instruction of another epoch, but join its collectives with `stale`: on other
  * ranks it may have come before the claim. */
 void mw_job_turn_away(mw_job *job, const Pb__Instruction *instruction, const mw_error *stale);
@@ -41,15 +46,17 @@ void mw_job_turn_away(mw_job *job, const Pb__Instruction *instruction, const mw_
 typedef mw_status mw_control(mw_job *job, const Pb__Instruction *instruction, mw_variable **result,
                              mw_error *err);
 
-/* Whether the job may use a tensor that should be on that mesh. The message lacks its subject,
- * which the second function adds. */
+/* Whether the job may use a tensor that should be on that mesh. The first refuses a sharded one.
+ * The message lacks its subject, which the third function adds. */
 MW_CHECK mw_status mw_job_check_use(const mw_job *job, const mw_variable *var, uint64_t mesh,
                                     bool write, mw_error *err);
+MW_CHECK mw_status mw_job_check_place(const mw_job *job, const mw_variable *var, uint64_t mesh,
+                                      bool write, mw_error *err);
 mw_status mw_tensor_blame(mw_status status, uint64_t id, mw_error *err);
 
-/* Finds a tensor to read that has that dtype and those sizes. */
-MW_CHECK mw_status mw_job_find_like(mw_job *job, uint64_t id, uint64_t mesh, const mw_layout *like,
-                                    mw_variable **var, mw_error *err);
+/* Finds a tensor to read that has that dtype, those sizes and those placements. */
+MW_CHECK mw_status mw_job_find_like(mw_job *job, uint64_t id, const mw_submesh *mesh,
+                                    const mw_symbol *like, mw_variable **var, mw_error *err);
 
 /* to_mesh.c */
 mw_control mw_job_to_mesh;
@@ -110,9 +117,9 @@ void mw_job_collect(mw_job *job, mw_collective *collective, mw_variable *input,
 void mw_job_join(mw_job *job, const mw_party *party, const mw_error *poison);
 void mw_job_join_with_poison(mw_job *job, const char *over, const mw_error *poison);
 
-/* Reduces a dense gradient in place, as `grad` asks, on the reducing stream. With no gradient it
- * joins with `poison`. */
-void mw_job_reduce_aside(mw_job *job, const mw_op_args *grad, mw_variable *gradient,
+/* Reduces a dense gradient in place over some of the mesh's dimensions, on the reducing stream.
+ * With no gradient it joins with `poison`. */
+void mw_job_reduce_aside(mw_job *job, mw_reduction reduction, uint32_t dims, mw_variable *gradient,
                          const mw_error *poison);
 
 /* ranges.c. Writes whole elements, in row-major order from the `first`, to any view. */

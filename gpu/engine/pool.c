@@ -73,9 +73,7 @@ mw_storage *mw_storage_create_empty(void) {
     return storage;
 }
 
-void mw_pool_release(mw_pool *pool, mw_storage *storage) {
-    if (!storage || --storage->references)
-        return;
+static void give_back(mw_pool *pool, mw_storage *storage) {
     mw_poison_release(storage->poison);
     mw_pool_trust(pool, storage);
     mw_cache *cache = storage->cache;
@@ -89,6 +87,13 @@ void mw_pool_release(mw_pool *pool, mw_storage *storage) {
     push(pool, cache->heir ? cache->heir : cache, storage);
     if (!--cache->lent && cache->heir)
         free(cache);
+}
+
+void mw_pool_release(mw_pool *pool, mw_storage *storage) {
+    for (mw_storage *next; storage && !--storage->references; storage = next) {
+        next = storage->original;
+        give_back(pool, storage);
+    }
 }
 
 void mw_pool_trust(mw_pool *pool, mw_storage *storage) {

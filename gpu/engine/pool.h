@@ -16,6 +16,8 @@ typedef struct mw_storage {
     struct mw_cache *cache; /* that it goes back to; NULL if it has no data */
     uint32_t visitors;      /* a bit for each other stream that may still be using it */
     mw_lending lending;
+    struct mw_storage *original; /* if it is a copy that stands for a view of that one */
+    uint64_t original_version;
     uint64_t references;
     mw_poison *poison;
     uint64_t doubts;                /* see doubts.h */

@@ -1,5 +1,7 @@
 /* One replay: by its capture if that fits, and otherwise by interpreting the block. */
+#include "api/ops/submesh.h"
 #include "gpu/engine/recording.h"
+#include "gpu/engine/sharded.h"
 
 #include <inttypes.h>
 
@@ -10,15 +12,17 @@ enum {
 
 /* An input that will not do is replaced by a poisoned one, so that the block still joins its
  * collectives. */
-static mw_status find_parameter(mw_job *job, uint64_t id, const mw_layout *layout,
-                                mw_variable **var, mw_error *err) {
+static mw_status find_parameter(mw_job *job, uint64_t id, const Pb__Parameter *parameter,
+                                const mw_layout *layout, mw_variable **var, mw_error *err) {
     mw_error cause;
-    mw_status status = mw_job_find_like(job, id, job->mesh->key, layout, var, &cause);
-    if (status == MW_OK && !mw_layout_is_dense(&(*var)->symbol.layout))
+    mw_symbol like = {.layout = *layout};
+    MW_TRY(mw_sharding_from_pb(parameter->sharding, &job->mesh->shape, &like, err));
+    mw_status status = mw_job_find_like(job, id, job->mesh, &like, var, &cause);
+    if (status == MW_OK && !mw_layout_is_dense(&mw_variable_whole(*var)->layout))
         status = MW_FAIL(&cause, MW_WRONG_SHAPE, "tensor %" PRIu64 " is not contiguous", id);
     if (status == MW_OK)
         return MW_OK;
-    MW_TRY(mw_job_allocate(job, layout, true, var, err));
+    MW_TRY(mw_job_allocate_like(job, &like, job->mesh, true, var, err));
     mw_job_fail(job, (*var)->storage, &cause);
     return MW_OK;
 }
@@ -28,8 +32,8 @@ static mw_status find_outsiders(mw_job *job, mw_recording *recording,
     for (size_t i = 0; i < recording->outsider_count; i++) {
         mw_outsider *each = &recording->outsiders[i];
         if (i < instruction->n_inputs)
-            MW_TRY(find_parameter(job, instruction->inputs[i], &recording->layouts[i], &each->var,
-                                  err));
+            MW_TRY(find_parameter(job, instruction->inputs[i], recording->define->parameters[i],
+                                  &recording->layouts[i], &each->var, err));
         else
             each->var = mw_shards_find(job->engine->shards, each->id);
     }
@@ -41,7 +45,7 @@ static mw_status find_outsiders(mw_job *job, mw_recording *recording,
 static bool is_capturable(const mw_recording *recording) {
     for (const mw_outsider *each = recording->outsiders;
          each < recording->outsiders + recording->outsider_count; each++)
-        if (!each->var || each->var->storage->poison ||
+        if (!each->var || each->var->storage->poison || each->var->storage->original ||
             (each->var->history && each->var->history->args.op))
             return false;
     return true;
@@ -126,8 +130,7 @@ static void interpret(mw_job *job, mw_recording *recording, mw_variable **output
 static void name_result(mw_job *job, uint64_t id, mw_variable *output) {
     const mw_variable *mark = job->temporaries;
     mw_variable *result = output;
-    if (output && !output->shapeless &&
-        mw_job_copy(job, &result, output->symbol.layout.dtype, NULL) != MW_OK)
+    if (output && !output->shapeless && mw_job_clone(job, &result, NULL) != MW_OK)
         result = NULL;
     mw_job_name(job, id, result);
     mw_job_release(job, mark);

@@ -2,7 +2,7 @@
 #ifndef MW_GPU_ENGINE_STATE_H
 #define MW_GPU_ENGINE_STATE_H
 
-#include "api/shape.h"
+#include "api/ops/sharding/lowering.h"
 #include "gpu/engine/doubts.h"
 #include "gpu/engine/shards.h"
 #include "gpu/engine/stream.h"
@@ -33,6 +33,12 @@ enum {
     MW_UNHEARD_MAX = 64
 };
 
+/* Of mw_value pointers. */
+typedef struct mw_journal {
+    mw_vector notes;
+    mw_vector collectives; /* of the instruction that is running */
+} mw_journal;
+
 struct mw_engine {
     mw_member member;
     const mw_backend *backend;
@@ -59,6 +65,9 @@ struct mw_engine {
     struct mw_capture *capture; /* while launches are being kept */
     mw_cache *capture_cache;    /* and then where blocks come from */
     bool impure;                /* set by what a capture could not repeat */
+
+    mw_planner planner;
+    mw_journal journal;
 
     const mw_op *table;
     mw_way ways[]; /* by row */

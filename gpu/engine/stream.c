@@ -83,7 +83,8 @@ static void *place(char **room, const void *data, size_t size) {
 
 static size_t size_of_arguments(const mw_launch *launch) {
     return launch->operand_count * (sizeof(mw_operand) + sizeof(mw_symbol)) +
-           launch->int_count * sizeof *launch->ints + launch->float_count * sizeof *launch->floats;
+           launch->int_count * sizeof *launch->ints + launch->float_count * sizeof *launch->floats +
+           (launch->window ? sizeof *launch->window : 0);
 }
 
 static void keep(mw_kept_launch *kept, char *room, mw_kernel_function *kernel,
@@ -93,6 +94,8 @@ static void keep(mw_kept_launch *kept, char *room, mw_kernel_function *kernel,
     kept->launch.operands = operands;
     for (size_t i = 0; i < launch->operand_count; i++)
         operands[i].symbol = place(&room, operands[i].symbol, sizeof(mw_symbol));
+    if (launch->window)
+        kept->launch.window = place(&room, launch->window, sizeof *launch->window);
     kept->launch.ints = place(&room, launch->ints, launch->int_count * sizeof *launch->ints);
     kept->launch.floats =
         place(&room, launch->floats, launch->float_count * sizeof *launch->floats);

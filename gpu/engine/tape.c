@@ -14,6 +14,7 @@ void mw_variable_release(mw_pool *pool, mw_variable *var) {
     mw_loan_release(var->loan);
     mw_pool_release(pool, var->storage);
     mw_node_release(pool, var->history);
+    free(var->whole);
     free(var);
 }
 

@@ -9,6 +9,7 @@ typedef struct mw_node mw_node;
 
 typedef struct mw_variable {
     mw_symbol symbol;
+    mw_symbol *whole; /* its own, if it is this rank's piece of a sharded tensor */
     uint64_t references;
     mw_storage *storage;
     uint64_t mesh; /* a key */

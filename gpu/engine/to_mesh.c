@@ -3,7 +3,7 @@
  * bytes go through host memory, over a bridge. */
 #include "api/limits.h"
 #include "api/ops/submesh.h"
-#include "gpu/engine/job.h"
+#include "gpu/engine/sharded.h"
 
 #include <string.h>
 
@@ -14,7 +14,7 @@ typedef struct journey {
     const Pb__ToMesh *order;
     mw_shape source, destination;
     mw_pairing pairing;
-    mw_layout layout;
+    mw_symbol sent, arrived;     /* as the controller knows them */
     mw_variable *input, *result; /* NULL on a rank that is not of that mesh */
 } journey;
 
@@ -32,9 +32,10 @@ static void copy_here(const journey *j) {
 }
 
 static void broadcast(const journey *j, uint32_t source, bool sends, bool receives) {
+    mw_layout layout = mw_layout_dense(&(sends ? j->input : j->result)->symbol.layout);
     mw_collective collective = {party_of(j, source), MW_BROADCAST,
                                 .root = mw_region_rank(&j->source.region, source),
-                                .layout = &j->layout};
+                                .layout = &layout};
     mw_party *party = &collective.party;
     party->has_outsider =
         !mw_view_find(&(mw_shape){.region = party->ranks}, collective.root, &(uint32_t){0});
@@ -48,7 +49,7 @@ static void broadcast(const journey *j, uint32_t source, bool sends, bool receiv
 static void send_over(const journey *j, uint8_t *stage) {
     mw_engine *engine = j->job->engine;
     const mw_bridges *bridges = &engine->bridges;
-    size_t size = mw_layout_bytes(&j->layout);
+    size_t size = mw_layout_bytes(&j->input->symbol.layout);
     size_t done = 0;
     mw_error failure = stage ? engine->fault : (mw_error){MW_NO_MEMORY, "out of memory"};
     mw_error lost = {0};
@@ -75,7 +76,7 @@ static void receive_over(const journey *j) {
     mw_job *job = j->job;
     const mw_bridges *bridges = &job->engine->bridges;
     mw_storage *storage = j->result->storage;
-    size_t size = mw_layout_bytes(&j->layout);
+    size_t size = mw_layout_bytes(&j->result->symbol.layout);
     size_t done = 0;
     mw_error err;
     do {
@@ -113,20 +114,24 @@ static mw_status read_order(journey *j, const Pb__Instruction *instruction, mw_e
                            &j->source, err));
     MW_TRY(mw_view_from_pb(order->destination, outward ? MW_RANKS_MAX : own, &j->destination, err));
     MW_TRY(mw_pairing_init(&j->pairing, &j->source, &j->destination, err));
-    return mw_layout_init(&j->layout, order->dtype, order->n_sizes, order->sizes, err);
+    MW_TRY(mw_layout_init(&j->sent.layout, order->dtype, order->n_sizes, order->sizes, err));
+    MW_TRY(mw_sharding_from_pb(instruction->sharding, &j->source, &j->sent, err));
+    j->arrived = j->sent;
+    return mw_placements_carry(j->sent.placements, &j->source, &j->destination,
+                               &j->arrived.placements, err);
 }
 
 /* Whatever is wrong with it, it gives a tensor to send, which is then poisoned. */
-static mw_status prepare_input(journey *j, uint64_t id, mw_error *err) {
+static mw_status prepare_input(journey *j, uint64_t id, uint32_t index, mw_error *err) {
     mw_job *job = j->job;
     mw_error cause;
-    mw_status status =
-        mw_job_find_like(job, id, mw_view_key(&j->source), &j->layout, &j->input, &cause);
+    mw_submesh mesh = {j->source, index, mw_view_key(&j->source)};
+    mw_status status = mw_job_find_like(job, id, &mesh, &j->sent, &j->input, &cause);
     if (status == MW_OK && !mw_layout_is_dense(&j->input->symbol.layout))
-        status = mw_job_copy(job, &j->input, j->layout.dtype, &cause);
+        status = mw_job_clone(job, &j->input, &cause);
     if (status == MW_OK)
         return MW_OK;
-    MW_TRY(mw_job_allocate(job, &j->layout, true, &j->input, err));
+    MW_TRY(mw_job_allocate_like(job, &j->sent, &mesh, true, &j->input, err));
     mw_job_fail(job, j->input->storage, &cause);
     return MW_OK;
 }
@@ -158,10 +163,10 @@ mw_status mw_job_to_mesh(mw_job *job, const Pb__Instruction *instruction, mw_var
     uint32_t own_destination = 0;
     MW_TRY(read_order(&j, instruction, err));
     if (instruction->n_inputs && mw_view_find(&j.source, rank, &own_source))
-        MW_TRY(prepare_input(&j, instruction->inputs[0], err));
+        MW_TRY(prepare_input(&j, instruction->inputs[0], own_source, err));
     if (instruction->n_results && mw_view_find(&j.destination, rank, &own_destination)) {
-        MW_TRY(mw_job_allocate(job, &j.layout, false, &j.result, err));
-        j.result->mesh = mw_view_key(&j.destination);
+        mw_submesh mesh = {j.destination, own_destination, mw_view_key(&j.destination)};
+        MW_TRY(mw_job_allocate_like(job, &j.arrived, &mesh, false, &j.result, err));
     }
     travel(&j, own_source, mw_pairing_source(&j.pairing, own_destination));
     *result = j.result;

@@ -241,6 +241,8 @@ void mw_plan_series(const mw_launch *launch, mw_series *plan) {
     const mw_layout *layout = mw_operand_layout(launch, 0);
     *plan = (mw_series){launch->operands[0].data, layout->dtype, mw_layout_count(layout),
                         .draw = launch->draw};
+    if (launch->window)
+        plan->window = *launch->window;
     if (launch->operand_count > 1) {
         plan->first = mw_constant_of(launch->operands[1].symbol);
         plan->second = mw_constant_of(launch->operands[3].symbol);

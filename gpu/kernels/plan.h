@@ -192,6 +192,7 @@ typedef struct mw_series {
     int64_t count;
     mw_constant first, second;
     mw_draw draw;
+    mw_layout window; /* with no dimensions if the result is the whole */
 } mw_series;
 
 void mw_plan_series(const mw_launch *launch, mw_series *plan);

@@ -15,6 +15,15 @@ MW_SHARED void mw_arange_element(const mw_series *s, mw_dtype dtype, int64_t ind
                      (int64_t)((uint64_t)s->first.i64 + (uint64_t)index * (uint64_t)s->second.i64));
 }
 
+MW_SHARED mw_philox_words mw_series_bits(const mw_series *s, int64_t index) {
+    int64_t place = s->window.offset;
+    for (uint32_t dim = s->window.dims; dim > 1; dim--) {
+        place += index % s->window.sizes[dim - 1] * s->window.strides[dim - 1];
+        index /= s->window.sizes[dim - 1];
+    }
+    return mw_draw_bits(&s->draw, place + (s->window.dims ? index * s->window.strides[0] : index));
+}
+
 /* A value as the dtype holds it. */
 MW_SHARED double mw_rounded(mw_dtype dtype, double value) {
     if (dtype == MW_FLOAT16)
@@ -26,7 +35,7 @@ MW_SHARED double mw_rounded(mw_dtype dtype, double value) {
 
 /* Rounding can reach `high`, which is left out. Halves keep the range from overflowing. */
 MW_SHARED void mw_uniform_element(const mw_series *s, mw_dtype dtype, int64_t index) {
-    mw_philox_words bits = mw_draw_bits(&s->draw, index);
+    mw_philox_words bits = mw_series_bits(s, index);
     double low = s->first.f64;
     double high = s->second.f64;
     double unit = (int32_t)(bits.a >> 8) * 0x1p-24;
@@ -37,14 +46,14 @@ MW_SHARED void mw_uniform_element(const mw_series *s, mw_dtype dtype, int64_t in
 
 /* Box and Muller's method, in float64 so that maths libraries' differences round away. */
 MW_SHARED void mw_normal_element(const mw_series *s, mw_dtype dtype, int64_t index) {
-    mw_philox_words bits = mw_draw_bits(&s->draw, index);
+    mw_philox_words bits = mw_series_bits(s, index);
     double radius = sqrt(-2 * log((bits.a + 1.0) * 0x1p-32));
     double angle = bits.b * (2 * M_PI * 0x1p-32);
     mw_store_f64(s->data, dtype, index, s->first.f64 + s->second.f64 * radius * cos(angle));
 }
 
 MW_SHARED void mw_randint_element(const mw_series *s, mw_dtype dtype, int64_t index) {
-    mw_philox_words bits = mw_draw_bits(&s->draw, index);
+    mw_philox_words bits = mw_series_bits(s, index);
     uint64_t low = (uint64_t)s->first.i64;
     uint64_t offset = ((uint64_t)bits.a << 32 | bits.b) % ((uint64_t)s->second.i64 - low);
     mw_store_i64(s->data, dtype, index, (int64_t)(low + offset));

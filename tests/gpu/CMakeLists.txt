@@ -17,7 +17,7 @@ endfunction()
 
 mw_gpu_check(conformance SOURCES conformance_test.c trial.c LIBRARIES)
 mw_gpu_check(engine
-  SOURCES engine_test.c collective_test.c fixture.c meshes_test.c replay_test.c streams_test.c
-          pipeline_test.c
+  SOURCES engine_test.c collective_test.c fixture.c meshes_test.c replay_test.c
+          pipeline_test.c sharding_test.c streams_test.c
   LIBRARIES)
 mw_gpu_check(training SOURCES training_test.c LIBRARIES mw_mnist)

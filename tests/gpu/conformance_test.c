@@ -97,39 +97,6 @@ static void run_on(side *s, bool with_gradients) {
     SUCCEEDS(mw_scope_check(s->scope, &err));
 }
 
-/* Of the least precise dtype in the trial. */
-static double tolerance_for(mw_dtype dtype) {
-    static const double tolerances[MW_BOOL8 + 1] = {
-        [MW_FLOAT64] = 1e-10, [MW_FLOAT32] = 1e-4, [MW_FLOAT16] = 1e-2, [MW_BFLOAT16] = 6e-2};
-    double tolerance = tolerances[dtype];
-    for (size_t i = 0; tolerance > 0 && i < current.args.input_count; i++)
-        if (current.inputs[i])
-            tolerance = fmax(tolerance, tolerances[current.inputs[i]->layout.dtype]);
-    return tolerance;
-}
-
-/* A sum's error goes by its terms, for which the largest element stands. */
-static void compare_elements(const mw_array *got, const mw_array *expected, size_t outcome) {
-    size_t bytes;
-    SUCCEEDS(mw_array_bytes(expected, &bytes, &err));
-    int64_t count = (int64_t)bytes / mw_width_of(got->dtype);
-    double tolerance = tolerance_for(got->dtype);
-    double largest = 1;
-    for (int64_t i = 0; i < count; i++) {
-        double value = mw_load_f64(expected->data, got->dtype, i);
-        largest = isfinite(value) ? fmax(largest, fabs(value)) : largest;
-    }
-    for (int64_t i = 0; i < count; i++) {
-        double a = mw_load_f64(got->data, got->dtype, i);
-        double b = mw_load_f64(expected->data, got->dtype, i);
-        if (!(a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= tolerance * largest))
-            FAIL_TEST("outcome %zu (%s) has %.17g at %" PRId64 ", not %.17g", outcome,
-                      mw_dtype_name(got->dtype), a, i, b);
-    }
-    if (tolerance == 0 && bytes)
-        assert_memory_equal(got->data, expected->data, bytes);
-}
-
 static mw_status fetch(side *s, size_t outcome, mw_array *array, mw_error *err) {
     mw_value_destroy(s->fetched);
     s->fetched = NULL;
@@ -148,7 +115,7 @@ static bool compare(size_t outcome) {
     assert_int_equal(got.dtype, expected.dtype);
     assert_int_equal(got.dims, expected.dims);
     assert_memory_equal(got.sizes, expected.sizes, got.dims * sizeof *got.sizes);
-    compare_elements(&got, &expected, outcome);
+    trial_compare(&current, &got, &expected, outcome);
     return true;
 }
 
@@ -205,7 +172,7 @@ int main(int argc, char **argv) {
     struct CMUnitTest *tests = calloc(rows, sizeof *tests);
     REQUIRE(tests);
     for (const mw_op *op = table; op < table + rows; op++)
-        if (op->kind != MW_OP_ENGINE)
+        if (op->kind != MW_OP_ENGINE && !op->placing)
             tests[count++] = (struct CMUnitTest){.name = op->name,
                                                  .test_func = operation_agrees_with_the_cpu,
                                                  .teardown_func = clear_trial,

@@ -31,6 +31,7 @@ int check_collective(void);
 int check_meshes(void);
 int check_pipeline(void);
 int check_replay(void);
+int check_sharding(void);
 int check_streams(void);
 
 #endif

@@ -145,7 +145,7 @@ static void mistakes_are_refused_at_the_call(void **state) {
     SUCCEEDS(mw_recording_create(r, &inner, 1, &recording, &err));
     REFUSED(MW_INVALID_ARGUMENT, "exists only inside its recording", mw_relu(s, inner));
     REFUSED(MW_INVALID_ARGUMENT, "recording has ended", mw_relu(r, inner));
-    REFUSED(MW_WRONG_SHAPE, "input 0 is float32[3], and its parameter float32[2,2]",
+    REFUSED(MW_WRONG_SHAPE, "input 0 is float32[3], not float32[2,2]",
             replay(s, recording, mw_ones(s, MW_FLOAT32, 3)));
     REFUSED(MW_WRONG_SHAPE, "not contiguous",
             replay(s, recording, mw_t(s, mw_ones(s, MW_FLOAT32, 2, 2))));

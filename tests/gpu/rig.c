@@ -2,6 +2,7 @@
 
 #include "api/clock.h"
 #include "api/shape.h"
+#include "api/value_codec.h"
 #include "client/tensor/outlet.h"
 #include "gpu/engine.h"
 #include "switchboard.h"
@@ -27,7 +28,8 @@ typedef struct request {
     enum {
         RUN,
         FETCH,
-        SYNC
+        SYNC,
+        EXPLAIN
     } verb;
     uint32_t unused;
     uint64_t number;
@@ -74,6 +76,20 @@ static void send_status(const rig *mesh, mw_status status, const mw_error *err) 
     post(&mesh->links, mesh->size, (mw_bytes){(uint8_t *)&head, sizeof head}, (mw_bytes){0}, NULL);
 }
 
+/* They go as a shard of bytes, which are their encoding. */
+static mw_status send_notes(rig *mesh, mw_engine *engine, mw_error *err) {
+    mw_value *notes;
+    MW_TRY(mw_engine_take_notes(engine, &notes, err));
+    uint8_t *bytes = malloc(notes->encoded_size);
+    REQUIRE(bytes);
+    mw_value_encode(notes, bytes);
+    mw_status status =
+        send_shard(mesh, &(mw_array){MW_UINT8, 1, {(int64_t)notes->encoded_size}, bytes}, err);
+    free(bytes);
+    mw_value_destroy(notes);
+    return status;
+}
+
 static void serve(rig *mesh, mw_engine *engine) {
     mw_bytes got;
     mw_error err;
@@ -84,7 +100,9 @@ static void serve(rig *mesh, mw_engine *engine) {
             mw_engine_run(engine, (mw_bytes){got.data + sizeof head, got.size - sizeof head});
         else if (head.verb == SYNC)
             send_status(mesh, mw_engine_sync(engine, head.number, &err), &err);
-        else if (mw_engine_fetch(engine, head.number, send_shard, mesh, &err) != MW_OK)
+        else if ((head.verb == EXPLAIN
+                      ? send_notes(mesh, engine, &err)
+                      : mw_engine_fetch(engine, head.number, send_shard, mesh, &err)) != MW_OK)
             send_status(mesh, err.code, &err);
     }
 }
@@ -181,11 +199,24 @@ static mw_status sync_all(void *context, uint64_t epoch, mw_error *err) {
     return first;
 }
 
+static mw_status take_notes(void *mesh, uint32_t rank, mw_value **notes, mw_error *err) {
+    mw_value *encoded;
+    mw_array bytes;
+    MW_TRY(call(mesh, rank, (request){.verb = EXPLAIN}, &encoded, err));
+    mw_status status = mw_value_read(encoded, err, "T", &bytes);
+    if (status == MW_OK)
+        status = mw_value_decode((mw_bytes){bytes.data, (size_t)bytes.sizes[0]}, (mw_backing){0},
+                                 notes, err);
+    mw_value_destroy(encoded);
+    return status;
+}
+
 static void hang_up(void *mesh) {
     switchboard_hang_up(&((rig *)mesh)->links);
 }
 
-static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, .close = hang_up};
+static const mw_tensor_outlet outlet = {send_program, fetch_shard, sync_all, .close = hang_up,
+                                        .explain = take_notes};
 
 static mw_status start(rig *mesh, const char *shape, const char *hosts, mw_device device,
                        mw_error *err) {

@@ -3,6 +3,8 @@
 #include "api/shape.h"
 #include "gpu/kernels/access.h"
 
+#include <inttypes.h>
+
 enum {
     ATTEMPTS = 3000,
     ELEMENTS_MAX = 40000
@@ -220,4 +222,38 @@ void trial_clear(trial *t) {
         free(t->data[i]);
         t->data[i] = NULL;
     }
+}
+
+/* Of the least precise dtype in the trial. */
+static double tolerance_for(const trial *t, mw_dtype dtype) {
+    static const double tolerances[MW_BOOL8 + 1] = {
+        [MW_FLOAT64] = 1e-10, [MW_FLOAT32] = 1e-4, [MW_FLOAT16] = 1e-2, [MW_BFLOAT16] = 6e-2};
+    double tolerance = tolerances[dtype];
+    for (size_t i = 0; tolerance > 0 && i < t->args.input_count; i++)
+        if (t->inputs[i])
+            tolerance = fmax(tolerance, tolerances[t->inputs[i]->layout.dtype]);
+    return t->regrouped && tolerance > 1e-3 ? 4 * tolerance : tolerance;
+}
+
+/* A sum's error goes by its terms, for which the largest element stands. */
+void trial_compare(const trial *t, const mw_array *got, const mw_array *expected, size_t outcome) {
+    size_t bytes;
+    SUCCEEDS(mw_array_bytes(expected, &bytes, &err));
+    int64_t count = (int64_t)bytes / mw_width_of(got->dtype);
+    double tolerance = tolerance_for(t, got->dtype);
+    double largest = 1;
+    for (int64_t i = 0; i < count; i++) {
+        double value = mw_load_f64(expected->data, got->dtype, i);
+        largest = isfinite(value) ? fmax(largest, fabs(value)) : largest;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        double a = mw_load_f64(got->data, got->dtype, i);
+        double b = mw_load_f64(expected->data, got->dtype, i);
+        if (!(a == b || (isnan(a) && (isnan(b) || (isinf(b) && t->regrouped))) ||
+              fabs(a - b) <= tolerance * largest))
+            FAIL_TEST("outcome %zu (%s) has %.17g at %" PRId64 ", not %.17g", outcome,
+                      mw_dtype_name(got->dtype), a, i, b);
+    }
+    if (tolerance == 0 && bytes)
+        assert_memory_equal(got->data, expected->data, bytes);
 }

@@ -80,6 +80,6 @@ const char *bridge_describe_row(size_t row, bool *in_place, bool *takes_out) {
         return NULL;
     const mw_op *op = &table[row];
     *in_place = op->in_place;
-    *takes_out = op->kind != MW_OP_ENGINE && op->results && !op->count_results;
+    *takes_out = op->kind != MW_OP_ENGINE && !op->placing && op->results && !op->count_results;
     return op->name;
 }

@@ -317,3 +317,15 @@ def the_allocator_counts_what_it_holds(rng, _):
         s.apply("reset_peak_memory_stats")
         used, peak, cached, _, _ = s.fetch(s.apply("memory_stats")).tolist()
         assert used == peak >= 1 << 20 and cached == 0
+
+
+@covers("distribute", "from_local", "redistribute", "to_local")
+def one_rank_has_all_of_a_sharded_tensor(rng, _):
+    x, grad = randn(rng, 3, 4), randn(rng, 3, 4)
+    with Scope() as s:
+        for way_in in ("distribute", "from_local"):
+            leaf = s.put(x)
+            s.apply("requires_grad_", leaf, ints=[1])
+            y = s.apply("to_local", s.apply("redistribute", s.apply(way_in, leaf)))
+            expect("the result", s.fetch(y), x)
+            expect("the gradient", s.fetch(s.grad([y], [s.put(grad)], [leaf])[0]), grad)

@@ -47,6 +47,7 @@ typedef enum mw_status {
     MW_UNANSWERED = 33,
     MW_WRONG_STREAM = 34,
     MW_BORROWED = 35,
+    MW_WRONG_PLACEMENT = 36,
 } mw_status;
 
 /* The details of a failure. A function that takes one writes to it only when it fails, and accepts

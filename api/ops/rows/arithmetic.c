@@ -155,12 +155,13 @@ DECOMPOSITION(logical_xor, OP("bitwise_xor", TRUTH(ARG(0)), TRUTH(ARG(1))))
 #define SAVES_BOTH .saves = {FIRST | SECOND, FIRST | SECOND}
 
 const mw_op mw_arithmetic_ops[] = {
-    {"add", "self + other", BINARY, .gradient = mw_pass_gradient},
+    {"add", "self + other", BINARY, .gradient = mw_pass_gradient, .sharding = mw_shard_additive},
     {"sub", "self - other", PAIR, .infer = infer_sub, .dtypes = MW_NUMERIC,
-     .gradient = sub_gradient},
-    {"mul", "self x other", BINARY, .gradient = mul_gradient, .saves = {SECOND, FIRST}},
+     .gradient = sub_gradient, .sharding = mw_shard_additive},
+    {"mul", "self x other", BINARY, .gradient = mul_gradient, .saves = {SECOND, FIRST},
+     .sharding = mw_shard_bilinear},
     {"div", "self / other", BINARY, .to_floating = true, .gradient = div_gradient,
-     .saves = {SECOND, FIRST | SECOND}},
+     .saves = {SECOND, FIRST | SECOND}, .sharding = mw_shard_linear},
     {"floor_divide", "self / other, rounded down; 0 for an integer divided by 0", BINARY,
      .dtypes = MW_NUMERIC, .gradient = mw_zero_gradient},
     {"remainder", "What floor_divide leaves, with the sign of other; 0 for an integer divided by 0",
@@ -196,7 +197,8 @@ const mw_op mw_arithmetic_ops[] = {
     {"clamp_min", "self, and at least min", BOUND("min"), .gradient = clamp_min_gradient},
     {"clamp_max", "self, and at most max", BOUND("max"), .gradient = clamp_max_gradient},
     {"copy", "src, with the dtype and sizes of self", POINTWISE, .inputs = {"self", "src"},
-     .numbers = SECOND, .infer = infer_copy, .gradient = copy_gradient},
+     .numbers = SECOND, .infer = infer_copy, .gradient = copy_gradient,
+     .sharding = mw_shard_additive},
     {"fill", "value, with the dtype and sizes of self", POINTWISE, .inputs = {"self", "value"},
      .numbers = SECOND, .decompose = fill},
     {0},

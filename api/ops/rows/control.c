@@ -78,9 +78,31 @@ static mw_status infer_grad(const mw_op_args *args, mw_layout *results, mw_error
     }
     for (size_t i = 0; i < outputs; i++)
         MW_TRY(check_output(ARG(i), ARG(outputs + i), i, err));
-    for (size_t i = 0; i < inputs; i++)
+    for (size_t i = 0; results && i < inputs; i++)
         results[i] = mw_layout_dense(&ARG(2 * outputs + i)->layout);
     return args->ints[2] ? mw_check_reduction(args->ints[2], MW_FLOAT32, err) : MW_OK;
+}
+
+static mw_status describe_gradient(const mw_op_args *args, const mw_symbol *input,
+                                   mw_symbol *gradient, mw_error *err) {
+    *gradient = (mw_symbol){mw_layout_dense(&input->layout), .is_sharded = input->is_sharded};
+    if (input->is_sharded && args->ints[2])
+        return MW_FAIL(
+            err, MW_WRONG_PLACEMENT,
+            "a sharded input's gradient is reduced as its placements need: give no reduction");
+    return mw_placements_of_gradient(input->placements, &gradient->placements, err);
+}
+
+mw_status mw_op_describe_gradients(const mw_op_args *args, mw_symbol *gradients, mw_error *err) {
+    size_t outputs = (size_t)args->ints[0];
+    MW_TRY(infer_grad(args, NULL, err));
+    for (size_t i = 0; i < outputs; i++)
+        if (ARG(outputs + i) && ARG(outputs + i)->is_sharded != ARG(i)->is_sharded)
+            return MW_FAIL(err, MW_WRONG_PLACEMENT,
+                           "of output %zu and its gradient, just one is sharded", i);
+    for (size_t i = 0; i < args->result_count; i++)
+        MW_TRY(describe_gradient(args, ARG(2 * outputs + i), &gradients[i], err));
+    return MW_OK;
 }
 
 /* clang-format off */

@@ -112,19 +112,20 @@ static mw_symbol *attention(mw_builder *b, const mw_op_args *args) {
 /* clang-format off */
 const mw_op mw_product_ops[] = {
     {"matmul", "The product of vectors, matrices, or batches of them that broadcast",
-     MW_CLASS_PRODUCT, .inputs = {"self", "other"}, .dtypes = MW_NUMERIC, .decompose = matmul},
+     MW_CLASS_PRODUCT, .inputs = {"self", "other"}, .dtypes = MW_NUMERIC, .decompose = matmul,
+     .sharding = mw_shard_product},
     {"linear", "input x the transpose of weight + bias", MW_CLASS_PRODUCT,
      .inputs = {"input", "weight", "bias"}, .optional = THIRD, .dtypes = MW_NUMERIC,
-     .decompose = linear},
+     .decompose = linear, .sharding = mw_shard_linear_layer},
     {"_mm", "left x right + bias, for batches of matrices that broadcast", MW_CLASS_PRODUCT,
      .inputs = {"left", "right", "bias"}, .optional = THIRD, .matrices = FIRST | SECOND,
      .dtypes = MW_NUMERIC, .infer = infer_product, .gradient = product_gradient,
-     .saves = {SECOND, FIRST}},
+     .saves = {SECOND, FIRST}, .sharding = mw_shard_product},
     {"scaled_dot_product_attention",
      "softmax(scale x query x key' + mask) x value; a scale of 0 is 1 / sqrt(the last size)",
      MW_CLASS_PRODUCT, .inputs = {"query", "key", "value", "attn_mask"}, .optional = FOURTH,
      .ints = {"is_causal"}, .floats = {"dropout_p", "scale"}, .dtypes = MW_FLOATING,
-     .decompose = attention, .random = true},
+     .decompose = attention, .random = true, .sharding = mw_shard_attention},
     {0},
 };
 /* clang-format on */

@@ -1,8 +1,7 @@
 /* Sums, statistics and extremes. With no `dims`, a reduction is over all of them. */
 #include "api/ops/rows/rows.h"
 
-/* Gives a bit for each of `dims`, which are the row's list. */
-static mw_status read_dims(const mw_op_args *args, uint32_t *dims, mw_error *err) {
+mw_status mw_read_reduced_dims(const mw_op_args *args, uint32_t *dims, mw_error *err) {
     *dims = args->int_count == args->op->int_count ? UINT32_MAX : 0;
     for (size_t i = args->op->int_count; i < args->int_count; i++) {
         uint32_t dim;
@@ -21,7 +20,7 @@ static mw_status reduce_sizes(const mw_op_args *args, bool keep, mw_layout *left
     int64_t sizes[MW_ARRAY_DIMS_MAX];
     size_t kept = 0;
     uint32_t dims;
-    MW_TRY(read_dims(args, &dims, err));
+    MW_TRY(mw_read_reduced_dims(args, &dims, err));
     *count = 1;
     for (uint32_t dim = 0; dim < self->dims; dim++) {
         *count *= dims >> dim & 1 ? self->sizes[dim] : 1;
@@ -61,7 +60,7 @@ static mw_symbol *reduce_like(mw_builder *b, const mw_op_args *args, const char 
                               bool keep) {
     int64_t ints[1 + MW_ARRAY_DIMS_MAX] = {keep};
     uint32_t dims;
-    CHECK(read_dims(args, &dims, b->err));
+    CHECK(mw_read_reduced_dims(args, &dims, b->err));
     size_t count = args->int_count - args->op->int_count;
     memcpy(ints + 1, args->ints + args->op->int_count, count * sizeof *ints);
     return EMIT(name, IN(x), .ints = ints, .int_count = 1 + count);
@@ -181,24 +180,28 @@ static mw_symbol *topk(mw_builder *b, const mw_op_args *args) {
 
 const mw_op mw_reduction_ops[] = {
     {"sum", "The sum; int64 for integers and bools", REDUCTION, .infer = infer_sum,
-     .gradient = sum_gradient},
+     .gradient = sum_gradient, .sharding = mw_shard_sum},
     {"mean", "The mean", REDUCTION, .dtypes = MW_FLOATING, .infer = infer_sum,
-     .gradient = mean_gradient},
+     .gradient = mean_gradient, .sharding = mw_shard_mean},
     {"var", "The variance, with count - correction as its divisor", SPREAD, .decompose = variance},
     {"std", "The square root of var", SPREAD, .decompose = deviation},
     {"any", "Whether any element is not 0", REDUCTION, .decompose = any},
     {"all", "Whether no element is 0", REDUCTION, .decompose = all},
-    {"amax", "The greatest element, or NaN", EXTREME},
-    {"amin", "The least element, or NaN", EXTREME},
-    {"argmax", "The index of the first greatest element, along one dimension or all", POSITION},
-    {"argmin", "The index of the first least element, along one dimension or all", POSITION},
+    {"amax", "The greatest element, or NaN", EXTREME, .sharding = mw_shard_amax},
+    {"amin", "The least element, or NaN", EXTREME, .sharding = mw_shard_amin},
+    {"argmax", "The index of the first greatest element, along one dimension or all", POSITION,
+     .sharding = mw_shard_argmax},
+    {"argmin", "The index of the first least element, along one dimension or all", POSITION,
+     .sharding = mw_shard_argmin},
     {"max", "The greatest along dim, and its index", PICK, .decompose = greatest},
     {"min", "The least along dim, and its index", PICK, .decompose = least},
     {"cumsum", "Running sums; int64 for integers and bools", MW_CLASS_ALONG, .inputs = {"self"},
-     .ints = {"dim"}, .infer = infer_cumsum, .gradient = cumsum_gradient, .in_place = true},
+     .ints = {"dim"}, .infer = infer_cumsum, .gradient = cumsum_gradient, .in_place = true,
+     .sharding = mw_shard_cumsum},
     {"topk", "The k largest, or else smallest, in order, and their indices", TOPK, .results = 2,
      .decompose = topk},
-    {"_topk_indices", "The indices of topk", TOPK, .infer = infer_topk, .no_gradient = true},
+    {"_topk_indices", "The indices of topk", TOPK, .infer = infer_topk, .no_gradient = true,
+     .sharding = mw_shard_along},
     {0},
 };
 /* clang-format on */

@@ -1,9 +1,9 @@
-/* The shorthand in which the table's rows are written, for this folder's use alone. Its macros
- * expect a builder `b`, a decomposition's `args` and a gradient rule's `back`. */
+/* The shorthand in which the table's rows are written, for them and their sharding rules alone. Its
+ * macros expect a builder `b`, a decomposition's `args` and a gradient rule's `back`. */
 #ifndef MW_API_OPS_ROWS_ROWS_H
 #define MW_API_OPS_ROWS_ROWS_H
 
-#include "api/ops/builder.h"
+#include "api/ops/sharding/rule.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,8 +11,8 @@
 
 /* Each ends with a row of zeros. */
 extern const mw_op mw_arithmetic_ops[], mw_collective_ops[], mw_control_ops[], mw_factory_ops[],
-    mw_indexing_ops[], mw_network_ops[], mw_product_ops[], mw_reduction_ops[], mw_shape_ops[],
-    mw_unary_ops[], mw_view_ops[], mw_window_ops[];
+    mw_indexing_ops[], mw_network_ops[], mw_placing_ops[], mw_product_ops[], mw_reduction_ops[],
+    mw_shape_ops[], mw_unary_ops[], mw_view_ops[], mw_window_ops[];
 
 /* Masks of inputs. */
 enum {
@@ -81,6 +81,11 @@ mw_gradient_rule mw_pass_gradient, mw_zero_gradient;
 
 /* The sizes that view or reshape is given, with any -1 worked out, as a dense layout. */
 mw_inference mw_infer_new_sizes;
+
+mw_inference mw_infer_view;
+
+/* Gives a bit for each of a reduction's `dims`, which are the row's list. */
+MW_CHECK mw_status mw_read_reduced_dims(const mw_op_args *args, uint32_t *dims, mw_error *err);
 
 /* Sets the strides with which `self` has the sizes of `view`. False if there are none. */
 bool mw_find_view(const mw_layout *self, mw_layout *view);

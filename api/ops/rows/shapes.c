@@ -210,7 +210,8 @@ const mw_op mw_shape_ops[] = {
      .decompose = split_with_sizes, .count_results = count_sizes},
     {"chunk", "split, into at most that many", SHAPE, .ints = {"dim", "chunks"}, .decompose = chunk,
      .count_results = count_chunks},
-    {"cat", "The tensors end to end along dim", JOIN, .infer = infer_cat, .gradient = cat_gradient},
+    {"cat", "The tensors end to end along dim", JOIN, .infer = infer_cat, .gradient = cat_gradient,
+     .sharding = mw_shard_cat},
     {"stack", "The tensors side by side along a new dim", JOIN, .decompose = stack},
     {0},
 };

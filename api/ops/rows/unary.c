@@ -86,13 +86,13 @@ static mw_symbol *softplus(mw_builder *b, const mw_op_args *args) {
 
 const mw_op mw_unary_ops[] = {
     {"clone", "A contiguous copy", SINGLE, .infer = mw_infer_like_first,
-     .gradient = mw_pass_gradient},
+     .gradient = mw_pass_gradient, .sharding = mw_shard_copied},
     {"to", "self in another dtype, or a view if it has that one", SINGLE, .ints = {"dtype"},
-     .decompose = convert},
+     .decompose = convert, .sharding = mw_shard_conversion},
     {"_to_copy", "to, but always a copy", SINGLE, .ints = {"dtype"}, .infer = infer_conversion,
-     .gradient = mw_pass_gradient},
+     .gradient = mw_pass_gradient, .sharding = mw_shard_conversion},
 
-    {"neg", "-self", UNARY, .dtypes = MW_NUMERIC, .decompose = negate},
+    {"neg", "-self", UNARY, .dtypes = MW_NUMERIC, .decompose = negate, .sharding = mw_shard_linear},
     {"abs", "The magnitude", KERNEL(abs_gradient, FIRST), .dtypes = MW_NUMERIC},
     {"sign", "-1, 0 or 1", KERNEL(mw_zero_gradient, 0)},
     {"square", "self x self", UNARY, .decompose = square},

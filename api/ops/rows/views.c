@@ -123,7 +123,7 @@ bool mw_find_view(const mw_layout *self, mw_layout *view) {
     return true;
 }
 
-static mw_status infer_view(const mw_op_args *args, mw_layout *result, mw_error *err) {
+mw_status mw_infer_view(const mw_op_args *args, mw_layout *result, mw_error *err) {
     MW_TRY(mw_infer_new_sizes(args, result, err));
     if (!mw_find_view(&ARG(0)->layout, result))
         return MW_FAIL(err, MW_WRONG_SHAPE, "self is not contiguous enough for that: use reshape");
@@ -151,17 +151,20 @@ static mw_symbol *slice_gradient(mw_builder *b, mw_backward *back, size_t input)
 #define VIEW .op_class = MW_CLASS_SHAPE, .kind = MW_OP_VIEW, .inputs = {"self"}
 
 const mw_op mw_view_ops[] = {
-    {"alias", "self, under another name", VIEW, .infer = infer_alias, .gradient = mw_pass_gradient},
+    {"alias", "self, under another name", VIEW, .infer = infer_alias, .gradient = mw_pass_gradient,
+     .sharding = mw_shard_copied},
     {"detach", "A view that gradients do not pass through", VIEW, .infer = infer_alias,
-     .no_gradient = true},
+     .no_gradient = true, .sharding = mw_shard_copied},
     {"view", "A view with other sizes, of which one may be -1", VIEW, .list = "sizes",
-     .infer = infer_view, .gradient = view_gradient},
+     .infer = mw_infer_view, .gradient = view_gradient, .sharding = mw_shard_view},
     {"permute", "A view with the dimensions in another order", VIEW, .list = "dims",
-     .infer = infer_permute, .gradient = permute_gradient},
+     .infer = infer_permute, .gradient = permute_gradient, .sharding = mw_shard_permute},
     {"slice", "A view of a range, as Python's start:end:step; the step is positive", VIEW,
-     .ints = {"dim", "start", "end", "step"}, .infer = infer_slice, .gradient = slice_gradient},
+     .ints = {"dim", "start", "end", "step"}, .infer = infer_slice, .gradient = slice_gradient,
+     .sharding = mw_shard_slice},
     {"expand", "A view that repeats along sizes of 1 and new first dimensions; -1 keeps a size",
-     VIEW, .list = "sizes", .infer = infer_expand, .gradient = mw_pass_gradient},
+     VIEW, .list = "sizes", .infer = infer_expand, .gradient = mw_pass_gradient,
+     .sharding = mw_shard_copied},
     {0},
 };
 /* clang-format on */

@@ -128,15 +128,16 @@ static mw_symbol *max_pool2d(mw_builder *b, const mw_op_args *args) {
 const mw_op mw_window_ops[] = {
     {"conv2d", "The cross-correlation of images with filters", MW_CLASS_WINDOW,
      .inputs = {"input", "weight", "bias"}, .optional = THIRD, .ints = {SLIDING, "groups"},
-     .dtypes = MW_NUMERIC, .decompose = conv2d},
+     .dtypes = MW_NUMERIC, .decompose = conv2d, .sharding = mw_shard_conv2d},
     {"unfold", "A column for each window of an image, as torch.nn.functional's", IMAGES,
      .ints = {WINDOW}, .dense = FIRST, .infer = infer_unfold,
-     .gradient = unfold_gradient},
+     .gradient = unfold_gradient, .sharding = mw_shard_images},
     {"fold", "Adds such columns up into an image", IMAGES, .ints = {WINDOW, "height", "width"},
-     .dtypes = MW_FLOATING, .dense = FIRST, .infer = infer_fold, .gradient = fold_gradient},
+     .dtypes = MW_FLOATING, .dense = FIRST, .infer = infer_fold, .gradient = fold_gradient,
+     .sharding = mw_shard_images},
     {"max_pool2d", "The greatest element of each window", POOL, .decompose = max_pool2d},
     {"_max_pool2d_indices", "Where in its image each of those is", POOL, .dense = FIRST,
-     .infer = infer_pool, .no_gradient = true},
+     .infer = infer_pool, .no_gradient = true, .sharding = mw_shard_pool},
     {0},
 };
 /* clang-format on */

@@ -11,6 +11,7 @@
 #include <milkweed/mesh.h>
 #include <milkweed/pipeline.h>
 #include <milkweed/results.h>
+#include <milkweed/sharding.h>
 #include <milkweed/tensor.h>
 #include <milkweed/tensor_file.h>
 #include <milkweed/tensor_io.h>

@@ -8,8 +8,9 @@
  *
  * A range is `count` of a shard's elements from the `first`, in row-major order, whatever the
  * tensor's strides. `on` is a slice of the tensor's mesh, and NULL is all of it. `at` is a point,
- * as for mw_tensor_fetch. Callbacks run on the calling thread, under no lock, for one piece after
- * another, and an error of theirs ends the transfer and is its result. Their `data` is aligned.
+ * as for mw_tensor_fetch. A sharded tensor's ranges are those of mw_to_local. Callbacks run on the
+ * calling thread, under no lock, for one piece after another, and an error of theirs ends the
+ * transfer and is its result. Their `data` is aligned.
  */
 #ifndef MILKWEED_TENSOR_IO_H
 #define MILKWEED_TENSOR_IO_H
@@ -56,12 +57,21 @@ MW_API MW_CHECK mw_status mw_fetch_to(const mw_mesh *engines, uint64_t tensor, i
                                       int64_t count, mw_range_sink *sink, void *context,
                                       mw_error *err);
 
-/* These copy a file's tensor to every member. A NULL name is that of the file's only tensor. As for
- * an operation, an error rides in the handle. */
+/* These copy a file's tensor to every member, or in a placed scope each member's piece of it. A
+ * NULL name is that of the file's only tensor. As for an operation, an error rides in the handle.
+ */
 #define mw_load(scope, path, name) mw_scope_load(scope, path, name, __FILE__, __LINE__)
 #define mw_load_from(scope, opened, name)                                                          \
     mw_scope_load_from(scope, opened, name, __FILE__, __LINE__)
 
+/* The same under other sizes, which have as many elements. */
+#define mw_load_as(scope, opened, name, ...)                                                       \
+    mw_scope_load_as(scope, opened, name, (int64_t[]){__VA_ARGS__},                                \
+                     sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), __FILE__, __LINE__)
+
+MW_API mw_tensor *mw_scope_load_as(mw_scope *scope, mw_tensor_file *opened, const char *name,
+                                   const int64_t *sizes, size_t dims, const char *file,
+                                   uint32_t line);
 MW_API mw_tensor *mw_scope_load(mw_scope *scope, const char *path, const char *name,
                                 const char *file, uint32_t line);
 MW_API mw_tensor *mw_scope_load_from(mw_scope *scope, mw_tensor_file *opened, const char *name,
@@ -70,7 +80,7 @@ MW_API mw_tensor *mw_scope_load_from(mw_scope *scope, mw_tensor_file *opened, co
 typedef struct mw_named_tensor {
     const char *name; /* UTF-8; ignored for a .npy */
     const mw_tensor *tensor;
-    const char *at; /* whose shard */
+    const char *at; /* whose shard; NULL for a sharded tensor, which is saved whole */
 } mw_named_tensor;
 
 /* Writes the shards, one after another, with a writer of mw_tensor_writer_create. A failure leaves

@@ -129,6 +129,14 @@ static mw_status claim(void *state, mw_message *message, mw_error *err) {
     return MW_OK;
 }
 
+static mw_status explain(void *state, mw_message *message, mw_error *err) {
+    mw_value *notes;
+    MW_TRY(mw_engine_take_notes(engine_of(state), &notes, err));
+    mw_status status = mw_message_reply(message, err, "v", notes);
+    mw_value_destroy(notes);
+    return status;
+}
+
 static mw_status accept_bridge(void *state, mw_message *message, mw_error *err) {
     return mw_bridge_ends_accept(&((engine_actor *)state)->ends, message, err);
 }
@@ -150,6 +158,7 @@ static const mw_endpoint endpoints[] = {
     {"epoch", tell_epoch, "", "Returns the controller's epoch, its rank and the mesh's size"},
     MW_ENDPOINT(claim, "I", "Starts afresh for the controller of a later epoch"),
     {"sync", synchronise, "I", "Waits for the device, and reports that epoch's first error"},
+    MW_ENDPOINT(explain, "", "Returns what it has noted about instructions, and forgets it"),
     {"accept", accept_bridge, "I", "Returns a port for the bridge with that number"},
     {"connect", connect_bridge, "{bridge: I, ports: v}", "Makes a bridge lead to those ports"},
     {0},

@@ -1,10 +1,10 @@
 mw_test(api SOURCES api_test.c LIBRARIES mw_rig)
-mw_test(blocks SOURCES blocks_test.c LIBRARIES mw_rig)
 mw_test(collectives SOURCES collectives_test.c LIBRARIES mw_rig)
 mw_test(engine SOURCES engine_test.c program.c LIBRARIES mw_rig)
 mw_test(example SOURCES example_test.c LIBRARIES mw_mnist mw_rig)
 mw_test(hostile SOURCES hostile_test.c program.c LIBRARIES mw_rig)
 mw_test(kernels SOURCES kernels_test.c LIBRARIES mw_rig)
+mw_test(placements SOURCES placements_test.c ../../gpu/trial.c LIBRARIES mw_rig)
 mw_test(schedule SOURCES schedule_test.c LIBRARIES mw_rig)
 mw_test(table SOURCES table_test.c LIBRARIES mw_rig)
 

@@ -36,10 +36,12 @@ static void every_row_is_found_by_its_name(void **state) {
 static void every_row_is_complete_for_its_kind(void **state) {
     (void)state;
     for (const mw_op *op = table; op < table + count; op++) {
-        bool runs_itself = op->kind != MW_OP_COMPOSITE && op->kind != MW_OP_ENGINE;
+        bool runs_itself = op->kind != MW_OP_COMPOSITE && op->kind != MW_OP_ENGINE && !op->placing;
         bool backward = strstr(op->name, "_backward");
         EXPECT(op, op->help && op->op_class);
         EXPECT(op, !runs_itself || op->infer);
+        EXPECT(op, !runs_itself || op->sharding || op->kind == MW_OP_COLLECTIVE);
+        EXPECT(op, !op->sharding || !op->count_results);
         EXPECT(op, !!op->gradient == (runs_itself && !op->no_gradient && !backward));
         EXPECT(op, !op->gradient || op->results == 1);
         EXPECT(op, op->results <= MW_KERNEL_RESULTS_MAX);
