@@ -14,7 +14,7 @@
 #define MW_INLINE_MAX (64 * MW_KIB)
 
 /* A reply that is made, and passed on, a piece at a time. */
-#define MW_STREAMED_MAX MW_VALUE_MAX
+#define MW_STREAMED_MAX (UINT64_C(1) << 52)
 
 /* Stock protobuf parsers stop at 100 nested messages, and a map takes three. */
 #define MW_VALUE_DEPTH_MAX 30

@@ -196,7 +196,7 @@ static void pace(const mw_call *call, mw_hosted *actor) {
 /* `call` is NULL if nobody awaits the part. */
 static mw_status take_part(mw_call *call, uint32_t index, mw_hosted *actor, uint64_t total,
                            mw_bytes part, mw_error *err) {
-    if (total > MW_VALUE_MAX || actor->reply_received + part.size > total)
+    if (total > MW_STREAMED_MAX || actor->reply_received + part.size > total)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "it sent more of a reply than its size");
     if (call && !call->whole)
         forward_part(call, index, actor, total, part);

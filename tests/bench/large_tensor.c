@@ -62,16 +62,18 @@ static void move_both_ways(const cluster *self, mw_engines *engines) {
     mw_scope *s = mw_scope_create(engines);
     mw_tensor *x = mw_zeros(s, MW_INT32, upright.rows, upright.columns), *view = mw_t(s, x);
     SUCCEEDS(mw_tensor_write_from(view, NULL, 0, MW_TO_END, matrix_make, (void *)&turned, &err));
-    SUCCEEDS(mw_engines_sync(engines, &err));
+    uint64_t number = number_of(engines, view);
     report("written to its transpose from a callback");
     check(view, turned);
     report("read from its transpose to a callback");
+    SUCCEEDS(matrix_check_fetch(turned, start_plain_fetch(self, "engines", number), &err));
+    report("the same by the plain Fetch");
     SUCCEEDS(mw_tensors_save(cluster_path(self, "large.npy", path), &(mw_named_tensor){.tensor = x},
                              1, NULL, &err));
     report("saved as .npy");
     mw_tensor_drop(x);
     mw_tensor_drop(view);
-    uint64_t number = number_of(engines, mw_load(s, path, NULL));
+    number = number_of(engines, mw_load(s, path, NULL));
     unlink(path);
     report("loaded from that");
     cluster_path(self, "large.safetensors", path);

@@ -178,7 +178,7 @@ static void a_fetch_that_is_given_up_leaves_the_engine_working(void **state) {
     uint64_t number = number_of(&j, x);
     meddling quitter = {medium, .outcome = MW_IO_ERROR};
     FAILS(MW_IO_ERROR, "enough", mw_tensor_read_to(x, NULL, 0, MW_TO_END, meddle, &quitter, &err));
-    mw_tensor *vast = mw_expand(j.s, mw_zeros(j.s, MW_INT32, 1), 1000000000);
+    mw_tensor *vast = mw_expand(j.s, mw_zeros(j.s, MW_INT32, 1), 10000000000);
     rpc *call = start_plain_fetch(j.cluster, "engines", number_of(&j, vast));
     for (int i = 0; i < 3; i++)
         REQUIRE(rpc_receive(call, &pb__fetch_response__descriptor));
