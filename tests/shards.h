@@ -20,6 +20,7 @@ static inline mw_tensor *deal(mw_scope *s, const int64_t *values, int64_t ranks)
 static inline double element_of(const mw_array *array, size_t i) {
     return array->dtype == MW_FLOAT32   ? ((const float *)array->data)[i]
            : array->dtype == MW_FLOAT64 ? ((const double *)array->data)[i]
+           : array->dtype == MW_INT32   ? ((const int32_t *)array->data)[i]
            : array->dtype == MW_INT64   ? (double)((const int64_t *)array->data)[i]
                                         : ((const uint8_t *)array->data)[i];
 }

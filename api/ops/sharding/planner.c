@@ -8,7 +8,13 @@
 __extension__ typedef __int128 cost;
 
 enum {
-    COST_OF_A_CHANGE = 1, /* so that a placement stays, other things being equal */
+    /* Where nothing is sent, a placement stays if it can. Cutting the inputs is better than cutting
+     * the result, of which each member would have made all; and that is better than working on
+     * zeros. */
+    COST_OF_A_CHANGE = 1,
+    COST_OF_A_CHANGED_RESULT = 8,
+    COST_OF_A_PARTIAL_INPUT = 16,
+
     COST_OF_A_COLLECTIVE = 4096,
     KEY_WORDS_MAX = 128
 };
@@ -94,7 +100,9 @@ static cost cost_of_inputs(const mw_op_args *args, const mw_division *division, 
                                  division->inputs[slot_of(i)]);
         if (move && mw_op_mask_has(args->op->mutated, i))
             return -1;
-        total += move;
+        total +=
+            move +
+            (move && mw_is_partial(division->inputs[slot_of(i)]) ? COST_OF_A_PARTIAL_INPUT : 0);
     }
     return total;
 }
@@ -116,8 +124,9 @@ static mw_status make_plan(const mw_op_args *args, const mw_layout *result,
                                       members_along(args, along)))
                 continue;
             plan->result.along[along] = each->result;
-            total +=
-                wanted ? cost_of_move(args, result, plan->result, along, wanted->along[along]) : 0;
+            if (wanted && wanted->along[along] != each->result)
+                total += COST_OF_A_CHANGED_RESULT +
+                         cost_of_move(args, result, plan->result, along, wanted->along[along]);
             if (least < 0 || total < least) {
                 least = total;
                 chosen[along] = each;

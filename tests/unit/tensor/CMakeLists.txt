@@ -5,6 +5,7 @@ mw_test(example SOURCES example_test.c LIBRARIES mw_mnist mw_rig)
 mw_test(hostile SOURCES hostile_test.c program.c LIBRARIES mw_rig)
 mw_test(kernels SOURCES kernels_test.c LIBRARIES mw_rig)
 mw_test(placements SOURCES placements_test.c ../../gpu/trial.c LIBRARIES mw_rig)
+mw_test(planner SOURCES planner_test.c LIBRARIES mw_rig)
 mw_test(schedule SOURCES schedule_test.c LIBRARIES mw_rig)
 mw_test(table SOURCES table_test.c LIBRARIES mw_rig)
 

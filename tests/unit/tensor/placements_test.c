@@ -95,7 +95,10 @@ static mw_tensor *upload(const side *to, const mw_layout *layout, const void *da
         return mw_put(s, &array);
     draw_placements(mw_engines_get_shape(mw_scope_get_engines(s)), layout, partial, placements);
     TELL(" %s{%s}", mw_layout_format(layout, text), placements);
-    return stir(s, mw_put(mw_placed(s, placements), &array), placements, layout->dtype);
+    mw_tensor *tensor = mw_put(mw_placed(s, placements), &array);
+    /* In 16 bits, the sums of many stirred terms would round too much of the value away. */
+    bool rounds = mw_dtype_in(layout->dtype, MW_HALVES) && mw_layout_count(layout) > 16;
+    return rounds ? tensor : stir(s, tensor, placements, layout->dtype);
 }
 
 static mw_layout layout_of(const mw_tensor *tensor) {
