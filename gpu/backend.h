@@ -6,7 +6,7 @@
 
 #include "api/ops/op.h"
 
-#include <milkweed/device.h>
+#include <milkweed/function.h>
 
 /* A tensor, or a number. An input that was left out is the number 0. */
 typedef struct mw_operand {
@@ -88,7 +88,7 @@ typedef struct mw_graphs {
     void (*destroy)(void *device, void *graph);
 } mw_graphs;
 
-#define MW_BACKEND_ABI 3
+#define MW_BACKEND_ABI 4
 
 typedef struct mw_backend {
     uint32_t abi;
@@ -127,6 +127,10 @@ typedef struct mw_backend {
 
     const struct mw_collectives *collectives;
     const mw_graphs *graphs; /* or NULL */
+
+    /* Built-in functions, ending with a row of zeros; or NULL. Like kernels, they may be given
+     * inputs of which it is not known yet whether they are poisoned. */
+    const mw_function *functions;
 } mw_backend;
 
 /* The CPU's backend is built in. CUDA's is the plugin backend-cuda.so in `plugin_dir`, which is

@@ -21,12 +21,26 @@ typedef struct mw_bridges {
                           mw_error *err);
 } mw_bridges;
 
+/* How an engine reaches users' code. A stream's thread may call the last two. */
+typedef struct mw_callees {
+    void *context; /* also that of the functions' calls */
+
+    /* NULL if there is no such function. */
+    mw_function_body *(*find)(void *context, const char *name);
+
+    /* The first waits for an actor's handler, and gives its error. The second has it skipped. */
+    mw_status (*lend)(void *context, uint64_t actors, uint64_t ticket, mw_invocation *call,
+                      mw_error *err);
+    void (*withhold)(void *context, uint64_t actors, uint64_t ticket, const mw_error *poison);
+} mw_callees;
+
 /* Zero is the default for all but the first two. What it points to outlives the engine. */
 typedef struct mw_engine_options {
     mw_member member;
     const mw_backend *backend;
     const mw_collectives *collectives; /* the backend's own */
     mw_bridges bridges;
+    mw_callees callees;
     size_t memory_limit; /* in bytes, cached ones included */
 } mw_engine_options;
 

@@ -149,6 +149,12 @@ static mw_status check_keep(const mw_call_options *options, mw_error *err) {
 
 mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
                          const mw_call_options *options, const char *format, va_list arguments) {
+    return mw_call_start_with_ticket(actors, endpoint, options, 0, format, arguments);
+}
+
+mw_future *mw_call_start_with_ticket(const mw_mesh *actors, const char *endpoint,
+                                     const mw_call_options *options, uint64_t ticket,
+                                     const char *format, va_list arguments) {
     mw_future *future =
         mw_future_create(actors->whole->client, options->keep ? NULL : mw_call_read_response);
     mw_error err;
@@ -158,6 +164,7 @@ mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
     /* Its host would hold the others' replies for the actor's own. */
     mw_call_options sent = *options;
     sent.eager |= future->needs_own_actor;
+    future->ticket = ticket;
     future->timeout = options->timeout;
     future->deadline = options->timeout > 0 ? mw_deadline(options->timeout) : MW_NEVER;
     if ((options->keep ? check_keep(options, &err)

@@ -15,6 +15,11 @@ mw_future *mw_vcall(const mw_mesh *actors, const char *endpoint, const mw_call_o
 mw_future *mw_call_start(const mw_mesh *actors, const char *endpoint,
                          const mw_call_options *options, const char *format, va_list arguments);
 
+/* The same for a call whose handlers are lent tensors under that ticket. */
+mw_future *mw_call_start_with_ticket(const mw_mesh *actors, const char *endpoint,
+                                     const mw_call_options *options, uint64_t ticket,
+                                     const char *format, va_list arguments);
+
 /* Gives a future its empty value mesh, which the reader then fills. */
 MW_CHECK mw_status mw_call_prepare(mw_future *future, const mw_mesh *actors, mw_reducer reducer,
                                    mw_error *err);

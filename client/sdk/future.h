@@ -36,6 +36,7 @@ struct mw_future {
     int fd;
 
     uint64_t sequence;
+    uint64_t ticket; /* that of a call which comes with tensors */
     UT_hash_handle hh;
     double timeout;
     int64_t deadline;       /* MW_NEVER if there is none */

@@ -13,6 +13,9 @@ mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **
     if (!info)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the service's response describes no mesh");
     MW_TRY(mw_shape_from_pb(info->shape, info->n_shape, &shape, err));
+    mw_region proc_ranks = shape.region;
+    if (info->proc_ranks)
+        MW_TRY(mw_region_from_pb(info->proc_ranks, MW_RANKS_MAX, &proc_ranks, err));
     mw_class_info class = {0};
     MW_TRY(mw_class_info_set_endpoints(&class, info->endpoints, info->n_endpoints, err));
     mw_mesh *mesh = malloc(sizeof *mesh + info->n_hosts * sizeof *mesh->hosts);
@@ -26,6 +29,8 @@ mw_status mw_mesh_create(mw_client *client, const Pb__MeshInfo *info, mw_mesh **
                       .client = mw_session_retain(client),
                       .id = info->id,
                       .incarnation = info->incarnation,
+                      .procs = info->procs,
+                      .proc_ranks = proc_ranks,
                       .device = mw_device_from_pb(info->device),
                       .class = class};
     for (uint32_t first = 0; mesh->host_count < info->n_hosts; mesh->host_count++) {

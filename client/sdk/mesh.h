@@ -23,6 +23,8 @@ struct mw_mesh {
     mw_client *client;
     uint64_t id; /* 0 for a host mesh */
     uint32_t incarnation;
+    uint64_t procs; /* the mesh whose procs it is on */
+    mw_region proc_ranks;
     mw_device device;
     char title[MW_TITLE_MAX];
     mw_class_info class;

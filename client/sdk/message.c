@@ -70,6 +70,7 @@ static mw_status send_head(sending *out, mw_bytes argument, uint64_t argument_si
     call.endpoint = cast.endpoint = (char *)out->endpoint;
     call.argument = cast.argument = mw_binary(argument);
     call.barrier = out->endpoint == mw_no_endpoint;
+    call.ticket = out->future ? out->future->ticket : 0;
     call.reducer = (Pb__Reducer)out->options->reducer;
     /* Replies that a host was holding for the others would be lost to a deadline. */
     call.eager = out->options->eager || out->options->timeout > 0;

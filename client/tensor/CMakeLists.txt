@@ -3,11 +3,12 @@ add_library(mw_tensors OBJECT
   apply.c controller.c engines.c files.c grad.c issue.c moves.c pieces.c ranges.c recording.c
   scope.c sharding.c transfer.c)
 target_sources(mw_tensors PRIVATE pipeline.c schedule.c)
+target_sources(mw_tensors PRIVATE invoke.c)
 mw_layer(mw_tensors)
 target_include_directories(mw_tensors PUBLIC ../include)
 target_link_libraries(mw_tensors PUBLIC mw_ops)
 
-add_library(mw_tensor_remote OBJECT remote.c)
+add_library(mw_tensor_remote OBJECT neighbours.c remote.c)
 target_link_libraries(mw_tensor_remote PUBLIC mw_tensors)
 target_include_directories(mw_tensor_remote PRIVATE
   $<TARGET_PROPERTY:mw_sdk_core,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -57,7 +57,7 @@ mw_status mw_scope_check_use(const mw_scope *scope, const mw_tensor *tensor, con
 
 bool mw_instruction_moves_generator(const Pb__Instruction *instruction) {
     mw_op_args args = {.floats = instruction->floats, .float_count = instruction->n_floats};
-    return instruction->op &&
+    return instruction->op && !instruction->invoke &&
            mw_op_find(instruction->op, &args.op, &(bool){false}, NULL) == MW_OK &&
            (mw_op_draws(&args) || strcmp(instruction->op, "manual_seed") == 0);
 }

@@ -8,7 +8,7 @@
 #include "api/vector.h"
 #include "gpu/clock.h"
 
-#include <milkweed/reduction.h>
+#include <milkweed/function.h>
 #include <milkweed/shape.h>
 
 #define MW_LINK_POST_MAX ((size_t)128 << 10)
@@ -58,19 +58,12 @@ mw_party mw_party_over(const mw_shape *mesh, uint32_t index, uint32_t dims);
 uint32_t mw_party_size(const mw_party *party);
 uint32_t mw_party_rank(const mw_party *party, uint32_t index);
 
-/* With N members, and an input of the sizes S: */
-typedef enum mw_collective_kind {
-    MW_ALL_REDUCE = 0,
-    MW_REDUCE_SCATTER, /* S starts with N, which the output lacks */
-    MW_ALL_GATHER,     /* the output is [N, S] */
-    MW_ALL_TO_ALL,     /* S starts with N */
-    MW_BROADCAST,      /* only the root has an input, and an outsider has no output */
-} mw_collective_kind;
-
 /* As the table has it, or "broadcast". */
 const char *mw_collective_name(mw_collective_kind kind);
 
-/* One member's part in a collective. */
+/* One member's part in a collective. With N members, the input of a reduce-scatter or an all-to-all
+ * has the first size N. In a broadcast only the root has an input, and an outsider has no output.
+ */
 typedef struct mw_collective {
     mw_party party;
 

@@ -91,6 +91,13 @@ static const mw_kernel *const kernels[] = {mw_cpu_map_kernels,       mw_cpu_line
                                            mw_cpu_reduction_kernels, mw_cpu_element_kernels,
                                            mw_cpu_product_kernels,   NULL};
 
+static mw_status compile_kernel(mw_invocation *call, mw_error *err) {
+    (void)call;
+    return MW_FAIL(err, MW_UNSUPPORTED, "CUDA source needs engines of the device cuda");
+}
+
+static const mw_function functions[] = {MW_FUNCTION(compile_kernel), {0}};
+
 const mw_backend mw_cpu_backend = {
     .abi = MW_BACKEND_ABI,
     .name = "cpu",
@@ -106,4 +113,5 @@ const mw_backend mw_cpu_backend = {
     .read = copy,
     .kernels = kernels,
     .collectives = &mw_host_collectives,
+    .functions = functions,
 };

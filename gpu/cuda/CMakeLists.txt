@@ -32,6 +32,22 @@ target_include_directories(mw_backend_cuda SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 target_link_libraries(mw_backend_cuda PRIVATE mw_backend_kit CUDA::cublasLt CUDA::cudart
                                               ${NCCL_LIBRARY})
 
+# Users' kernels. The runtime can load machine code from 12.8 on. NVRTC is opened only when needed.
+if(TARGET CUDA::nvrtc AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  cmake_path(GET CUDA_nvrtc_LIBRARY PARENT_PATH nvrtc_folder)
+  list(GET CUDAToolkit_INCLUDE_DIRS 0 headers)
+  add_library(mw_cuda_compiler STATIC binding.c compiler.c)
+  target_include_directories(mw_cuda_compiler SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_definitions(mw_cuda_compiler PRIVATE MW_CUDA_HEADERS="${headers}"
+    MW_NVRTC_FOLDER="${nvrtc_folder}" MW_NVRTC_NAME="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
+  target_link_libraries(mw_cuda_compiler PUBLIC mw_backend_kit PRIVATE ${CMAKE_DL_LIBS})
+  target_sources(mw_backend_cuda PRIVATE source_kernels.c)
+  target_compile_definitions(mw_backend_cuda PRIVATE MW_SOURCE_KERNELS)
+  target_link_libraries(mw_backend_cuda PRIVATE mw_cuda_compiler)
+else()
+  message(STATUS "No NVRTC of CUDA 12.8 or later: leaving out kernels from source")
+endif()
+
 # CMake gives no run path to a folder that nvcc links from by itself, though the loader may not know
 # it. A RUNPATH, unlike an RPATH, yields to LD_LIBRARY_PATH, which a bundle relies on.
 foreach(library ${CUDA_cudart_LIBRARY} ${CUDA_cublasLt_LIBRARY} ${NCCL_LIBRARY})

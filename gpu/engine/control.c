@@ -2,6 +2,7 @@
  * not operations of the table. */
 #include "api/ops/submesh.h"
 #include "api/status.h"
+#include "gpu/engine/errand.h"
 #include "gpu/engine/recording.h"
 #include "gpu/engine/sharded.h"
 
@@ -195,7 +196,9 @@ void mw_engine_interpret(mw_engine *engine, const Pb__Instruction *instruction,
     for (size_t i = 0; !stale && i < instruction->n_drops; i++)
         mw_shards_drop(&engine->shards, &engine->pool, instruction->drops[i]);
     mw_status status = settle_in(&job, instruction, &slice, &err);
-    if (status == MW_OK && stale)
+    if (status == MW_OK && instruction->invoke)
+        mw_job_invoke(&job, instruction, stale);
+    else if (status == MW_OK && stale)
         mw_job_turn_away(&job, instruction, stale);
     else if (status == MW_OK && instruction->control_case)
         run_control(&job, instruction);

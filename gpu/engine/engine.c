@@ -38,6 +38,7 @@ mw_status mw_engine_create(const mw_engine_options *options, mw_engine **engine,
     made->backend = options->backend;
     made->collectives = options->collectives ? options->collectives : options->backend->collectives;
     made->bridges = options->bridges;
+    made->callees = options->callees;
     made->memory_limit = options->memory_limit;
     made->draw.rank = options->member.rank;
     made->table = table;

@@ -253,6 +253,8 @@ void mw_job_operate(mw_job *job, const Pb__Instruction *instruction) {
 
 void mw_engine_look_on(mw_engine *engine, const Pb__Instruction *instruction) {
     mw_op_args args = {.floats = instruction->floats, .float_count = instruction->n_floats};
+    if (instruction->invoke)
+        return;
     if (strcmp(instruction->op, "manual_seed") == 0) {
         mw_job job = mw_job_start(engine, instruction->op, instruction);
         mw_job_operate(&job, instruction);

@@ -1,5 +1,6 @@
 #include "gpu/engine/pool.h"
 
+#include "api/invocation.h"
 #include "api/limits.h"
 
 #include <stdlib.h>
@@ -75,6 +76,7 @@ mw_storage *mw_storage_create_empty(void) {
 
 static void give_back(mw_pool *pool, mw_storage *storage) {
     mw_poison_release(storage->poison);
+    mw_object_release(storage->object);
     mw_pool_trust(pool, storage);
     mw_cache *cache = storage->cache;
     if (!cache) {

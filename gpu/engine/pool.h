@@ -20,6 +20,7 @@ typedef struct mw_storage {
     uint64_t original_version;
     uint64_t references;
     mw_poison *poison;
+    struct mw_object *object;       /* a user's, if the storage is only its handle */
     uint64_t doubts;                /* see doubts.h */
     uint64_t version;               /* counts the writes to it since it was made */
     uint64_t rewrites[2];           /* those on the tape: all, and those through a detached view */

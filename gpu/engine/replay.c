@@ -1,5 +1,6 @@
 /* One replay: by its capture if that fits, and otherwise by interpreting the block. */
 #include "api/ops/submesh.h"
+#include "gpu/engine/errand.h"
 #include "gpu/engine/recording.h"
 #include "gpu/engine/sharded.h"
 
@@ -58,7 +59,10 @@ static void run_steps(mw_job *job, const Pb__Define *define) {
         mw_job step = mw_job_start(engine, instruction->op, instruction);
         step.mesh = job->mesh;
         step.stream = job->stream;
-        mw_job_operate(&step, instruction);
+        if (instruction->invoke)
+            mw_job_invoke(&step, instruction, NULL);
+        else
+            mw_job_operate(&step, instruction);
         mw_job_release(&step, NULL);
         for (size_t drop = 0; drop < instruction->n_drops; drop++)
             mw_shards_drop(&engine->shards, &engine->pool, instruction->drops[drop]);

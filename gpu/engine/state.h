@@ -44,6 +44,7 @@ struct mw_engine {
     const mw_backend *backend;
     const mw_collectives *collectives;
     mw_bridges bridges;
+    mw_callees callees;
     size_t memory_limit;
     mw_submesh whole;
     mw_stream *streams[MW_REDUCING_STREAM + 1]; /* NULL until they are used, but for the first */

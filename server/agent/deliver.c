@@ -240,7 +240,8 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
                         .count = mw_region_count(&region),
                         .sender = deliver->sender,
                         .sequence = chunk ? deliver->request : deliver->sequence,
-                        .total = deliver->argument_size ? deliver->argument_size : data.size};
+                        .total = deliver->argument_size ? deliver->argument_size : data.size,
+                        .ticket = deliver->ticket};
     uint32_t members = 0;
     for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));
          members++)

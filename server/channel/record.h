@@ -49,6 +49,7 @@ typedef struct mw_record {
     uint64_t sender;
     uint64_t sequence;
     uint64_t total;
+    uint64_t ticket; /* in a call that comes with tensors */
 } mw_record;
 
 #endif

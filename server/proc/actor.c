@@ -41,6 +41,8 @@ static mw_letter *next_letter(mw_actor *actor) {
         mw_letter *letter = mw_mailbox_take(&actor->mailbox);
         if (letter && !letter->abandoned)
             return letter;
+        if (letter && letter->head.ticket)
+            mw_meeting_decline(actor, letter->head.ticket);
         if (letter)
             mw_letter_destroy(letter);
         else if (actor->stopping)
@@ -120,9 +122,11 @@ static void *live(void *argument) {
     actor->thread = pthread_self();
     snprintf(name, sizeof name, "%.15s", actor->setup->class_name);
     pthread_setname_np(pthread_self(), name);
+    mw_meetings_enter(actor);
     bool initialised = initialise(actor, &err) == MW_OK;
     if (!initialised || serve(actor, &err) != MW_OK)
         report_failure(actor, &err);
+    mw_meetings_leave(actor);
     if (initialised && actor->loaded.class.cleanup)
         actor->loaded.class.cleanup(actor->state);
     mw_actor_end_client(actor);
@@ -148,7 +152,8 @@ mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUN
     actor->references = 1;
     pthread_mutex_init(&actor->writing, NULL);
     pthread_mutex_init(&actor->large_reply, NULL);
-    actor->mailbox = (mw_mailbox){.give_credit = mw_actor_give_credit, .context = actor};
+    actor->mailbox = (mw_mailbox){
+        .give_credit = mw_actor_give_credit, .context = actor, .decline = mw_meeting_decline};
     actor->module_fd = fds[MW_FD_MODULE];
     actor->shared_fd = fds[MW_FD_SHARED];
     actor->setup = malloc(size);

@@ -6,6 +6,7 @@
 #include "server/channel/control.h"
 #include "server/channel/lane.h"
 #include "server/proc/mailbox.h"
+#include "server/proc/meetings.h"
 #include "server/proc/module.h"
 #include "server/proc/tensor_reply.h"
 
@@ -36,6 +37,7 @@ struct mw_actor {
     uint32_t withdrawals; /* how many it has read */
     mw_letter *current;   /* the message in a handler */
     mw_inbox inbox;
+    mw_resident resident;
     int module_fd;
     int shared_fd;
     mw_actor_packet *setup;
@@ -64,6 +66,9 @@ void mw_actor_send(mw_actor *actor, const mw_record *record, const void *payload
 
 void mw_inbox_open(mw_inbox *inbox, const mw_lane *first);
 void mw_inbox_clear(mw_inbox *inbox);
+
+/* mw_actor_check_peer for every member. Any thread may call it. */
+MW_CHECK mw_status mw_actor_check_peers(mw_actor *actor, mw_error *err);
 
 /* Ends the proc. Going on would lose a message silently, and its exit fails its calls instead. */
 _Noreturn void mw_proc_give_up(const char *cause);

@@ -99,6 +99,8 @@ static bool drop(mw_mailbox *mailbox, mw_letter **list, uint64_t sender, uint64_
     /* Its credit is also that of the messages before it, which may still be here. */
     if (letter->credit)
         account(mailbox, sender, letter->credit);
+    if (letter->head.ticket)
+        mailbox->decline(mailbox->context, letter->head.ticket);
     mw_letter_destroy(letter);
     return true;
 }

@@ -32,6 +32,7 @@ typedef struct mw_mailbox {
     mw_letter *unfinished; /* some of those that are waiting */
     void (*give_credit)(void *context, uint64_t sender, uint64_t credit);
     void *context;
+    void (*decline)(void *context, uint64_t ticket); /* for a withdrawn message that has one */
 } mw_mailbox;
 
 /* Files a message or a chunk. `*payload` is where the caller must put the record's payload, or NULL

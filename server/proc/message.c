@@ -1,5 +1,6 @@
 /* One message, from its handler's start to its reply. */
 #include "api/class_info.h"
+#include "api/invocation.h"
 #include "api/reference.h"
 #include "api/status.h"
 #include "api/value_codec.h"
@@ -16,6 +17,7 @@ struct mw_message {
     mw_value *argument;
     bool replied;
     mw_reply *reply; /* held while the handler runs, if that has taken the port */
+    mw_invocation *invocation;
 };
 
 /* A call that is answered through its port. */
@@ -67,9 +69,14 @@ mw_status mw_message_reply(mw_message *message, mw_error *err, const char *forma
     va_end(arguments);
     if (status == MW_OK)
         status = mw_value_refuse_reply_ports(value, "a reply", err);
+    /* A reply that becomes the call's results does not also cross the network. */
+    bool fills = mw_invocation_awaits_results(message->invocation);
+    if (status == MW_OK && fills)
+        status = mw_invocation_fill_from(message->invocation, value, err);
+    const mw_value *sent = fills ? NULL : value;
     if (status == MW_OK)
-        status = message->reply ? mw_reply_answer(message->reply, value, NULL, err)
-                                : mw_actor_reply(message->actor, message->head, value, err);
+        status = message->reply ? mw_reply_answer(message->reply, sent, NULL, err)
+                                : mw_actor_reply(message->actor, message->head, sent, err);
     mw_value_destroy(value);
     message->replied = status == MW_OK;
     return status;
@@ -133,8 +140,15 @@ mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_lette
     if (status == MW_OK)
         status = mw_argument_check(endpoint->name, endpoint->argument, message.argument, err);
     actor->current = letter;
+    uint64_t ticket = letter->head.ticket;
+    if (status == MW_OK && ticket)
+        status = mw_meeting_attend(actor, ticket, &message.invocation, err);
     if (status == MW_OK)
         status = run_handler(endpoint->handler, &message, err);
+    if (status == MW_OK && message.invocation && !message.replied)
+        status = mw_invocation_check_given(message.invocation, err);
+    if (ticket)
+        mw_meeting_end(actor, ticket, status == MW_OK ? NULL : err);
     actor->current = NULL;
     mw_value_destroy(message.argument);
     status = conclude(&message, status, err);
@@ -145,6 +159,10 @@ mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_lette
 
 mw_client *mw_message_get_client(const mw_message *message) {
     return mw_actor_get_client(message->actor);
+}
+
+mw_invocation *mw_message_get_invocation(const mw_message *message) {
+    return message->invocation;
 }
 
 const mw_value *mw_message_get_argument(const mw_message *message) {

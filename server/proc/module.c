@@ -5,6 +5,7 @@
 #include "api/name.h"
 #include "api/status.h"
 #include "api/value.h"
+#include "server/proc/functions.h"
 
 #include <dlfcn.h>
 #include <libgen.h>
@@ -74,9 +75,17 @@ mw_status mw_module_open(int fd, const char *name, void **library, mw_error *err
     return MW_OK;
 }
 
+static const mw_class functions_class = {.name = MW_FUNCTIONS_CLASS};
+static const mw_module functions_alone = {MW_ACTOR_ABI, sizeof(mw_class), sizeof(mw_endpoint),
+                                          (const mw_class *const[]){&functions_class, NULL}};
+
 static mw_status open_table(int fd, const char *name, const mw_module **table, mw_error *err) {
     void *library;
     MW_TRY(mw_module_open(fd, name, &library, err));
+    if (strcmp(name, MW_FUNCTIONS_CLASS) == 0) {
+        *table = &functions_alone;
+        return mw_functions_add(library, err);
+    }
     *table = dlsym(library, "mw_module_table");
     if (!*table || !(*table)->classes)
         return MW_FAIL(err, MW_BAD_MODULE,

@@ -103,6 +103,15 @@ mw_status mw_actor_check_peer(mw_actor *actor, uint32_t rank, mw_error *err) {
     return look(actor, rank, 0, NULL, err);
 }
 
+mw_status mw_actor_check_peers(mw_actor *actor, mw_error *err) {
+    pthread_mutex_lock(&actor->inbox.lock);
+    take_news(&actor->inbox);
+    const mw_notice *failed = actor->inbox.failed_peers;
+    mw_status status = failed ? check_known_failures(actor, failed->head.rank, err) : MW_OK;
+    pthread_mutex_unlock(&actor->inbox.lock);
+    return status;
+}
+
 mw_status mw_actor_receive(mw_actor *actor, uint32_t rank, uint64_t tag, int timeout_ms,
                            const void **data, size_t *size, mw_error *err) {
     int64_t deadline = mw_deadline(timeout_ms / 1e3);

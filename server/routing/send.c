@@ -216,6 +216,7 @@ mw_status mw_handle_call(mw_request *request, void *message, mw_error *err) {
     out.envelope.endpoint = MW_BARRIER;
     out.envelope.reducer = call->reducer;
     out.envelope.eager = call->eager;
+    out.envelope.ticket = call->ticket;
     out.envelope.whole = call->reducer || !request->caller->link;
     return route(request, &out, err);
 }

@@ -8,7 +8,8 @@ Pb__MeshInfo *mw_mesh_describe_info(const mw_mesh_entry *mesh, mw_arena *arena) 
     mw_pb_shape *shape = mw_arena_allocate(arena, sizeof *shape);
     char **hosts = mw_arena_allocate(arena, mesh->route.site_count * sizeof *hosts);
     uint32_t *sizes = mw_arena_allocate(arena, mesh->route.site_count * sizeof *sizes);
-    if (!info || !shape || !hosts || !sizes)
+    Pb__Region *proc_ranks = mw_arena_allocate(arena, sizeof *proc_ranks);
+    if (!info || !shape || !hosts || !sizes || !proc_ranks)
         return NULL;
     pb__mesh_info__init(info);
     info->id = mesh->route.id;
@@ -24,6 +25,9 @@ Pb__MeshInfo *mw_mesh_describe_info(const mw_mesh_entry *mesh, mw_arena *arena) 
     info->failed = mesh->failed;
     info->detached = !mesh->owner;
     info->incarnation = mesh->route.incarnation;
+    info->procs = (mesh->landlord ? mesh->landlord : mesh)->route.id;
+    *proc_ranks = mw_region_to_pb(&mesh->proc_ranks);
+    info->proc_ranks = proc_ranks;
     info->hosts = hosts;
     info->host_sizes = sizes;
     info->n_hosts = info->n_host_sizes = mesh->route.site_count;

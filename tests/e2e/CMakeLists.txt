@@ -16,6 +16,13 @@ foreach(name endpoints failures futures meshes messages)
   mw_test(${name} SOURCES ${name}_test.c LIBRARIES mw_test_cluster)
 endforeach()
 
+mw_actor_module(mw_test_extensions extensions ${PROJECT_BINARY_DIR}/tests
+                extensions.c ../gpu/functions.c)
+mw_actor_module(mw_test_rewritten rewritten ${PROJECT_BINARY_DIR}/tests rewritten.c)
+mw_test(extending SOURCES extending_test.c LIBRARIES mw_test_cluster)
+target_compile_options(test_e2e_extending PRIVATE -Wpedantic)
+add_dependencies(test_e2e_extending mw_test_extensions mw_test_rewritten)
+
 add_library(mw_test_wire STATIC matrix.c rpc.c subject.c)
 target_link_libraries(mw_test_wire PUBLIC mw_test_cluster mw_api_grpc)
 foreach(name agents bad_input link pipes plain tensor_io)

@@ -20,4 +20,5 @@ mw_gpu_check(engine
   SOURCES engine_test.c collective_test.c fixture.c meshes_test.c replay_test.c
           pipeline_test.c sharding_test.c streams_test.c
   LIBRARIES)
+target_sources(test_gpu_engine PRIVATE functions.c functions_test.c)
 mw_gpu_check(training SOURCES training_test.c LIBRARIES mw_mnist)

@@ -7,8 +7,10 @@ int main(int argc, char **argv) {
         const char *name;
         int (*run)(void);
     } groups[] = {
-        {"collective", check_collective}, {"meshes", check_meshes},   {"pipeline", check_pipeline},
-        {"replay", check_replay},         {"streams", check_streams}, {"sharding", check_sharding},
+        {"collective", check_collective}, {"functions", check_functions},
+        {"meshes", check_meshes},         {"pipeline", check_pipeline},
+        {"replay", check_replay},         {"streams", check_streams},
+        {"sharding", check_sharding},
     };
     const char *wanted = getenv("MW_CHECKS");
     int failures = 0;

@@ -8,7 +8,7 @@ void fixture_choose_device(int argc, char **argv) {
 
 static int start(void **state, const char *shape, const char *hosts) {
     static fixture f;
-    f = (fixture){.mesh = rig_create(shape, hosts, device)};
+    f = (fixture){.mesh = rig_create(shape, hosts, device), .device = device};
     f.scope = mw_scope_create(rig_get_engines(f.mesh));
     *state = &f;
     return 0;

@@ -7,6 +7,7 @@
 
 typedef struct fixture {
     rig *mesh;
+    mw_device device;
     mw_scope *scope;
     mw_scope *others[16];
     size_t other_count;
@@ -28,6 +29,7 @@ mw_scope *keep_scope(fixture *f, mw_scope *scope);
 
 /* The groups of engine_test.c, a file each. They give their number of failures. */
 int check_collective(void);
+int check_functions(void);
 int check_meshes(void);
 int check_pipeline(void);
 int check_replay(void);

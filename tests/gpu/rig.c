@@ -107,11 +107,25 @@ static void serve(rig *mesh, mw_engine *engine) {
     }
 }
 
+static const mw_functions *loaded;
+
+void rig_load(const mw_functions *functions) {
+    loaded = functions;
+}
+
+static mw_function_body *find_function(void *unused, const char *name) {
+    (void)unused;
+    for (const mw_function *each = loaded ? loaded->functions : NULL; each && each->name; each++)
+        if (strcmp(each->name, name) == 0)
+            return each->body;
+    return NULL;
+}
+
 static mw_status create_engine(const mw_member *member, mw_device device, mw_engine **engine,
                                mw_error *err) {
     char program[PATH_MAX] = "";
     char folder[PATH_MAX + 32];
-    mw_engine_options options = {.member = *member};
+    mw_engine_options options = {.member = *member, .callees.find = find_function};
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0)
         return MW_FAIL(err, MW_IO_ERROR, "cannot find this program");
     snprintf(folder, sizeof folder, "%s/../lib/milkweed", dirname(program));

@@ -6,6 +6,7 @@
 
 #include "tests/expect.h"
 
+#include <milkweed/function.h>
 #include <milkweed/tensor.h>
 
 typedef struct rig rig;
@@ -16,6 +17,9 @@ mw_device rig_choose_device(int argc, char **argv);
 
 /* From $MW_SEED, or else fresh. It is printed. */
 uint64_t rig_choose_seed(void);
+
+/* Gives these functions to the engines of rigs that are made from now on. */
+void rig_load(const mw_functions *functions);
 
 /* `hosts` has a digit for each rank, as in "0011". All ranks share CUDA's device 0. */
 rig *rig_create(const char *shape, const char *hosts, mw_device device);

@@ -7,6 +7,7 @@
 #include <milkweed/channel.h>
 #include <milkweed/client.h>
 #include <milkweed/future.h>
+#include <milkweed/invoke.h>
 #include <milkweed/logs.h>
 #include <milkweed/mesh.h>
 #include <milkweed/pipeline.h>

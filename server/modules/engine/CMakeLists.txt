@@ -1,4 +1,4 @@
-mw_actor_module(mw_engine_module engine ${MW_PRIVATE_DIR} bridges.c engine.c fetch.c)
+mw_actor_module(mw_engine_module engine ${MW_PRIVATE_DIR} bridges.c callees.c engine.c feed.c fetch.c)
 target_link_libraries(mw_engine_module PRIVATE mw_engine)
 # For the proc's peers.h and the SDK, whose functions the proc supplies.
 target_include_directories(mw_engine_module PRIVATE

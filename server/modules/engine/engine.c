@@ -5,6 +5,7 @@
 #include "api/clock.h"
 #include "api/value.h"
 #include "server/modules/engine/bridges.h"
+#include "server/modules/engine/callees.h"
 #include "server/modules/engine/fetch.h"
 #include "server/proc/peers.h"
 
@@ -16,6 +17,7 @@ _Static_assert(MW_LINK_POST_MAX <= MW_POST_MAX, "the collectives' posts must fit
 typedef struct engine_actor {
     mw_links links;
     mw_bridge_ends ends;
+    mw_neighbourhood neighbourhood;
     mw_engine *engine;
 } engine_actor;
 
@@ -68,6 +70,8 @@ static mw_status init(void *state, mw_message *message, mw_error *err) {
         {mw_actor_rank(actor), mw_actor_get_shape(actor), &mw_system_clock, .links = &self->links},
         .bridges = mw_bridge_ends_serve(&self->ends)};
     MW_TRY(read_settings(self, message, &options, err));
+    self->neighbourhood = (mw_neighbourhood){actor, .patience = self->ends.patience};
+    options.callees = mw_neighbourhood_serve(&self->neighbourhood);
     MW_TRY(mw_backend_load(mw_actor_device(actor), mw_actor_get_plugin_dir(actor), &options.backend,
                            err));
     return mw_engine_create(&options, &self->engine, err);
