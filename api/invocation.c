@@ -13,6 +13,10 @@ enum {
     SHARD_TEXT_MAX = 200
 };
 
+_Static_assert(sizeof(mw_dl_tensor) == 48 && offsetof(mw_dl_tensor, element) == 20 &&
+                   offsetof(mw_dl_tensor, sizes) == 24,
+               "it must be a DLTensor");
+
 static const uint8_t dl_codes[] = {
     [MW_INT32] = 0,   [MW_INT64] = 0,   [MW_UINT8] = 1,    [MW_FLOAT32] = 2,
     [MW_FLOAT64] = 2, [MW_FLOAT16] = 2, [MW_BFLOAT16] = 4, [MW_BOOL8] = 6};

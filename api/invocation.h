@@ -21,9 +21,9 @@ void mw_object_release(mw_object *object);
 typedef struct mw_invocation_operand {
     mw_array shard;
     int64_t strides[MW_ARRAY_DIMS_MAX];
-    bool dense;
     mw_object *object; /* held; or NULL for a tensor */
-    bool given;        /* a result that has been asked for, filled or given */
+    bool dense;
+    bool given; /* a result that has been asked for, filled or given */
     mw_dl_tensor lent;
 } mw_invocation_operand;
 

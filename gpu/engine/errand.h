@@ -32,7 +32,7 @@ typedef struct mw_errand {
 } mw_errand;
 
 /* Runs the code, or skips it, on the thread that its stream belongs to. */
-void mw_errand_run(mw_errand *errand);
+void mw_errand_run(mw_errand *self);
 
 /* invoke.c. With `stale`, the instruction is of another epoch, and only tells those who would wait.
  */

@@ -98,6 +98,19 @@ static void mistakes_are_refused_or_poison(void **state) {
            mw_invoke(s, "idle", MW_TENSORS(1, leaf), .mutated = 1), NULL);
 }
 
+static void a_second_function_carries_the_gradient_back(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_tensor *weight = mw_requires_grad_(s, mw_full(s, MW_FLOAT32, 2, 1));
+    mw_tensor *x = mw_square(s, weight);
+    mw_tensor *y = mw_requires_grad_(s, scale(s, x, 3.0));
+    mw_tensor *dy, *grad;
+    mw_grad(s, mw_sum(s, mw_square(s, y)), &y, &dy, 1);
+    mw_tensor *dx = scale(s, dy, 3.0);
+    mw_grad_with(s, .outputs = &x, .output_grads = &dx, .output_count = 1, .inputs = &weight,
+                 .grads = &grad, .input_count = 1);
+    HOLDS(grad, NULL, 288);
+}
+
 static void functions_take_only_the_pieces_of_sharded_tensors(void **state) {
     mw_scope *s = ((fixture *)*state)->scope;
     mw_scope *placed = mw_placed(s, "gpu=shard(0)");
@@ -251,6 +264,8 @@ int check_functions(void) {
                                         start_one, stop),
         cmocka_unit_test_setup_teardown(functions_take_only_the_pieces_of_sharded_tensors,
                                         start_two, stop),
+        cmocka_unit_test_setup_teardown(a_second_function_carries_the_gradient_back, start_one,
+                                        stop),
         cmocka_unit_test_setup_teardown(a_function_on_one_shard_replies, start_two, stop),
         cmocka_unit_test_setup_teardown(functions_run_every_collective, start_four, stop),
         cmocka_unit_test_setup_teardown(a_rank_that_fails_or_is_skipped_leaves_none_waiting,

@@ -11,7 +11,7 @@ typedef struct mw_neighbourhood {
     struct mw_client *client; /* the actor's, once a feed has been asked for */
 } mw_neighbourhood;
 
-mw_callees mw_neighbourhood_serve(mw_neighbourhood *neighbourhood);
+mw_callees mw_neighbourhood_serve(mw_neighbourhood *self);
 
 /* feed.c. Their calls' context is the neighbourhood. */
 mw_function_body mw_feed_open, mw_feed_next;
