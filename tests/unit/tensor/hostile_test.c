@@ -175,6 +175,12 @@ static void random_instructions_run_or_become_poison(void **state) {
     expect_working(*state);
 }
 
+/* An expanded view can be larger than any memory, and fetching it must then fail and no more. */
+MW_API const char *__asan_default_options(void);
+const char *__asan_default_options(void) {
+    return "allocator_may_return_null=1";
+}
+
 int main(void) {
     uint64_t seed = rig_choose_seed();
     random_state[1] = (unsigned short)seed;
