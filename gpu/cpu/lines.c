@@ -22,6 +22,7 @@ typedef struct mw_line {
 #define EACH_MAX(...) PRAGMA(omp simd reduction(max : __VA_ARGS__)) ALONG
 #define TEAM_SUM(a) (a)
 #define TEAM_PEAK(a) (a)
+#define LONG_SUM double
 #define IS_LEADER true
 #define GET(k) (((T *)line.data[k])[i])
 #define SET(k, value) (GET(k) = (value))

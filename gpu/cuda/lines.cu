@@ -76,6 +76,7 @@ template <bool greatest, typename Real> __device__ Real merge_in_block(Real part
 #define EACH_MAX(a) EACH
 #define TEAM_SUM(a) merge_in_block<false>(a)
 #define TEAM_PEAK(a) merge_in_block<true>(a)
+#define LONG_SUM T
 #define IS_LEADER (threadIdx.x == 0)
 #define GET(k) line.get(k, i, T{})
 #define SET(k, value) line.set(k, i, static_cast<T>(value))

@@ -6,6 +6,7 @@
  *     EACH, EACH_SUM(a...), EACH_MAX(a)
  *                                  loops of `i` over this member's share, and what they accumulate
  *     TEAM_SUM(a), TEAM_PEAK(a)     all members' `a`, merged; every member must come to these
+ *     LONG_SUM                     a type in which a member's share adds up without losing terms
  *     IS_LEADER                    true for one member
  *     GET(k), SET(k, value)        operand k at `i`
  *     KEEP(value), KEPT(again)     a value from an earlier loop: left in operand 0, or made again
@@ -26,14 +27,14 @@ LINE_FUNCTION T TYPED(mw_line_peak)(mw_line line) {
 }
 
 LINE_FUNCTION T TYPED(mw_line_sum_exp)(mw_line line, T peak, bool keep) {
-    T total = 0;
+    LONG_SUM total = 0;
     EACH_SUM(total) {
         T term = MATH(exp)(GET(1) - peak);
         if (keep)
             KEEP(term);
         total += term;
     }
-    return TEAM_SUM(total);
+    return (T)TEAM_SUM(total);
 }
 
 LINE_FUNCTION void TYPED(mw_line_normalise_exp)(mw_line line, T peak) {

@@ -3,6 +3,7 @@
 #include "client/tensor/outlet.h"
 #include "rig.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -241,6 +242,15 @@ static void views_and_drops_ride_along_and_a_lost_send_is_final(void **state) {
     assert_int_equal(out.sends, 2);
 }
 
+/* In float32, each of the others is lost when it is added to the likely class's 1. */
+static void many_unlikely_classes_add_up(void **state) {
+    (void)state;
+    mw_tensor *logits = mw_full(s, MW_FLOAT32, -17, 1, 50001);
+    mw_fill_(s, mw_select(s, logits, 1, 0), 0);
+    mw_tensor *loss = mw_cross_entropy(s, logits, mw_zeros(s, MW_INT64, 1), MW_SUM);
+    assert_true(fabs(item(loss, NULL) - log1p(50000 * exp(-17))) < 1e-6);
+}
+
 #define API_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(void) {
@@ -249,6 +259,7 @@ int main(void) {
         API_TEST(a_reducer_means_the_same_in_a_collective_or_is_refused),
         API_TEST(null_leaves_out_a_bias_and_nothing_else),
         API_TEST(an_int64_number_stays_exact),
+        API_TEST(many_unlikely_classes_add_up),
         API_TEST(the_forms_write_where_they_are_told),
         API_TEST(several_results_reach_their_handles),
         API_TEST(the_generator_goes_on_from_a_state_that_was_kept),
