@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <milkweed/pipeline.h>
+#include <milkweed/sharding.h>
 
 enum {
     LAYERS = 4,
@@ -15,6 +16,7 @@ enum {
 typedef struct part {
     int first, count;
     int64_t rows;
+    const char *placements; /* of its input, if that is sharded */
     mw_tensor *weights[LAYERS], *grads[LAYERS];
 } part;
 
@@ -31,7 +33,9 @@ static mw_tensor *waves(mw_scope *s, int64_t rows, double phase) {
 
 static mw_tensor *run_part(mw_scope *s, void *context, size_t micro_batch, mw_tensor *x) {
     const part *p = context;
-    if (!x)
+    if (!x && p->placements)
+        x = mw_distribute(s, waves(s, p->rows, (double)micro_batch), p->placements);
+    else if (!x)
         x = waves(s, p->rows, (double)micro_batch);
     for (int i = 0; i < p->count; i++)
         x = mw_tanh(s, mw_matmul(s, x, p->weights[i]));
@@ -119,6 +123,31 @@ static void stages_may_be_wide_share_members_or_have_a_stream(void **state) {
     model m;
     build(&m, (mw_scope *[]){hosts[0], hosts[1], hosts[1], hosts[0]}, 4, ROWS);
     expect_as_unsplit(*state, &m);
+}
+
+/* A sum that each member has a term of passes between the stages. */
+static mw_tensor *leave_partial(mw_scope *s, void *context, size_t micro_batch, mw_tensor *x) {
+    return mw_redistribute(s, run_part(s, context, micro_batch, x), "gpu=partial(sum)");
+}
+
+static void stages_may_be_sharded(void **state) {
+    static const char *const ways[][2] = {{"gpu=shard(0)", ""},
+                                          {"", "gpu=shard(1)"},
+                                          {"gpu=shard(1)", "gpu=shard(0)"},
+                                          {"", "gpu=shard(0)"}};
+    mw_scope *hosts[] = {scope_on(*state, "host=0", 0), scope_on(*state, "host=1", 0)};
+    for (size_t way = 0; way < sizeof ways / sizeof *ways; way++) {
+        model m;
+        build(&m, hosts, 2, ROWS);
+        m.parts[0].placements = ways[way][0];
+        m.stages[0].function = way == 3 ? leave_partial : run_part;
+        for (int i = 0; i < LAYERS; i++) {
+            mw_scope *s = hosts[i / 2];
+            mw_tensor **weight = &m.parts[i / 2].weights[i % 2];
+            *weight = mw_requires_grad_(s, mw_distribute(s, mw_detach(s, *weight), ways[way][1]));
+        }
+        expect_as_unsplit(*state, &m);
+    }
 }
 
 static void frozen_stages_take_no_gradients(void **state) {
@@ -266,6 +295,7 @@ int check_pipeline(void) {
     const struct CMUnitTest tests[] = {
         ON_FOUR(both_schedules_give_the_unsplit_gradients),
         ON_FOUR(stages_may_be_wide_share_members_or_have_a_stream),
+        ON_FOUR(stages_may_be_sharded),
         ON_FOUR(frozen_stages_take_no_gradients),
         ON_FOUR(no_gradient_passes_integers),
         ON_FOUR(going_forward_gives_each_result),
