@@ -9,6 +9,7 @@ function(mw_example name folder)
   add_dependencies(milkweed-${name} mw_${folder}_actors)
 endfunction()
 
+add_subdirectory(gpt2)
 add_subdirectory(mnist)
 mw_example(cartpole cartpole generator.c learner.c)
 mw_example(parameter-server parameter_server server.c worker.c)
