@@ -23,7 +23,7 @@ static uint8_t *take_spare(void) {
 
 void mw_parcel_destroy(void *parcel) {
     mw_vector *buffer = parcel ? &((mw_parcel *)parcel)->buffer : NULL;
-    if (!buffer)
+    if (!buffer || atomic_fetch_sub(&((mw_parcel *)parcel)->sharers, 1))
         return;
     for (size_t i = 0; buffer->capacity == LARGE_SIZE && buffer->data && i < SPARE_COUNT; i++)
         buffer->data = atomic_exchange(&spares[i], buffer->data);
@@ -42,14 +42,20 @@ static void enlarge(mw_vector *buffer) {
     *buffer = large;
 }
 
+void mw_outbox_add_parcel(mw_outbox *outbox, mw_parcel *parcel) {
+    parcel->next = NULL;
+    *(outbox->last ? &outbox->last->next : &outbox->first) = parcel;
+    outbox->last = parcel;
+    outbox->size += parcel->buffer.size;
+}
+
 static bool add_parcel(mw_outbox *outbox) {
     mw_parcel *parcel = calloc(1, sizeof *parcel);
     if (!parcel) {
         outbox->failed = true;
         return false;
     }
-    *(outbox->last ? &outbox->last->next : &outbox->first) = parcel;
-    outbox->last = parcel;
+    mw_outbox_add_parcel(outbox, parcel);
     return true;
 }
 

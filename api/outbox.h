@@ -4,9 +4,13 @@
 
 #include "api/batch.h"
 
+#include <stdatomic.h>
+
 typedef struct mw_parcel {
     mw_vector buffer;
     struct mw_parcel *next;
+    struct mw_parcel *next_kept; /* in a ledger */
+    atomic_uint sharers;         /* how many must destroy it before the last one does */
 } mw_parcel;
 
 typedef struct mw_outbox {
@@ -24,6 +28,9 @@ uint8_t *mw_outbox_extend(mw_outbox *outbox, size_t size);
 
 /* Adds a message of its own. */
 void mw_outbox_add_message(mw_outbox *outbox, const ProtobufCMessage *message);
+
+/* Takes a message that is ready. No frame may be added after it. */
+void mw_outbox_add_parcel(mw_outbox *outbox, mw_parcel *parcel);
 
 /* The oldest message, or NULL. */
 mw_parcel *mw_outbox_take(mw_outbox *outbox);

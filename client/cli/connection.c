@@ -1,8 +1,14 @@
 #include "client/cli/connection.h"
 
+/* Long enough to ride out a cut, and no longer than a person would wait for a service that has
+ * died. */
+#define LEASE_SECONDS 15
+
 int cli_run_connected(const cli_globals *globals, cli_job *job, const void *request) {
-    mw_connect_options options = {
-        .size = sizeof options, .config = globals->config, .address = globals->address};
+    mw_connect_options options = {.size = sizeof options,
+                                  .config = globals->config,
+                                  .address = globals->address,
+                                  .lease = LEASE_SECONDS};
     mw_client *client;
     mw_error err;
     mw_status status = mw_connect(&options, &client, &err);

@@ -1,13 +1,16 @@
 /* A remote client's beginning and end. */
 #include "api/clock.h"
 #include "client/sdk/grpc_transport.h"
+#include "client/sdk/lease.h"
 #include "client/sdk/options.h"
-#include "client/sdk/session.h"
+#include "client/sdk/process.h"
 
 enum {
     CONNECT_SECONDS = 10,
     DIAGNOSIS_SECONDS = 3,
-    FAREWELL_SECONDS = 30
+    FAREWELL_SECONDS = 30,
+    LEASE_SECONDS = 120,
+    LEASE_SECONDS_MAX = 24 * 3600
 };
 
 static bool is_welcomed(const mw_client *client, const void *unused) {
@@ -30,31 +33,41 @@ static mw_status await_welcome(mw_client *client, const mw_client_config *config
     return err->code;
 }
 
-static mw_status open_session(const mw_client_config *config, double timeout, mw_client **out,
-                              mw_error *err) {
+/* `config` is a copy, since a lease takes what the first holds. */
+static mw_status open_session(mw_client_config *first, const mw_connect_options *options,
+                              mw_client **out, mw_error *err) {
+    const mw_client_config config = *first;
+    double lease = options->lease != 0 ? options->lease : LEASE_SECONDS;
     mw_transport *transport;
     mw_client *client;
     mw_error cause;
-    MW_TRY(mw_grpc_transport_create(config, &transport, err));
+    if (!(lease <= LEASE_SECONDS_MAX))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a lease is at most %d seconds",
+                       LEASE_SECONDS_MAX);
+    MW_TRY(lease > 0 ? mw_lease_create(first, lease, &transport, err)
+                     : mw_grpc_transport_create(&config, &transport, err));
     MW_TRY(mw_session_create(transport, NULL, &client, err));
-    if (await_welcome(client, config, timeout, &cause) == MW_OK) {
-        *out = client;
-        return MW_OK;
+    if (await_welcome(client, &config, options->timeout != 0 ? options->timeout : CONNECT_SECONDS,
+                      &cause) != MW_OK) {
+        mw_session_end(client, &cause);
+        mw_session_release(client);
+        return MW_FAIL(err, cause.code, "%s", cause.message);
     }
-    mw_session_end(client, &cause);
-    mw_session_release(client);
-    return MW_FAIL(err, cause.code, "%s", cause.message);
+    if ((client->leased = lease > 0))
+        mw_lease_begin(transport, client->link);
+    mw_process_add(*out = client);
+    return MW_OK;
 }
 
 mw_status mw_connect(const mw_connect_options *given, mw_client **client, mw_error *err) {
     mw_connect_options options;
     mw_client_config config = {0};
     *client = NULL;
+    MW_TRY(mw_process_check(err));
     MW_TRY(mw_options_read(&options, sizeof options, given, err));
     mw_status status = mw_client_config_load(&config, options.config, options.address, err);
     if (status == MW_OK)
-        status = open_session(&config, options.timeout != 0 ? options.timeout : CONNECT_SECONDS,
-                              client, err);
+        status = open_session(&config, &options, client, err);
     mw_client_config_clear(&config);
     if (status == MW_OK) {
         (*client)->logs.sink = (mw_log_sink){options.on_log, options.log_context, 0};
@@ -63,8 +76,21 @@ mw_status mw_connect(const mw_connect_options *given, mw_client **client, mw_err
     return status;
 }
 
+static bool is_closed(const mw_client *client, const void *unused) {
+    (void)unused;
+    return client->closed.code;
+}
+
+/* Otherwise the service would keep the link's meshes for the lease. */
+static void end_lease(mw_client *client) {
+    mw_lease_end(client->transport);
+    mw_session_lock(client);
+    mw_session_wait(client, is_closed, NULL, mw_deadline(CONNECT_SECONDS));
+    mw_session_unlock(client);
+}
+
 void mw_client_destroy(mw_client *client) {
-    if (!client)
+    if (!client || client->disowned)
         return;
     mw_session_lock(client);
     mw_pipes_close_all(client, &(mw_error){MW_STOPPED, "its client has closed"});
@@ -80,6 +106,9 @@ void mw_client_destroy(mw_client *client) {
     else
         mw_error_set(&cause, MW_CANCELLED, "the client was closed, perhaps with messages unsent");
     mw_future_destroy(last);
+    if (client->leased && heard)
+        end_lease(client);
+    mw_process_remove(client);
     mw_session_end(client, &cause);
     mw_session_release(client);
 }

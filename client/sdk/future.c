@@ -65,7 +65,8 @@ void mw_future_finish(mw_future *future, mw_status status, const char *message) 
         future->free_progress(future->progress);
     future->progress = NULL;
     atomic_store_explicit(&future->done, true, memory_order_release);
-    if (future->fd >= 0) {
+    /* A fork's child shares the descriptor with its parent. */
+    if (future->fd >= 0 && !future->client->disowned) {
         eventfd_write(future->fd, 1);
         future->client->watched--;
     }

@@ -60,6 +60,16 @@ static mw_transport_news on_read(grpc_transport *self, mw_bytes *batch) {
     return MW_TRANSPORT_NOTHING;
 }
 
+/* The service's own errors have details. gRPC's other codes would come again on the next
+ * connection. */
+static bool was_cut(const grpc_transport *self) {
+    for (size_t i = 0; i < self->trailers.count; i++)
+        if (grpc_slice_str_cmp(self->trailers.metadata[i].key, MW_STATUS_DETAILS_KEY) == 0)
+            return false;
+    return self->code == GRPC_STATUS_UNAVAILABLE || self->code == GRPC_STATUS_CANCELLED ||
+           self->code == GRPC_STATUS_INTERNAL || self->code == GRPC_STATUS_UNKNOWN;
+}
+
 static mw_transport_news next(mw_transport *transport, int64_t deadline, mw_bytes *batch,
                               mw_error *cause) {
     grpc_transport *self = (grpc_transport *)transport;
@@ -84,7 +94,7 @@ static mw_transport_news next(mw_transport *transport, int64_t deadline, mw_byte
         return MW_TRANSPORT_NOTHING;
     if (mw_grpc_read_status(self->code, self->message, &self->trailers, cause) == MW_OK)
         mw_error_set(cause, MW_UNAVAILABLE, "the service ended the link");
-    return MW_TRANSPORT_CLOSED;
+    return was_cut(self) ? MW_TRANSPORT_CUT : MW_TRANSPORT_CLOSED;
 }
 
 /* gRPC's C API has no alarms, but an empty batch completes at once. */

@@ -77,7 +77,7 @@ static void drive(mw_client *client, mw_waiter *self, int64_t deadline) {
         client->writing = false;
     else if (news == MW_TRANSPORT_BATCH)
         mw_session_receive(client, batch);
-    else if (news == MW_TRANSPORT_CLOSED)
+    else if (news >= MW_TRANSPORT_CLOSED)
         mw_session_close(client, &cause);
     mw_deadlines_expire(client);
     mw_session_notify(client);
@@ -117,6 +117,8 @@ bool mw_session_wait(mw_client *client, mw_readiness *ready, const void *context
                      int64_t deadline) {
     if (ready(client, context))
         return true;
+    if (client->disowned)
+        return false;
     mw_waiter self = {.ready = ready, .context = context, .wanted = PTHREAD_COND_INITIALIZER};
     DL_APPEND(client->waiters, &self);
     client->waits++;
@@ -200,6 +202,21 @@ void mw_session_end(mw_client *client, const mw_error *cause) {
     mw_session_unlock(client);
     pthread_join(client->thread, NULL);
     mw_jobs_end(&client->jobs);
+}
+
+static void do_nothing(mw_transport *transport) {
+    (void)transport;
+}
+
+void mw_session_disown(mw_client *client, const mw_error *cause) {
+    static mw_transport inert = {.wake = do_nothing, .cancel = do_nothing};
+    mw_session_retain(client);
+    client->disowned = true;
+    client->transport = &inert;
+    client->waiters = client->driver = NULL;
+    client->thread_wanted = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    client->jobs = (mw_jobs){.lock = PTHREAD_MUTEX_INITIALIZER, .ended = true};
+    mw_session_close(client, cause);
 }
 
 mw_client *mw_session_retain(mw_client *client) {

@@ -33,6 +33,9 @@ struct mw_client {
     uint64_t link;
     const mw_home *home; /* NULL unless the client is an actor's */
     double patience;
+    bool leased;   /* its transport is that of lease.h */
+    bool disowned; /* it is a fork's copy */
+    mw_client *next_in_process;
     const mw_error
         *actor_failure; /* why its actor is cleaning up, for the receivers of its ports */
     mw_mesh
@@ -71,6 +74,10 @@ MW_CHECK mw_status mw_session_create(mw_transport *transport, const mw_home *hom
 void mw_session_end(mw_client *client, const mw_error *cause);
 mw_client *mw_session_retain(mw_client *client);
 void mw_session_release(mw_client *client);
+
+/* In a fork's child, which has none of the threads: closes the client without touching what it
+ * shares with the parent. It is never freed. */
+void mw_session_disown(mw_client *client, const mw_error *cause);
 
 void mw_session_lock(mw_client *client);
 /* Also starts the write of what has been queued. */

@@ -9,6 +9,7 @@ typedef enum mw_transport_news {
     MW_TRANSPORT_WRITTEN,
     MW_TRANSPORT_BATCH,
     MW_TRANSPORT_CLOSED, /* the last news that there is */
+    MW_TRANSPORT_CUT,    /* the same, where the service did not choose it and may still be there */
 } mw_transport_news;
 
 typedef struct mw_transport mw_transport;

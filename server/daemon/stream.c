@@ -35,6 +35,7 @@ struct mw_stream {
     int64_t hold_read_until;
 
     mw_outbox outbox;
+    mw_ledger *ledger;
     grpc_byte_buffer *sending;
     bool sent_headers, output_over;
 
@@ -82,14 +83,20 @@ static void start_read(mw_stream *stream) {
     start(stream, &stream->read);
 }
 
-static void start_write(mw_stream *stream) {
+static mw_parcel *take_parcel(mw_stream *stream) {
+    if (stream->outbox.first || !stream->ledger)
+        return mw_outbox_take(&stream->outbox);
+    return mw_ledger_write(stream->ledger);
+}
+
+static void start_write(mw_stream *stream, mw_parcel *parcel) {
     batch *work = &stream->write;
     if (!stream->sent_headers)
         add_op(work, GRPC_OP_SEND_INITIAL_METADATA);
     stream->sent_headers = true;
     stream->hold_read_until = 0;
-    if (stream->outbox.first) {
-        stream->sending = mw_grpc_wrap(mw_outbox_take(&stream->outbox));
+    if (parcel) {
+        stream->sending = mw_grpc_wrap(parcel);
         add_op(work, GRPC_OP_SEND_MESSAGE)->data.send_message.send_message = stream->sending;
     }
     if (!stream->handler && !stream->outbox.first) {
@@ -120,12 +127,16 @@ static bool hold_read(mw_stream *stream) {
 static void advance(void *context) {
     mw_stream *stream = context;
     const mw_stream_handler *handler = stream->handler;
-    if (stream->outbox.failed && !stream->output_over)
+    const mw_outbox *waiting = stream->ledger ? &stream->ledger->outbox : &stream->outbox;
+    if (!stream->write.count && !stream->output_over && !stream->outbox.failed) {
+        mw_parcel *parcel = take_parcel(stream);
+        if (parcel || !handler)
+            start_write(stream, parcel);
+    }
+    if ((stream->outbox.failed || waiting->failed) && !stream->output_over)
         cancel(stream, GRPC_STATUS_RESOURCE_EXHAUSTED, "the daemon is out of memory");
-    if (!stream->write.count && !stream->output_over && (stream->outbox.first || !handler))
-        start_write(stream);
     if (handler && !stream->read.count && !stream->input_over &&
-        !(handler->throttled && stream->outbox.size > THROTTLE_BACKLOG) && !hold_read(stream))
+        !(handler->throttled && waiting->size > THROTTLE_BACKLOG) && !hold_read(stream))
         start_read(stream);
     if (!handler && !stream->read.count && !stream->write.count && !stream->ending.count)
         destroy(stream);
@@ -172,6 +183,7 @@ static void on_ended(void *context, bool ok) {
     mw_stream *stream = context;
     const mw_stream_handler *handler = stream->handler;
     stream->handler = NULL;
+    stream->ledger = NULL;
     stream->ending.count = 0;
     stream->output_over = true;
     mw_loop_defer(stream->loop, &stream->advance);
@@ -244,6 +256,11 @@ mw_outlet mw_stream_outlet(mw_stream *stream) {
     return (mw_outlet){.send = send_frame, .context = stream};
 }
 
+void mw_stream_use_ledger(mw_stream *stream, mw_ledger *ledger) {
+    stream->ledger = ledger;
+    mw_loop_defer(stream->loop, &stream->advance);
+}
+
 size_t mw_stream_backlog(const mw_stream *stream) {
     return stream->outbox.size;
 }
@@ -276,6 +293,9 @@ static void set_status(mw_stream *stream, const mw_error *error) {
 void mw_stream_finish(mw_stream *stream, const mw_error *error) {
     if (!stream)
         return;
+    for (mw_parcel *parcel; stream->ledger && (parcel = mw_ledger_write(stream->ledger));)
+        mw_outbox_add_parcel(&stream->outbox, parcel);
+    stream->ledger = NULL;
     stream->handler = NULL;
     if (stream->outgoing)
         cancel(stream, GRPC_STATUS_CANCELLED, "closed by this daemon");

@@ -7,6 +7,7 @@
 #define MW_SERVER_DAEMON_STREAM_H
 
 #include "api/grpc_io.h"
+#include "api/ledger.h"
 #include "server/daemon/loop.h"
 #include "server/routing/outlet.h"
 
@@ -32,6 +33,11 @@ void mw_stream_start(mw_stream *stream, const mw_stream_handler *handler, void *
 void mw_stream_send_frame(mw_stream *stream, const ProtobufCMessage *frame, mw_bytes data);
 void mw_stream_send_message(mw_stream *stream, const ProtobufCMessage *message);
 mw_outlet mw_stream_outlet(mw_stream *stream);
+
+/* From now on it also writes what that ledger has, behind its own frames; or with NULL no longer.
+ * Call it again when the ledger has more. It lets go of the ledger when it closes or is finished.
+ */
+void mw_stream_use_ledger(mw_stream *stream, mw_ledger *ledger);
 
 /* The bytes that wait behind the write in flight. */
 size_t mw_stream_backlog(const mw_stream *stream);

@@ -69,7 +69,8 @@ mw_status mw_service_accept(void *context, mw_stream *stream, const char *path,
         return mw_host_accept(service, stream, path, identity, err);
     if (!open_tenant(service, identity->tenant))
         return MW_FAIL_MEMORY(err);
-    return mw_streams_accept(service, stream, method, identity, err);
+    return method ? mw_streams_accept(service, stream, method, identity, err)
+                  : mw_links_accept(service, stream, identity, err);
 }
 
 static void destroy_tenant(void *node) {

@@ -115,7 +115,11 @@ mw_tenant *mw_tenant_of(const mw_caller *caller);
 extern const mw_method mw_methods[MW_METHOD_COUNT];
 mw_request_handler mw_methods_dispatch;
 
-/* streams.c. `method` is NULL for Link. */
+/* links.c */
+MW_CHECK mw_status mw_links_accept(mw_service *service, mw_stream *stream,
+                                   const mw_identity *identity, mw_error *err);
+
+/* streams.c */
 MW_CHECK mw_status mw_streams_accept(mw_service *service, mw_stream *stream,
                                      const mw_method *method, const mw_identity *identity,
                                      mw_error *err);

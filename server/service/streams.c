@@ -1,5 +1,5 @@
-/* The drivers for the gRPC calls to the service Mesh: Link, and the plain RPCs, which have one
- * request and then its responses. */
+/* The driver for the plain RPCs of the service Mesh, which have one request and then its responses.
+ */
 #include "api/convert.h"
 #include "api/status.h"
 #include "server/service/state.h"
@@ -8,16 +8,15 @@
 
 typedef struct grpc_caller {
     mw_caller caller;
-    mw_stream *stream;       /* NULL once it has closed */
-    const mw_method *method; /* NULL for Link */
-    mw_error failure;        /* a plain RPC's; its code is MW_OK while there is none */
+    mw_stream *stream; /* NULL once it has closed */
+    const mw_method *method;
+    mw_error failure; /* its code is MW_OK while there is none */
 } grpc_caller;
 
 static void send_response(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
     grpc_caller *self = (grpc_caller *)caller;
-    if (!self->method)
-        mw_stream_send_frame(self->stream, &response->base, data);
-    else if (response->kind_case == PB__RESPONSE__KIND_ERROR)
+    (void)data;
+    if (response->kind_case == PB__RESPONSE__KIND_ERROR)
         mw_error_from_pb(response->error, &self->failure);
     else if (response->call) /* every kind is a pointer in one union */
         mw_stream_send_message(self->stream, &response->call->base);
@@ -45,12 +44,6 @@ static void on_closed(void *context, const mw_error *cause) {
     mw_caller_close(&self->caller, cause);
 }
 
-static void on_batch(void *context, mw_bytes batch) {
-    mw_error err;
-    if (mw_batch_read(&pb__request__descriptor, batch, mw_link_take, context, &err) != MW_OK)
-        mw_caller_close(context, &err);
-}
-
 static void on_plain_request(void *context, mw_bytes message) {
     mw_caller *caller = context;
     const mw_method *method = ((grpc_caller *)caller)->method;
@@ -75,16 +68,14 @@ static void on_plain_request(void *context, mw_bytes message) {
 
 static void on_end_of_input(void *context) {
     mw_caller *caller = context;
-    if (caller->link)
-        mw_link_end_input(caller);
-    else if (!caller->request)
+    if (!caller->request)
         mw_caller_close(caller, &(mw_error){MW_INVALID_ARGUMENT, "the call sent no request"});
 }
 
 mw_status mw_streams_accept(mw_service *service, mw_stream *stream, const mw_method *method,
                             const mw_identity *identity, mw_error *err) {
     static const mw_line line = {send_response, backlog, finish};
-    static const mw_stream_handler link = {on_batch, on_end_of_input, on_written, on_closed, true};
+
     static const mw_stream_handler plain = {on_plain_request, on_end_of_input, on_written,
                                             on_closed, false};
     grpc_caller *self = malloc(sizeof *self);
@@ -94,8 +85,6 @@ mw_status mw_streams_accept(mw_service *service, mw_stream *stream, const mw_met
     self->stream = stream;
     self->method = method;
     self->failure.code = MW_OK;
-    mw_stream_start(stream, method ? &plain : &link, self);
-    if (!method && mw_link_open(&self->caller, 0, err) != MW_OK)
-        mw_caller_close(&self->caller, err);
+    mw_stream_start(stream, &plain, self);
     return MW_OK;
 }

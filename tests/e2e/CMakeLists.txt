@@ -8,6 +8,7 @@ add_dependencies(mw_test_cluster milkweedd mw_engine_module mw_test_actors)
 
 mw_test(tensor SOURCES tensor_test.c LIBRARIES mw_test_cluster)
 mw_test(tensor_moves SOURCES tensor_moves_test.c LIBRARIES mw_test_cluster)
+mw_test(resumption SOURCES resumption_test.c relay.c LIBRARIES mw_test_cluster)
 mw_test(checkpoint SOURCES checkpoint_test.c LIBRARIES mw_test_cluster)
 mw_test(tensor_stop SOURCES tensor_stop_test.c LIBRARIES mw_test_cluster)
 add_dependencies(test_e2e_tensor_stop mw_cli)

@@ -150,15 +150,15 @@ static void no_process_outlives_a_service(int signal, bool apart) {
                      watch_process((pid_t)await_int(mw_call(tester, "daemonise", "")))};
     mw_future *asleep = mw_call(probes, "sleep", "i", 300);
     assert_int_equal(cluster_signal(&self->service, signal), signal == SIGKILL ? SIGKILL : 0);
+    for (int i = 0; i < 3; i++)
+        await_process_end(watches[i]);
+
+    cluster_start_service(self, !apart);
     assert_int_not_equal(mw_await(asleep, NULL), MW_OK);
     FAILS(MW_UNAVAILABLE, "connection to the service was lost",
           mw_await(mw_call(probes, "get", ""), &err));
-    for (int i = 0; i < 3; i++)
-        await_process_end(watches[i]);
     mw_mesh_destroy(probes);
     mw_mesh_destroy(tester);
-
-    cluster_start_service(self, !apart);
     mw_client *client = cluster_connect(self, "alice");
     while (await_count(mw_list_hosts(client)) < 2)
         usleep(10000);

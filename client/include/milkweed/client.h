@@ -27,9 +27,17 @@ typedef struct mw_connect_options {
     mw_log_handler *on_log;
     void *log_context;
     bool quiet;
+    /* For how many seconds after its connection is cut the client can come back, with nothing lost
+     * or repeated. Its meshes stay, and its futures wait. 120 by default, and none if it is
+     * negative. */
+    double lease;
 } mw_connect_options;
 
-/* Connects over mutual TLS. `options` may be NULL. */
+/* Connects over mutual TLS. `options` may be NULL.
+ *
+ * Where SIGINT, SIGTERM or SIGHUP would end the process, the first connection gives it a handler
+ * that ends the clients' leases and then lets the signal do so. exit does the same. In a fork's
+ * child, every client and this function fail with MW_UNSUPPORTED. */
 MW_API MW_CHECK mw_status mw_connect(const mw_connect_options *options, mw_client **client,
                                      mw_error *err);
 

@@ -1,0 +1,16 @@
+/* What the events of a process mean for its remote clients. The service cannot tell a process that
+ * has ended from a connection that was cut, so one that exits, or that a signal is about to end,
+ * says so. And a fork's child must keep away from its parent's connections. */
+#ifndef MW_CLIENT_SDK_PROCESS_H
+#define MW_CLIENT_SDK_PROCESS_H
+
+#include "client/sdk/session.h"
+
+/* Fails in the child of a process that has had a client, since gRPC does not survive a fork. */
+MW_CHECK mw_status mw_process_check(mw_error *err);
+
+/* Neither needs the client's lock. */
+void mw_process_add(mw_client *client);
+void mw_process_remove(mw_client *client);
+
+#endif

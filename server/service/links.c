@@ -1,0 +1,168 @@
+/* The driver for Link. A link that has a lease outlives its stream by that long, and goes on over
+ * the stream that resumes it. Meanwhile what it is sent waits, and is paced as for a slow reader.
+ */
+#include "api/ledger.h"
+#include "api/limits.h"
+#include "api/status.h"
+#include "server/service/state.h"
+
+#include <stdlib.h>
+
+/* More than a connection holds in flight. A client that has told of less cannot resume. */
+#define KEPT_MAX (256 * MW_MIB)
+#define LEASE_MAX_MS (UINT64_C(24) * 3600 * 1000)
+
+typedef struct grpc_link {
+    mw_caller caller;
+    mw_stream *stream; /* NULL while there is none */
+    bool spoken;       /* its first stream has had a batch */
+    uint32_t lease_ms; /* 0 if it has no lease, and then does not use the rest */
+    uint64_t secret;
+    mw_ledger ledger;
+    mw_task expire;
+} grpc_link;
+
+static void send_response(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
+    grpc_link *self = (grpc_link *)caller;
+    if (!self->lease_ms) {
+        mw_stream_send_frame(self->stream, &response->base, data);
+        return;
+    }
+    mw_outbox_add_frame(&self->ledger.outbox, &response->base, data);
+    if (self->stream)
+        mw_stream_use_ledger(self->stream, &self->ledger);
+}
+
+static size_t backlog(const mw_caller *caller) {
+    const grpc_link *self = (const grpc_link *)caller;
+    return self->lease_ms ? self->ledger.outbox.size : mw_stream_backlog(self->stream);
+}
+
+static void finish(mw_caller *caller, const mw_error *error) {
+    grpc_link *self = (grpc_link *)caller;
+    mw_task_cancel(&self->expire);
+    mw_stream_finish(self->stream, error);
+    mw_ledger_clear(&self->ledger);
+    free(self);
+}
+
+static const mw_line line = {send_response, backlog, finish};
+
+static void expire(void *caller) {
+    mw_caller_close(
+        caller, &(mw_error){MW_UNAVAILABLE, "its client has been gone for longer than its lease"});
+}
+
+static void on_closed(void *context, const mw_error *cause) {
+    grpc_link *self = context;
+    self->stream = NULL;
+    if (self->lease_ms && !self->ledger.outbox.failed)
+        mw_loop_schedule(self->caller.router->loop, &self->expire, self->lease_ms);
+    else
+        mw_caller_close(&self->caller, cause);
+}
+
+static void on_written(void *caller) {
+    mw_caller_written(caller);
+}
+
+/* gRPC shows a cut as the end of the input too, so with a lease that ends nothing. */
+static void on_end_of_input(void *context) {
+    grpc_link *self = context;
+    if (!self->lease_ms)
+        mw_link_end_input(&self->caller);
+}
+
+static void on_batch(void *context, mw_bytes batch);
+static const mw_stream_handler handler = {on_batch, on_end_of_input, on_written, on_closed, true};
+
+/* Another tenant's link, and a wrong secret, look like no link. */
+static mw_status find_leased(const grpc_link *self, const mw_batch_head *head, grpc_link **found,
+                             mw_error *err) {
+    const mw_sender *sender = mw_sender_find(self->caller.router, head->link);
+    *found =
+        sender && sender->link && sender->link->line == &line ? (grpc_link *)sender->link : NULL;
+    if (!*found || !(*found)->lease_ms || (*found)->secret != head->secret ||
+        strcmp(sender->tenant, self->caller.identity.tenant) != 0 ||
+        (*found)->caller.identity.role != self->caller.identity.role)
+        return MW_FAIL(err, MW_UNAVAILABLE,
+                       "the link has ended: its lease ran out, or the service was started again");
+    if (!head->ends && head->received < (*found)->ledger.forgotten)
+        return MW_FAIL(err, MW_UNAVAILABLE,
+                       "the link cannot be resumed: more than %zu MiB of responses were lost",
+                       KEPT_MAX / MW_MIB);
+    return MW_OK;
+}
+
+/* The service may not have noticed that the old stream is dead. */
+static void take_over(grpc_link *self, grpc_link *newcomer) {
+    mw_stream *old = self->stream;
+    if (old) {
+        mw_stream_use_ledger(old, NULL);
+        mw_stream_finish(
+            old, &(mw_error){MW_CANCELLED, "the link was closed, or has moved to another stream"});
+    }
+    self->stream = newcomer->stream;
+    newcomer->stream = NULL;
+    mw_caller_close(&newcomer->caller, NULL);
+    mw_task_cancel(&self->expire);
+    mw_ledger_rewind(&self->ledger);
+    mw_stream_start(self->stream, &handler, self);
+}
+
+/* `*self` becomes the link that the stream is to carry. */
+static mw_status take_first_head(grpc_link **self, const mw_batch_head *head, mw_error *err) {
+    grpc_link *old;
+    (*self)->spoken = true;
+    if (head->link) {
+        MW_TRY(find_leased(*self, head, &old, err));
+        take_over(old, *self);
+        *self = old;
+    } else if (head->lease_ms) {
+        if (!head->secret || head->lease_ms > LEASE_MAX_MS + 1)
+            return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                           "a lease needs a secret, and is at most 24 hours");
+        (*self)->lease_ms = (uint32_t)head->lease_ms;
+        (*self)->secret = head->secret;
+    }
+    return MW_OK;
+}
+
+static mw_status take_batch(grpc_link **link, mw_bytes batch, bool *ends, mw_error *err) {
+    mw_batch_head head;
+    bool is_new = true;
+    if (!mw_batch_head_read(batch, &head))
+        return MW_FAIL(err, MW_PROTOCOL_ERROR, "a batch of Request messages is malformed");
+    if (!(*link)->spoken)
+        MW_TRY(take_first_head(link, &head, err));
+    grpc_link *self = *link;
+    *ends = head.ends;
+    if (self->lease_ms) {
+        MW_TRY(mw_ledger_read(&self->ledger, &head, batch.size, &is_new, err));
+        mw_stream_use_ledger(self->stream, &self->ledger);
+    }
+    return is_new ? mw_batch_read(&pb__request__descriptor, batch, mw_link_take, self, err) : MW_OK;
+}
+
+static void on_batch(void *context, mw_bytes batch) {
+    grpc_link *self = context;
+    bool ends = false;
+    mw_error err;
+    mw_status status = take_batch(&self, batch, &ends, &err);
+    if (status != MW_OK || ends)
+        mw_caller_close(&self->caller, status == MW_OK ? NULL : &err);
+}
+
+mw_status mw_links_accept(mw_service *service, mw_stream *stream, const mw_identity *identity,
+                          mw_error *err) {
+    grpc_link *self = malloc(sizeof *self);
+    if (!self)
+        return MW_FAIL_MEMORY(err);
+    *self = (grpc_link){
+        .stream = stream, .ledger.limit = KEPT_MAX, .expire = {.run = expire, .context = self}};
+    mw_caller_open(&self->caller, &service->router, &line, identity);
+    mw_stream_start(stream, &handler, self);
+    if (mw_link_open(&self->caller, 0, err) != MW_OK)
+        mw_caller_close(&self->caller, err);
+    return MW_OK;
+}
