@@ -4,6 +4,7 @@ project(milkweed VERSION 0.1.0 LANGUAGES C)
 option(MW_WERROR "Treat warnings as errors" OFF)
 option(MW_CUDA "Build the CUDA backend where there is a CUDA toolkit" ON)
 option(MW_TESTS "Build the tests" ON)
+option(MW_FUZZ "Build the libFuzzer targets, with clang" OFF)
 set(MW_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them: address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -32,6 +33,10 @@ if(MW_SANITIZE)
   set(sanitize -fsanitize=${MW_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options("$<$<COMPILE_LANGUAGE:C>:${sanitize}>")
   add_link_options(-fsanitize=${MW_SANITIZE})
+endif()
+
+if(MW_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_package(Threads REQUIRED)
