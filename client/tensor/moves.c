@@ -54,8 +54,8 @@ static uint32_t count_shared(const mw_shape *part, const mw_shape *whole) {
     return shared;
 }
 
-/* Each member must find, by its coordinates in the slice, the piece that it has. The slice has only
- * some of the replicas, so writing to it would make them differ. */
+/* Each member must find, by its coordinates in the slice, the piece that it has. The slice may have
+ * only some of the replicas, so writing to it could make them differ. */
 static mw_status keep_pieces(const mw_tensor *tensor, mw_tensor *view, mw_error *err) {
     const mw_shape *from = &tensor->engines->shape;
     const mw_shape *to = &view->engines->shape;
@@ -67,7 +67,7 @@ static mw_status keep_pieces(const mw_tensor *tensor, mw_tensor *view, mw_error 
              to->region.strides[there] != from->region.strides[along]))
             return MW_FAIL(err, MW_WRONG_PLACEMENT, "the scope's \"%s\" is not the tensor's",
                            from->labels[along]);
-    view->symbol.was_moved |= view->symbol.is_sharded && mw_shape_count(to) != mw_shape_count(from);
+    view->symbol.was_moved |= view->symbol.is_sharded && to != from;
     return MW_OK;
 }
 

@@ -185,6 +185,20 @@ static mw_status check_input(const mw_scope *scope, const mw_tensor *input, cons
                : MW_FAIL(err, MW_WRONG_SHAPE, "input %zu is not contiguous", i);
 }
 
+static mw_status send_replay(mw_scope *scope, const mw_recording *recording,
+                             const mw_operation *call, Pb__Instruction *instruction,
+                             mw_error *err) {
+    instruction->control_case = PB__INSTRUCTION__CONTROL_REPLAY;
+    instruction->replay = recording->number;
+    if (!recording->moves_generator || scope->recording)
+        return mw_scope_issue(scope, call, instruction, false, NULL, err);
+    instruction->file = (char *)mw_operation_file_name(call);
+    instruction->line = call->line;
+    instruction->stream = scope->stream;
+    instruction->mesh = mw_engines_wire(scope->engines);
+    return mw_engines_send(audience_of(recording), NULL, instruction, err);
+}
+
 static mw_status replay(mw_scope *scope, const mw_recording *recording, const mw_operation *call,
                         mw_tensor **first, mw_error *err) {
     uint64_t inputs[MW_OP_TENSORS_MAX];
@@ -214,18 +228,28 @@ static mw_status replay(mw_scope *scope, const mw_recording *recording, const mw
     }
     if (!(*first = call->result_count ? call->results[0] : mw_scope_add(scope)))
         return MW_FAIL_MEMORY(err);
-    instruction.control_case = PB__INSTRUCTION__CONTROL_REPLAY;
-    instruction.replay = recording->number;
     instruction.inputs = inputs;
     instruction.results = results;
-    if (recording->moves_generator && !scope->recording) {
-        instruction.file = (char *)mw_operation_file_name(call);
-        instruction.line = call->line;
-        instruction.stream = scope->stream;
-        instruction.mesh = mw_engines_wire(scope->engines);
-        return mw_engines_send(audience_of(recording), NULL, &instruction, err);
-    }
-    return mw_scope_issue(scope, call, &instruction, false, NULL, err);
+    return send_replay(scope, recording, call, &instruction, err);
+}
+
+/* The block runs on poisoned parameters, so that what it writes from them does not pass for
+ * updated. */
+static void poison_written(mw_scope *scope, const mw_recording *recording, const mw_operation *call,
+                           mw_error cause) {
+    Pb__Error error = PB__ERROR__INIT;
+    Pb__Instruction instruction = PB__INSTRUCTION__INIT;
+    if (recording->engines != scope->engines || recording->stream != scope->stream ||
+        !recording->parameters.size || scope->recording)
+        return;
+    mw_operation_blame(call, &cause);
+    error.code = (Pb__Code)cause.code;
+    error.message = cause.message;
+    instruction.error = &error;
+    mw_engines_lock(scope->engines);
+    mw_status sent = send_replay(scope, recording, call, &instruction, NULL);
+    (void)sent; /* the caller has an error to give already */
+    mw_engines_unlock(scope->engines);
 }
 
 mw_tensor *mw_scope_replay(mw_scope *scope, const mw_recording *recording, mw_tensor *const *inputs,
@@ -248,5 +272,7 @@ mw_tensor *mw_scope_replay(mw_scope *scope, const mw_recording *recording, mw_te
         status = replay(scope, recording, &call, &first, &err);
         mw_engines_unlock(scope->engines);
     }
+    if (status != MW_OK && scope && recording)
+        poison_written(scope, recording, &call, err);
     return status == MW_OK ? first : mw_scope_refuse(scope, &call, &err);
 }

@@ -120,9 +120,9 @@ static void reduce(const pass *p, size_t i, mw_variable *gradient, const mw_erro
     if (input && input->whole) {
         for (uint32_t along = 0; along < mw_shape_dims(mesh); along++)
             dims |= (uint32_t)(input->whole->placements.along[along] == MW_REPLICATE) << along;
-        mw_job_reduce_aside(p->job, MW_SUM, dims, gradient, poison);
+        mw_job_reduce_aside(p->job, i, MW_SUM, dims, gradient, poison);
     } else if (p->args->ints[2] && mw_op_read_over(mesh, p->args->over, &dims, NULL) == MW_OK) {
-        mw_job_reduce_aside(p->job, (mw_reduction)p->args->ints[2], dims, gradient, poison);
+        mw_job_reduce_aside(p->job, i, (mw_reduction)p->args->ints[2], dims, gradient, poison);
     }
 }
 

@@ -155,8 +155,8 @@ mw_status mw_job_run_collective(mw_job *job, const mw_op_args *args, const mw_la
     return MW_OK;
 }
 
-void mw_job_reduce_aside(mw_job *job, mw_reduction reduction, uint32_t dims, mw_variable *gradient,
-                         const mw_error *poison) {
+void mw_job_reduce_aside(mw_job *job, size_t result, mw_reduction reduction, uint32_t dims,
+                         mw_variable *gradient, const mw_error *poison) {
     mw_job aside = *job;
     mw_collective collective = {party_over(job, dims), .reduction = reduction,
                                 .layout = gradient ? &gradient->symbol.layout : NULL};
@@ -164,6 +164,7 @@ void mw_job_reduce_aside(mw_job *job, mw_reduction reduction, uint32_t dims, mw_
     if (mw_party_size(&collective.party) == 1)
         return;
     job->joins++;
+    aside.name += result;
     if (mw_engine_get_stream(job->engine, MW_REDUCING_STREAM, &aside.stream, &cause) != MW_OK) {
         mw_job_fail(job, gradient ? gradient->storage : NULL, &cause);
     } else if (!gradient) {

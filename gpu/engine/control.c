@@ -76,6 +76,7 @@ static mw_status carry_placements(const mw_job *job, const Pb__Instruction *inst
     if (!whole->is_sharded || !mw_layouts_have_same_sizes(&piece.layout, &input->symbol.layout))
         return MW_FAIL(err, MW_WRONG_PLACEMENT,
                        "the instruction's placements do not fit the tensor's pieces");
+    whole->was_moved |= input->mesh != job->mesh->key;
     return MW_OK;
 }
 

@@ -93,26 +93,56 @@ static mw_status check_results(reading *r, mw_op_args *args, mw_error *err) {
     return MW_OK;
 }
 
-static mw_status check_uses(const reading *r, mw_error *err) {
-    const mw_job *job = r->job;
+/* A poisoned tensor with the layout and the history of one that may not be read. */
+static mw_status stand_in(mw_job *job, mw_variable **var, mw_error *err) {
+    const mw_variable *real = *var;
+    MW_TRY(mw_job_wrap(job, &real->symbol.layout, mw_storage_create_empty(), var, err));
+    mw_variable_set_history(&job->engine->pool, *var, real->history);
+    return mw_variable_set_whole(*var, real->whole, err);
+}
+
+/* A borrow or a write on a slice makes an operand unusable on some ranks alone. There the operation
+ * goes on with poison, so that its results have their sizes and its collectives are joined. */
+static mw_status check_use(const reading *r, mw_symbol **operand, uint64_t id, bool write,
+                           mw_error *err) {
+    mw_job *job = r->job;
+    mw_variable *var = mw_variable_of(*operand);
+    mw_error cause;
+    if (!var)
+        return MW_OK;
+    mw_status status =
+        mw_tensor_blame(mw_job_check_place(job, var, job->mesh->key, write, &cause), id, &cause);
+    if (status == MW_OK && job->recording && !r->args.op->no_gradient)
+        status = mw_variable_check_history(var, &cause);
+    if (status == MW_OK)
+        return MW_OK;
+    if (status == MW_WRONG_MESH || status == MW_WRONG_STREAM || r->args.op->kind == MW_OP_ENGINE)
+        return MW_FAIL(err, status, "%s", cause.message);
+    mw_poison *earlier = var->storage->poison;
+    if (!write)
+        MW_TRY(stand_in(job, &var, err));
+    var->rewrites = var->storage->rewrites[var->detached];
+    if (earlier)
+        mw_poison_spread(&var->storage->poison, earlier);
+    else
+        mw_job_fail(job, var->storage, &cause);
+    *operand = &var->symbol;
+    return MW_OK;
+}
+
+static mw_status check_uses(reading *r, mw_error *err) {
     unsigned written = r->args.op->mutated | r->in_place;
-    for (size_t i = 0; i < r->args.input_count; i++) {
-        const mw_variable *var = mw_variable_of(r->inputs[i]);
-        if (var)
-            MW_TRY(mw_tensor_blame(
-                mw_job_check_place(job, var, job->mesh->key, mw_op_mask_has(written, i), err),
-                r->instruction->inputs[i], err));
-    }
+    for (size_t i = 0; i < r->args.input_count; i++)
+        if (r->inputs[i])
+            MW_TRY(check_use(r, &r->inputs[i], r->instruction->inputs[i],
+                             mw_op_mask_has(written, i), err));
     for (size_t i = 0; i < r->target_count; i++)
-        MW_TRY(mw_tensor_blame(
-            mw_job_check_place(job, mw_variable_of(r->targets[i]), job->mesh->key, true, err),
-            r->instruction->results[i], err));
+        MW_TRY(check_use(r, &r->targets[i], r->instruction->results[i], true, err));
     return MW_OK;
 }
 
 static mw_status apply(reading *r, mw_op_args *whole, bool sharded, mw_error *err) {
     const mw_op *op = whole->op;
-    MW_TRY(check_uses(r, err));
     MW_TRY(mw_op_check(whole, err));
     MW_TRY(check_results(r, whole, err));
     /* What gives no result and needs the engine works on a piece as on any tensor. */
@@ -128,8 +158,10 @@ static mw_status attempt(reading *r, mw_error *err) {
     MW_TRY(find_operands(r, err));
     if (r->shapeless)
         return MW_CANCELLED;
+    mw_status status = check_uses(r, err);
     bool sharded = mw_job_find_wholes(r->job, &r->args, r->whole_inputs, r->whole_targets, &whole);
-    mw_status status = apply(r, &whole, sharded, err);
+    if (status == MW_OK)
+        status = apply(r, &whole, sharded, err);
     if (status != MW_OK)
         mw_op_describe_operands(&whole, err);
     return status;
@@ -275,7 +307,7 @@ void mw_job_turn_away(mw_job *job, const Pb__Instruction *instruction, const mw_
                    instruction->ints[2] &&
                    mw_op_read_over(&job->mesh->shape, instruction->over, &dims, NULL) == MW_OK;
     for (size_t i = 0; reduces && i < instruction->n_results; i++)
-        mw_job_reduce_aside(job, 0, dims, NULL, stale);
+        mw_job_reduce_aside(job, i, 0, dims, NULL, stale);
     if (op->kind == MW_OP_COLLECTIVE)
         mw_job_join_with_poison(job, instruction->over, stale);
 }

@@ -118,9 +118,9 @@ void mw_job_join(mw_job *job, const mw_party *party, const mw_error *poison);
 void mw_job_join_with_poison(mw_job *job, const char *over, const mw_error *poison);
 
 /* Reduces a dense gradient in place over some of the mesh's dimensions, on the reducing stream.
- * With no gradient it joins with `poison`. */
-void mw_job_reduce_aside(mw_job *job, mw_reduction reduction, uint32_t dims, mw_variable *gradient,
-                         const mw_error *poison);
+ * It is named by its place among the job's results. With no gradient it joins with `poison`. */
+void mw_job_reduce_aside(mw_job *job, size_t result, mw_reduction reduction, uint32_t dims,
+                         mw_variable *gradient, const mw_error *poison);
 
 /* ranges.c. Writes whole elements, in row-major order from the `first`, to any view. */
 MW_CHECK mw_status mw_job_write(mw_job *job, mw_variable *var, int64_t first, mw_bytes data,

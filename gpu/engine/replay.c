@@ -1,5 +1,6 @@
 /* One replay: by its capture if that fits, and otherwise by interpreting the block. */
 #include "api/ops/submesh.h"
+#include "api/status.h"
 #include "gpu/engine/errand.h"
 #include "gpu/engine/recording.h"
 #include "gpu/engine/sharded.h"
@@ -13,30 +14,39 @@ enum {
 
 /* An input that will not do is replaced by a poisoned one, so that the block still joins its
  * collectives. */
-static mw_status find_parameter(mw_job *job, uint64_t id, const Pb__Parameter *parameter,
-                                const mw_layout *layout, mw_variable **var, mw_error *err) {
+static mw_status find_parameter(mw_job *job, const Pb__Instruction *instruction,
+                                const mw_recording *recording, size_t i, mw_variable **var,
+                                mw_error *err) {
     mw_error cause;
-    mw_symbol like = {.layout = *layout};
-    MW_TRY(mw_sharding_from_pb(parameter->sharding, &job->mesh->shape, &like, err));
-    mw_status status = mw_job_find_like(job, id, job->mesh, &like, var, &cause);
-    if (status == MW_OK && !mw_layout_is_dense(&mw_variable_whole(*var)->layout))
-        status = MW_FAIL(&cause, MW_WRONG_SHAPE, "tensor %" PRIu64 " is not contiguous", id);
-    if (status == MW_OK)
-        return MW_OK;
+    mw_symbol like = {.layout = recording->layouts[i]};
+    MW_TRY(mw_sharding_from_pb(recording->define->parameters[i]->sharding, &job->mesh->shape, &like,
+                               err));
+    if (instruction->error) {
+        mw_error_set(&cause, mw_status_from_wire(instruction->error->code), "%s",
+                     instruction->error->message);
+    } else if (mw_job_find_like(job, instruction->inputs[i], job->mesh, &like, var, &cause) ==
+               MW_OK) {
+        if (mw_layout_is_dense(&mw_variable_whole(*var)->layout))
+            return MW_OK;
+        mw_error_set(&cause, MW_WRONG_SHAPE, "tensor %" PRIu64 " is not contiguous",
+                     instruction->inputs[i]);
+    }
     MW_TRY(mw_job_allocate_like(job, &like, job->mesh, true, var, err));
-    mw_job_fail(job, (*var)->storage, &cause);
+    (instruction->error ? mw_job_relay : mw_job_fail)(job, (*var)->storage, &cause);
     return MW_OK;
 }
 
-static mw_status find_outsiders(mw_job *job, mw_recording *recording,
+/* Each is held, since the block may give its id to another tensor. */
+static mw_status hold_outsiders(mw_job *job, mw_recording *recording,
                                 const Pb__Instruction *instruction, mw_error *err) {
+    for (size_t i = 0; i < recording->define->n_parameters; i++)
+        MW_TRY(find_parameter(job, instruction, recording, i, &recording->outsiders[i].var, err));
     for (size_t i = 0; i < recording->outsider_count; i++) {
         mw_outsider *each = &recording->outsiders[i];
-        if (i < instruction->n_inputs)
-            MW_TRY(find_parameter(job, instruction->inputs[i], recording->define->parameters[i],
-                                  &recording->layouts[i], &each->var, err));
-        else
+        if (i >= recording->define->n_parameters)
             each->var = mw_shards_find(job->engine->shards, each->id);
+        if (each->var)
+            each->var->references++;
     }
     return MW_OK;
 }
@@ -92,8 +102,10 @@ static void unbind(mw_job *job, mw_recording *recording, mw_variable **outputs) 
     mw_engine *engine = job->engine;
     const Pb__Define *define = recording->define;
     for (size_t i = 0; i < define->n_outputs; i++) {
-        if ((outputs[i] = mw_shards_find(engine->shards, define->outputs[i])))
+        if ((outputs[i] = mw_shards_find(engine->shards, define->outputs[i]))) {
             outputs[i]->references++;
+            mw_engine_check_fresh(engine, &job->origin, outputs[i]->storage);
+        }
         engine->impure |= !outputs[i] || outputs[i]->storage->poison;
     }
     for (size_t i = 0; i < define->n_outputs; i++)
@@ -140,29 +152,38 @@ static void name_result(mw_job *job, uint64_t id, mw_variable *output) {
     mw_job_release(job, mark);
 }
 
-mw_status mw_job_replay(mw_job *job, const Pb__Instruction *instruction, mw_variable **result,
-                        mw_error *err) {
-    (void)result;
-    mw_variable *outputs[MW_OP_TENSORS_MAX];
-    mw_recording *recording = mw_recordings_find(job->engine, instruction->replay);
-    if (!recording)
-        return MW_FAIL(err, MW_NOT_FOUND, "there is no recording %" PRIu64, instruction->replay);
-    const Pb__Define *define = recording->define;
-    if (instruction->n_inputs != define->n_parameters ||
-        instruction->n_results != define->n_outputs)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT,
-                       "the recording takes %zu inputs and gives %zu results", define->n_parameters,
-                       define->n_outputs);
-    MW_TRY(find_outsiders(job, recording, instruction, err));
+static mw_status run(mw_job *job, mw_recording *recording, const Pb__Instruction *instruction,
+                     mw_error *err) {
+    mw_variable *outputs[MW_OP_TENSORS_MAX] = {0};
+    size_t count = recording->define->n_outputs;
     bool captured =
         recording->capture && is_capturable(recording) && mw_capture_fits(job, recording);
     if (captured)
         MW_TRY(mw_capture_run(job, recording, outputs, err));
     else
         interpret(job, recording, outputs);
-    for (size_t i = 0; i < define->n_outputs; i++)
+    for (size_t i = 0; i < count && i < instruction->n_results; i++)
         name_result(job, instruction->results[i], outputs[i]);
-    for (size_t i = 0; !captured && i < define->n_outputs; i++)
+    for (size_t i = 0; !captured && i < count; i++)
         mw_variable_release(&job->engine->pool, outputs[i]);
     return MW_OK;
+}
+
+mw_status mw_job_replay(mw_job *job, const Pb__Instruction *instruction, mw_variable **result,
+                        mw_error *err) {
+    (void)result;
+    mw_recording *recording = mw_recordings_find(job->engine, instruction->replay);
+    if (!recording)
+        return MW_FAIL(err, MW_NOT_FOUND, "there is no recording %" PRIu64, instruction->replay);
+    const Pb__Define *define = recording->define;
+    if (!instruction->error && (instruction->n_inputs != define->n_parameters ||
+                                instruction->n_results != define->n_outputs))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "the recording takes %zu inputs and gives %zu results", define->n_parameters,
+                       define->n_outputs);
+    MW_TRY(hold_outsiders(job, recording, instruction, err));
+    mw_status status = run(job, recording, instruction, err);
+    for (size_t i = 0; i < recording->outsider_count; i++)
+        mw_variable_release(&job->engine->pool, recording->outsiders[i].var);
+    return status;
 }

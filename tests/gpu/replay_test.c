@@ -160,6 +160,20 @@ static void mistakes_are_refused_at_the_call(void **state) {
           mw_recording_create(r, NULL, 0, &recording, &err));
 }
 
+static void a_refused_replay_poisons_what_it_would_have_updated(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_scope *r = mw_scope_create_recording(s);
+    mw_tensor *weights = mw_zeros(s, MW_FLOAT32, 2);
+    mw_tensor *step = mw_ones(s, MW_FLOAT32, 2);
+    mw_tensor *wrong = mw_ones(s, MW_FLOAT32, 3);
+    mw_add_(r, mw_view(r, weights, 2), mw_mul(r, mw_parameter(r, MW_FLOAT32, 2), step));
+    mw_recording *recording = finish(r, NULL);
+    REFUSED(MW_WRONG_SHAPE, "input 0", mw_replay(s, recording, &wrong, 1, NULL, 0));
+    SPOILT(MW_WRONG_SHAPE, "replay: input 0 is float32[3]", weights, NULL);
+    HOLDS(step, NULL, 1, 1);
+    mw_recording_destroy(recording);
+}
+
 int check_replay(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(replays_train_as_the_operations_do, start_two, stop),
@@ -170,6 +184,8 @@ int check_replay(void) {
                                         stop),
         cmocka_unit_test_setup_teardown(one_replays_poison_does_not_reach_the_next, start_one,
                                         stop),
+        cmocka_unit_test_setup_teardown(a_refused_replay_poisons_what_it_would_have_updated,
+                                        start_one, stop),
         cmocka_unit_test_setup_teardown(mistakes_are_refused_at_the_call, start_one, stop),
     };
     return cmocka_run_group_tests_name("replay", tests, NULL, NULL);

@@ -218,6 +218,74 @@ static void gradients_pass_between_sharded_and_per_rank_tensors(void **state) {
     HOLDS(grads[1], "gpu=1", 8);
     REFUSED(MW_WRONG_PLACEMENT, "give no reduction",
             mw_grad(s, mw_sum(s, leaves[0]), leaves, grads, 1, .reduction = MW_AVG));
+    leaves[1] = mw_requires_grad_(s, mw_scalar(s, 2));
+    mw_grad(s, mw_sum(s, mw_mul(s, leaves[0], leaves[1])), leaves, grads, 2, .reduction = MW_SUM);
+    HOLDS(grads[0], NULL, 2, 2, 2);
+    HOLDS(grads[1], "gpu=0", 3);
+}
+
+/* The cat makes partial tensors of both leaves, which only the first member keeps. */
+static void every_rank_reduces_gradients_in_one_order(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_tensor *leaves[] = {mw_requires_grad_(s, count_up(s, "", 1, 1)),
+                           mw_requires_grad_(s, count_up(s, "", 1, 1))};
+    mw_tensor *parts[] = {leaves[0], mw_ones(mw_placed(s, "gpu=partial(sum)"), MW_FLOAT32, 1, 1),
+                          leaves[1]};
+    mw_tensor *grads[2];
+    mw_tensor *y = mw_cat(s, parts, 3, 0);
+    PLACED(y, "gpu=partial(sum)");
+    mw_grad(s, mw_sum(s, mw_mul(s, y, mw_add(s, count_up(s, "", 3, 1), 1))), leaves, grads, 2);
+    for (int i = 0; i < 2; i++) {
+        HOLDS(grads[i], "gpu=0", 1 + 2 * i);
+        HOLDS(grads[i], "gpu=1", 1 + 2 * i);
+    }
+}
+
+static void replicas_are_kept_alike(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_scope *first = scope_on(*state, "host=0", 0);
+    mw_tensor *x = count_up(s, "host=replicate, gpu=shard(0)", 2, 1);
+    mw_mul_(first, mw_to_local(first, mw_slice_mesh(first, x)), 7);
+    HOLDS(x, "host=0,gpu=1", 1);
+    REFUSED(MW_WRONG_PLACEMENT, "must be replicated",
+            mw_set_rng_state(s, mw_ones(mw_placed(s, "gpu=partial(sum)"), MW_INT64, 2)));
+}
+
+static void a_replay_gives_no_stale_view(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_scope *block = keep_scope(*state, mw_scope_create_recording(s));
+    mw_tensor *x = count_up(s, "gpu=shard(0)", 4, 2);
+    mw_tensor *row = mw_select(block, x, 0, 1);
+    mw_recording *recording = NULL;
+    mw_add_(block, x, 1);
+    SUCCEEDS(mw_recording_create(block, &row, 1, &recording, &err));
+    for (int i = 0; i < 3; i++)
+        SPOILT(MW_WRONG_PLACEMENT, "take the view again", mw_replay(s, recording, NULL, 0, &row, 1),
+               NULL);
+    mw_recording_destroy(recording);
+}
+
+static void what_some_ranks_may_not_read_leaves_none_waiting(void **state) {
+    mw_scope *s = ((fixture *)*state)->scope;
+    mw_scope *first = scope_on(*state, "host=0", 0);
+    mw_scope *block = keep_scope(*state, mw_scope_create_recording(s));
+    mw_tensor *own = mw_ones(s, MW_FLOAT32, 1);
+    mw_tensor *all =
+        mw_redistribute(block, mw_from_local(block, mw_neg(block, own), "host=shard(0)"), "");
+    mw_recording *recording = NULL;
+    SUCCEEDS(mw_recording_create(block, &all, 1, &recording, &err));
+    mw_tensor *loan = mw_borrow_mutably(scope_on(*state, "host=0", 1), mw_slice_mesh(first, own));
+    SPOILT(MW_BORROWED, "is borrowed mutably", mw_replay(s, recording, NULL, 0, &all, 1),
+           "host=1,gpu=0");
+    mw_tensor_drop(loan);
+    HOLDS(mw_replay(s, recording, NULL, 0, &all, 1), NULL, -1, -1);
+    mw_recording_destroy(recording);
+
+    mw_tensor *y = mw_neg(s, mw_requires_grad_(s, count_up(s, "host=shard(0)", 2, 1)));
+    mw_mul_(first, mw_slice_mesh(first, mw_detach(s, mw_to_local(s, y))),
+            mw_requires_grad_(first, mw_scalar(first, 2)));
+    SPOILT(MW_UNSUPPORTED, "changed in place", mw_redistribute(s, y, ""), "host=1,gpu=0");
+    HOLDS(mw_all_reduce(s, own, MW_SUM, "host"), "host=0,gpu=0", 2);
 }
 
 #define ON_TWO(name) cmocka_unit_test_setup_teardown(name, start_two, stop)
@@ -235,6 +303,10 @@ int check_sharding(void) {
         ON_FOUR(sharded_tensors_go_to_other_meshes_and_streams),
         ON_TWO(a_recording_takes_sharded_tensors),
         ON_TWO(gradients_pass_between_sharded_and_per_rank_tensors),
+        ON_TWO(every_rank_reduces_gradients_in_one_order),
+        ON_FOUR(replicas_are_kept_alike),
+        ON_TWO(a_replay_gives_no_stale_view),
+        ON_FOUR(what_some_ranks_may_not_read_leaves_none_waiting),
     };
     return cmocka_run_group_tests_name("sharding", tests, NULL, NULL);
 }

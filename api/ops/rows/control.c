@@ -40,6 +40,8 @@ static mw_status infer_set_state(const mw_op_args *args, mw_layout *results, mw_
         return MW_FAIL(err, MW_WRONG_DTYPE, "a state is int64[2]");
     if (DIMS(ARG(0)) != 1 || SIZE(ARG(0), 0) != 2)
         return MW_FAIL(err, MW_WRONG_SHAPE, "a state is int64[2]");
+    if (ARG(0)->placements.all)
+        return MW_FAIL(err, MW_WRONG_PLACEMENT, "a sharded state must be replicated");
     return MW_OK;
 }
 
@@ -83,16 +85,6 @@ static mw_status infer_grad(const mw_op_args *args, mw_layout *results, mw_error
     return args->ints[2] ? mw_check_reduction(args->ints[2], MW_FLOAT32, err) : MW_OK;
 }
 
-static mw_status describe_gradient(const mw_op_args *args, const mw_symbol *input,
-                                   mw_symbol *gradient, mw_error *err) {
-    *gradient = (mw_symbol){mw_layout_dense(&input->layout), .is_sharded = input->is_sharded};
-    if (input->is_sharded && args->ints[2])
-        return MW_FAIL(
-            err, MW_WRONG_PLACEMENT,
-            "a sharded input's gradient is reduced as its placements need: give no reduction");
-    return mw_placements_of_gradient(input->placements, &gradient->placements, err);
-}
-
 mw_status mw_op_describe_gradients(const mw_op_args *args, mw_symbol *gradients, mw_error *err) {
     size_t outputs = (size_t)args->ints[0];
     MW_TRY(infer_grad(args, NULL, err));
@@ -100,8 +92,18 @@ mw_status mw_op_describe_gradients(const mw_op_args *args, mw_symbol *gradients,
         if (ARG(outputs + i) && ARG(outputs + i)->is_sharded != ARG(i)->is_sharded)
             return MW_FAIL(err, MW_WRONG_PLACEMENT,
                            "of output %zu and its gradient, just one is sharded", i);
-    for (size_t i = 0; i < args->result_count; i++)
-        MW_TRY(describe_gradient(args, ARG(2 * outputs + i), &gradients[i], err));
+    bool any_per_rank = false;
+    for (size_t i = 0; i < args->result_count; i++) {
+        const mw_symbol *input = ARG(2 * outputs + i);
+        gradients[i] =
+            (mw_symbol){mw_layout_dense(&input->layout), .is_sharded = input->is_sharded};
+        MW_TRY(mw_placements_of_gradient(input->placements, &gradients[i].placements, err));
+        any_per_rank |= !input->is_sharded;
+    }
+    if (args->ints[2] && !any_per_rank)
+        return MW_FAIL(
+            err, MW_WRONG_PLACEMENT,
+            "a sharded input's gradient is reduced as its placements need: give no reduction");
     return MW_OK;
 }
 

@@ -39,9 +39,15 @@ static mw_status infer_scatter_add(const mw_op_args *args, mw_layout *results, m
     return mw_infer_like_first(args, results, err);
 }
 
-GRADIENT(gather_gradient,
-         EMIT("scatter_add", IN(mw_emit_repeated(b, &SAVED(0)->layout, 0), SAVED(1), GRAD),
-              SAME_INTS(back->args)))
+/* In 16 bits, the gradient of an element that is read often would stop growing. */
+static mw_symbol *gather_gradient(mw_builder *b, mw_backward *back, size_t input) {
+    (void)input;
+    mw_symbol *terms = mw_emit_widened(b, GRAD);
+    mw_layout sums = SAVED(0)->layout;
+    sums.dtype = DTYPE(terms);
+    return EMIT("scatter_add", IN(mw_emit_repeated(b, &sums, 0), SAVED(1), terms),
+                SAME_INTS(back->args));
+}
 
 static mw_symbol *scatter_add_gradient(mw_builder *b, mw_backward *back, size_t input) {
     if (input == 0)

@@ -54,6 +54,7 @@ mw_status mw_wish_parse(mw_wish *wish, const mw_shape *mesh, const char *text, m
     *wish = (mw_wish){0};
     for (const char *next = text && *text ? text : NULL; next;) {
         char item[MW_LABEL_MAX + 32];
+        next += strspn(next, " ");
         size_t length = strcspn(next, ",");
         size_t along;
         snprintf(item, sizeof item, "%.*s", (int)(length < sizeof item ? length : sizeof item),

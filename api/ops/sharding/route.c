@@ -113,12 +113,14 @@ static mw_symbol *trim(mw_builder *b, mw_symbol *x, const mw_layout *wanted) {
     return x;
 }
 
-/* All but the first member have the reduction's identity. Adding -0 changes no number. */
+/* All but the first member have the reduction's identity. Adding -0 changes no number. The first
+ * runs the same operations, since the order in which gradients are reduced follows from the tape.
+ */
 static mw_symbol *make_partial(mw_builder *b, mw_symbol *x, mw_reduction reduction, bool first) {
-    if (first || (reduction != MW_SUM && reduction != MW_PROD))
+    if (reduction != MW_SUM && reduction != MW_PROD)
         return x;
     mw_symbol *zero = mw_dtype_in(DTYPE(x), MW_FLOATING) ? REAL(-0.0) : BOOLEAN(false);
-    return OP("where", mw_emit_to(b, BOOLEAN(false), MW_BOOL8), x,
+    return OP("where", mw_emit_to(b, BOOLEAN(first), MW_BOOL8), x,
               reduction == MW_SUM ? zero : BOOLEAN(true));
 }
 

@@ -7,9 +7,9 @@
  *
  * Placements are text, with at most one for each of the mesh's dimensions:
  *
- *     tp=shard(1)      dimension 1 is cut as torch.chunk cuts it. A negative one counts from the
- * end tp=partial(sum)  the tensor is the sum of the members'; or avg, min, max or prod tp=replicate
- * every member has the same. So it is along a dimension that is left out
+ *     tp=shard(1)      dimension 1 is cut as torch.chunk cuts it; -1 is the last
+ *     tp=partial(sum)  the tensor is the sum of the members'; or avg, min, max or prod
+ *     tp=replicate     every member has the same, as along a dimension that is left out
  *
  * mw_tensor_describe gives such a tensor's global sizes. mw_tensor_fetch and mw_tensor_item give
  * all of it, or with a point that member's shard.
@@ -25,8 +25,8 @@ extern "C" {
 #endif
 
 /* Lends a scope that is part of `scope`, and whose results are sharded tensors with those
- * placements. Its factories and mw_put make only each member's shard. Text that is wrong fails its
- * operations. */
+ * placements. Its factories and mw_put make only each member's shard. A view that it has to move is
+ * a copy, as mw_redistribute's is. Text that is wrong fails its operations. */
 MW_API mw_scope *mw_placed(mw_scope *scope, const char *placements);
 
 /* The same tensor with other placements: a contiguous copy, or a view if it has those. */
@@ -37,16 +37,16 @@ MW_API mw_scope *mw_placed(mw_scope *scope, const char *placements);
 #define mw_distribute(scope, self, placements)                                                     \
     MW_APPLY_1(mw_placed(scope, placements), "distribute", self)
 
-/* Takes each member's shard of a per-rank tensor as its part of a sharded one, unchecked. The
- * second is given the global sizes, for shards that are uneven: each is then the start of its
- * member's. */
+/* Takes each member's shard of a per-rank tensor as its part of a sharded one, unchecked: a view if
+ * they are even and contiguous, and otherwise a copy. The second is given the global sizes, for
+ * shards that are uneven: each is then the start of its member's. */
 #define mw_from_local(scope, self, placements)                                                     \
     MW_APPLY_1(mw_placed(scope, placements), "from_local", self)
 #define mw_from_padded(scope, self, placements, ...)                                               \
     MW_APPLY_INTS(mw_placed(scope, placements), "from_local", self, __VA_ARGS__)
 
-/* The members' shards as a per-rank tensor: a view; or, if they are uneven, a copy in which zeros
- * make each as large as the first. */
+/* The members' shards as a per-rank tensor: a view if they are even and contiguous, and otherwise a
+ * copy in which zeros make each as large as the first. */
 #define mw_to_local(scope, self) MW_APPLY_1(scope, "to_local", self)
 
 #define MW_PLACEMENTS_TEXT_MAX 400

@@ -251,6 +251,15 @@ static void many_unlikely_classes_add_up(void **state) {
     assert_true(fabs(item(loss, NULL) - log1p(50000 * exp(-17))) < 1e-6);
 }
 
+/* In bfloat16, 256 + 1 is 256. */
+static void a_row_that_is_looked_up_often_gets_all_of_its_gradient(void **state) {
+    (void)state;
+    mw_tensor *table = mw_requires_grad_(s, mw_ones(s, MW_BFLOAT16, 1, 1));
+    mw_tensor *grad;
+    mw_grad(s, mw_sum(s, mw_embedding(s, table, mw_zeros(s, MW_INT64, 1024))), &table, &grad, 1);
+    assert_true(item(grad, NULL) == 1024);
+}
+
 #define API_TEST(name) cmocka_unit_test_setup_teardown(name, start, stop)
 
 int main(void) {
@@ -260,6 +269,7 @@ int main(void) {
         API_TEST(null_leaves_out_a_bias_and_nothing_else),
         API_TEST(an_int64_number_stays_exact),
         API_TEST(many_unlikely_classes_add_up),
+        API_TEST(a_row_that_is_looked_up_often_gets_all_of_its_gradient),
         API_TEST(the_forms_write_where_they_are_told),
         API_TEST(several_results_reach_their_handles),
         API_TEST(the_generator_goes_on_from_a_state_that_was_kept),

@@ -245,6 +245,26 @@ static void the_engine_keeps_the_rules_of_streams_itself(void **state) {
     assert_true(sum_of(e, 1) == 12);
 }
 
+static void a_parameter_may_have_the_id_of_its_input(void **state) {
+    mw_engine *e = *state;
+    Pb__Parameter parameters[] = {PB__PARAMETER__INIT, PB__PARAMETER__INIT};
+    Pb__Define define = PB__DEFINE__INIT;
+    for (int i = 0; i < 2; i++) {
+        parameters[i].id = (uint64_t)i + 2;
+        parameters[i].dtype = (Pb__Dtype)MW_FLOAT32;
+    }
+    define.recording = 1;
+    define.n_parameters = 2;
+    define.parameters = (Pb__Parameter *[]){&parameters[0], &parameters[1]};
+    define.n_outputs = 1;
+    define.outputs = &parameters[1].id;
+    RUN(e, "sum", IN(1), OUT(2), INTS(0));
+    RUN(e, "neg", IN(2), OUT(3));
+    RUN(e, "", .control_case = PB__INSTRUCTION__CONTROL_DEFINE, .define = &define);
+    RUN(e, "", IN(3, 2), OUT(4), .control_case = PB__INSTRUCTION__CONTROL_REPLAY, .replay = 1);
+    assert_true(sum_of(e, 4) == 6);
+}
+
 static void an_error_is_unheard_until_it_is_fetched(void **state) {
     mw_engine *e = *state;
     RUN_AT(e, 0, 60, "relu", IN(98), OUT(2));
@@ -393,6 +413,7 @@ int main(void) {
         ENGINE_TEST(work_is_queued_behind_a_collective_without_waiting),
         ENGINE_TEST(a_block_is_not_reused_before_its_visitors_have_done),
         ENGINE_TEST(the_engine_keeps_the_rules_of_streams_itself),
+        ENGINE_TEST(a_parameter_may_have_the_id_of_its_input),
         ENGINE_TEST(an_error_is_unheard_until_it_is_fetched),
         ENGINE_TEST(a_device_fault_fails_every_fetch),
         ENGINE_TEST(a_claim_shuts_out_the_earlier_controller),
