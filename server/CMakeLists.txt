@@ -22,6 +22,16 @@ set_target_properties(milkweed-proc PROPERTIES
   ENABLE_EXPORTS ON RUNTIME_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR})
 target_link_libraries(milkweed-proc PRIVATE mw_tensor_files)
 
+# A proc unwinds with libgcc, which is linked in so that a signal handler need not load it. Only the
+# program that names the frames has libdw.
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+target_link_options(milkweed-proc PRIVATE -static-libgcc)
+add_executable(milkweed-backtrace backtrace/main.c)
+mw_layer(milkweed-backtrace)
+target_link_libraries(milkweed-backtrace PRIVATE PkgConfig::LIBDW)
+set_target_properties(milkweed-backtrace PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${MW_PRIVATE_DIR})
+add_dependencies(milkweed-proc milkweed-backtrace)
+
 mw_actor_module(mw_probe probe ${MW_PRIVATE_DIR} modules/probe.c)
 target_link_libraries(mw_probe PRIVATE mw_api)
 add_subdirectory(modules/engine)

@@ -84,10 +84,14 @@ static void on_packet(mw_share *share, const mw_launch_packet *packet, int fd) {
         return;
     /* A start that came without its socket means that the agent has no descriptors left. */
     errno = packet->kind == MW_LAUNCH_STARTED ? EMFILE : packet->detail;
-    if (packet->kind == MW_LAUNCH_EXITED)
-        describe_exit("the proc", packet->detail, &cause);
-    else
-        mw_error_set_errno(&cause, "cannot start the proc");
+    mw_error_set_errno(&cause, "cannot start the proc");
+    bury(proc, &cause);
+}
+
+static void on_exited(mw_proc *proc, const mw_text_packet *packet, size_t size) {
+    mw_error cause;
+    describe_exit("the proc", packet->head.detail, &cause);
+    mw_error_set(&cause, cause.code, "%s%.*s", cause.message, (int)size, packet->text);
     bury(proc, &cause);
 }
 
@@ -100,6 +104,8 @@ static void on_text_packet(mw_share *share, const mw_text_packet *packet, size_t
         mw_output_flushed(share);
     else if (packet->head.kind == MW_LAUNCH_SYNCED)
         mw_workdir_installed(share, mw_verdict_read(packet, size, &cause) ? &cause : NULL);
+    else if (index < share->count && packet->head.kind == MW_LAUNCH_EXITED)
+        on_exited(&share->procs[index], packet, size);
     else if (index < share->count && mw_verdict_read(packet, size, &cause) != MW_OK)
         bury(&share->procs[index], &cause);
 }

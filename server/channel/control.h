@@ -14,11 +14,11 @@
 typedef enum mw_launch_kind {
     MW_LAUNCH_STARTED = 1, /* from a proc that is set up, with the agent's end of its socket */
     MW_LAUNCH_FAILED,      /* from the launcher; `detail` is an errno */
-    MW_LAUNCH_EXITED,      /* from the launcher; `detail` is a wait status */
     MW_LAUNCH_KILL,        /* from the agent */
     /* The packets of these kinds go on after their head, as server/channel/launch.h says. */
     MW_LAUNCH_SETUP,
     MW_LAUNCH_REFUSED,
+    MW_LAUNCH_EXITED,
     MW_LAUNCH_SYNC,
     MW_LAUNCH_SYNCED,
     MW_LAUNCH_OUTPUT,

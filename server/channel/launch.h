@@ -40,7 +40,8 @@ typedef union mw_launch_order {
 #define MW_OUTPUT_MAX (32 * MW_KIB)
 
 /* MW_LAUNCH_OUTPUT, whose text is whole lines. For MW_LAUNCH_REFUSED, from a proc whose set-up
- * failed, and MW_LAUNCH_SYNCED, `detail` is a status and the text its message. */
+ * failed, and MW_LAUNCH_SYNCED, `detail` is a status and the text its message. For
+ * MW_LAUNCH_EXITED it is a wait status, and the text a backtrace if there is one. */
 typedef struct mw_text_packet {
     mw_launch_packet head;
     uint64_t lost; /* lines before these */

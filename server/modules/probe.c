@@ -78,9 +78,8 @@ static mw_status fail(void *state, mw_message *message, mw_error *err) {
 static mw_status crash(void *state, mw_message *message, mw_error *err) {
     (void)state;
     (void)message;
-    /* The same death under a sanitizer, and no core file for a crash that was asked for. */
+    /* No core file for a crash that was asked for. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    (void)signal(SIGSEGV, SIG_DFL);
     (void)raise(SIGSEGV);
     return MW_FAIL(err, MW_INTERNAL, "the proc survived SIGSEGV");
 }

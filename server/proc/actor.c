@@ -3,6 +3,7 @@
 
 #include "api/clock.h"
 #include "api/status.h"
+#include "server/proc/crash.h"
 #include "server/proc/peers.h"
 
 #include <errno.h>
@@ -119,6 +120,8 @@ static void *live(void *argument) {
     mw_actor *actor = argument;
     mw_error err;
     char name[16];
+    mw_crash_stack spare;
+    mw_crash_stack_lend(&spare);
     actor->thread = pthread_self();
     snprintf(name, sizeof name, "%.15s", actor->setup->class_name);
     pthread_setname_np(pthread_self(), name);
@@ -132,6 +135,7 @@ static void *live(void *argument) {
     mw_actor_end_client(actor);
     mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_ENDED}, NULL);
     mw_actor_release(actor);
+    mw_crash_stack_take_back(&spare);
     return NULL;
 }
 

@@ -1,5 +1,6 @@
 #include "server/proc/launcher.h"
 
+#include "server/proc/crash.h"
 #include "server/proc/output.h"
 #include "server/proc/proc.h"
 #include "server/proc/setup.h"
@@ -22,6 +23,7 @@
 
 typedef struct launcher {
     pid_t *procs; /* 0 once reaped */
+    mw_crash *crashes;
     uint32_t count;
     char *const *gpus;
     uint32_t gpu_count;
@@ -86,6 +88,7 @@ static _Noreturn void become_proc(launcher *self, uint32_t index, pid_t parent, 
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    mw_crash_watch(&self->crashes[index]);
     set_environment(self, index);
     setting_up = true;
     mw_error err;
@@ -118,6 +121,19 @@ static void start(launcher *self, uint32_t index) {
         close(printed);
 }
 
+/* A sanitizer turns a crash into an exit, so the signal is the one that the proc noted. */
+static void report_exit(const launcher *self, uint32_t index, int status) {
+    static mw_text_packet packet;
+    mw_crash *crash = &self->crashes[index];
+    size_t size = strnlen(crash->backtrace, sizeof crash->backtrace);
+    packet.head = (mw_launch_packet){MW_LAUNCH_EXITED, index,
+                                     crash->signal ? W_EXITCODE(0, crash->signal) : status};
+    memcpy(packet.text, crash->backtrace, size);
+    *crash = (mw_crash){0};
+    (void)mw_packet_send(MW_LAUNCHER_FD, &packet, offsetof(mw_text_packet, text) + size, NULL, 0,
+                         0);
+}
+
 static void reap(launcher *self) {
     int status;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
@@ -127,7 +143,7 @@ static void reap(launcher *self) {
                 continue;
             self->procs[index] = 0;
             mw_output_finish(self->output, index);
-            report(MW_LAUNCH_EXITED, index, status, -1);
+            report_exit(self, index, status);
         }
     }
 }
@@ -233,12 +249,13 @@ int mw_launcher_run(uint32_t count, char *const *gpus, uint32_t gpu_count) {
     sigaddset(&watched, SIGTERM);
     sigprocmask(SIG_BLOCK, &watched, NULL);
     launcher self = {.procs = calloc(count, sizeof *self.procs),
+                     .crashes = mw_crashes_create(count),
                      .count = count,
                      .gpus = gpus,
                      .gpu_count = gpu_count,
                      .signals = signalfd(-1, &watched, SFD_CLOEXEC),
                      .output = mw_output_create(count)};
-    bool ready = self.procs && self.signals >= 0 && self.output &&
+    bool ready = self.procs && self.crashes && self.signals >= 0 && self.output &&
                  prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
                  fcntl(MW_LAUNCHER_FD, F_SETFD, FD_CLOEXEC) == 0 &&
                  pthread_atfork(NULL, NULL, close_launcher_socket) == 0;

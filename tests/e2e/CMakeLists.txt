@@ -46,6 +46,7 @@ add_dependencies(test_e2e_meshes mw_test_no_actors mw_test_unresolved)
 
 include(cli.cmake)
 include(clients.cmake)
+include(failures.cmake)
 include(procs.cmake)
 
 add_test(NAME e2e/readme

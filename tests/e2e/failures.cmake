@@ -1,0 +1,7 @@
+# The tests of backtraces, supervision and restarts.
+mw_actor_module(mw_test_wreckers wreckers ${PROJECT_BINARY_DIR}/tests wreckers.c)
+mw_actor_module(mw_test_bare_wreckers bare_wreckers ${PROJECT_BINARY_DIR}/tests wreckers.c)
+target_compile_options(mw_test_wreckers PRIVATE -g)
+target_compile_options(mw_test_bare_wreckers PRIVATE -g0)
+mw_test(backtraces SOURCES backtraces_test.c LIBRARIES mw_test_cluster)
+add_dependencies(test_e2e_backtraces mw_test_wreckers mw_test_bare_wreckers)
