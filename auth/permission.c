@@ -24,6 +24,7 @@ static const mw_permission table[] = {
     {"/milkweed.v1.Mesh/UploadFiles", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/Sync", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/Logs", MEMBER | ADMIN},
+    {"/milkweed.v1.Mesh/Events", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/ListResults", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/DropResult", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/ListMeshes", MEMBER | ADMIN},

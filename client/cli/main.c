@@ -8,6 +8,7 @@ static const cli_command commands[] = {
     {"drop", "Free a kept result", cli_drop},
     {"sync", "Update the working directory of a mesh's procs", cli_sync},
     {"logs", "Print what a mesh's procs have printed", cli_logs},
+    {"events", "Print the spawns, failures and stops of meshes", cli_events},
     {"stop", "End a mesh", cli_stop},
     {"ls", "List the meshes, the hosts or the kept results", cli_ls},
     {"describe", "List a mesh's endpoints", cli_describe},

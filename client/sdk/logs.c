@@ -127,24 +127,9 @@ static mw_status read_lines(mw_future *future, const Pb__Response *response, mw_
     return MW_OK;
 }
 
-static mw_status pass_status(mw_future *done, void *context, mw_value **result, mw_error *err) {
-    (void)context;
-    (void)result;
-    return mw_future_wait(done, 0, err);
-}
-
-/* Continuations and deliveries share a queue, so this future ends behind the last line. */
 static mw_future *ask(mw_client *client, Pb__LogsRequest *logs, mw_log_sink sink) {
-    mw_future *stream = mw_future_create_with(client, read_lines, &sink, sizeof sink);
-    mw_future *handled = mw_future_then(stream, pass_status, NULL);
-    if (!handled) {
-        free(stream ? stream->progress : NULL);
-        mw_future_destroy(stream);
-        return NULL;
-    }
-    stream->cancellable = true;
-    handled->source = mw_session_start(stream, PB__REQUEST__KIND_LOGS, logs);
-    return handled;
+    return mw_session_stream(mw_future_create_with(client, read_lines, &sink, sizeof sink),
+                             PB__REQUEST__KIND_LOGS, logs);
 }
 
 mw_future *mw_logs(mw_client *client, const char *name, const mw_logs_options *given) {

@@ -6,6 +6,7 @@
 #include "client/sdk/session.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_bytes data, mw_future *future,
                           mw_error *err) {
@@ -54,6 +55,25 @@ mw_future *mw_session_start(mw_future *future, Pb__Request__KindCase kind, void 
     return future;
 }
 
+static mw_status pass_status(mw_future *done, void *context, mw_value **result, mw_error *err) {
+    (void)context;
+    (void)result;
+    return mw_future_wait(done, 0, err);
+}
+
+/* Continuations and jobs share a queue. */
+mw_future *mw_session_stream(mw_future *stream, Pb__Request__KindCase kind, void *message) {
+    mw_future *handled = mw_future_then(stream, pass_status, NULL);
+    if (!handled) {
+        free(stream ? stream->progress : NULL);
+        mw_future_destroy(stream);
+        return NULL;
+    }
+    stream->cancellable = true;
+    handled->source = mw_session_start(stream, kind, message);
+    return handled;
+}
+
 void mw_session_settle(mw_client *client, mw_future *future, mw_status status,
                        const mw_error *err) {
     HASH_DEL(client->pending, future);
@@ -95,6 +115,8 @@ static mw_status on_response(void *context, void *frame, mw_bytes data, mw_error
         mw_accounts_credit(client, response->credit);
     } else if (response->kind_case == PB__RESPONSE__KIND_PIPE) {
         mw_pipes_receive(client, response->pipe, data);
+    } else if (response->kind_case == PB__RESPONSE__KIND_EVENTS) {
+        mw_events_take_failure(client, response->events);
     } else if (response->kind_case == PB__RESPONSE__KIND_LOGS) {
         mw_logs_deliver(client, &client->logs.sink, response->logs);
     } else if (response->kind_case == PB__RESPONSE__KIND_WELCOME && !client->window) {

@@ -12,6 +12,7 @@
 
 #include "api/name.h"
 #include "api/region.h"
+#include "client/sdk/events.h"
 #include "client/sdk/future.h"
 #include "client/sdk/home.h"
 #include "client/sdk/jobs.h"
@@ -65,6 +66,7 @@ struct mw_client {
     bool thread_deeply_asleep;
     mw_jobs jobs;
     mw_client_logs logs;
+    mw_client_events events;
 };
 
 /* Without the lock. Creation takes the transport, also when it fails. mw_session_end fails what is
@@ -108,6 +110,10 @@ mw_future *mw_session_request(mw_client *client, Pb__Request__KindCase kind, voi
 
 /* The same with a future that the caller has made, or NULL, which it returns. */
 mw_future *mw_session_start(mw_future *future, Pb__Request__KindCase kind, void *message);
+
+/* The same for a request whose reader posts jobs. Gives a future that can be cancelled, and that
+ * ends behind the last of them. */
+mw_future *mw_session_stream(mw_future *stream, Pb__Request__KindCase kind, void *message);
 
 /* Ends a pending future. */
 void mw_session_settle(mw_client *client, mw_future *future, mw_status status, const mw_error *err);

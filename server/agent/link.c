@@ -241,3 +241,12 @@ void mw_links_answer(const mw_agent *agent, uint64_t id, mw_bytes batch) {
     link->answered += batch.size;
     mw_loop_defer(agent->loop, &link->pump);
 }
+
+void mw_links_tell_failure(const mw_agent *agent, uint64_t id, mw_bytes event) {
+    const mw_sender *sender = mw_sender_find(&agent->router, id);
+    const mw_actor_link *link = sender ? (mw_actor_link *)sender->link : NULL;
+    mw_record record = {
+        .kind = MW_RECORD_CHILD_FAILED, .size = (uint32_t)event.size, .total = event.size};
+    if (link && link->actor && !link->actor->fault.code && event.size <= MW_PAYLOAD_MAX)
+        mw_hosted_write(link->actor, &record, event.data);
+}

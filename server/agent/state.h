@@ -178,6 +178,7 @@ void mw_links_end(mw_hosted *actor);
 /* There is news of that route. */
 void mw_links_resume(const mw_agent *agent, uint64_t route);
 void mw_links_answer(const mw_agent *agent, uint64_t id, mw_bytes batch);
+void mw_links_tell_failure(const mw_agent *agent, uint64_t id, mw_bytes event);
 extern const mw_router_policy mw_agent_policy;
 
 /* program.c: running milkweed-proc */

@@ -11,11 +11,12 @@ typedef enum mw_record_kind {
     MW_RECORD_INIT = 1,
     MW_RECORD_CALL,
     MW_RECORD_CAST,
-    MW_RECORD_CHUNK,       /* more of the argument of the message with this sender and sequence */
-    MW_RECORD_ABANDON,     /* the sender's unfinished messages will stay so */
-    MW_RECORD_WITHDRAW,    /* the call with this sender and sequence is not wanted */
-    MW_RECORD_PEER_FAILED, /* `count` ranks from `rank`; the payload says why */
-    MW_RECORD_STOP,        /* `total` is the time at which its grace is nearly over */
+    MW_RECORD_CHUNK,        /* more of the argument of the message with this sender and sequence */
+    MW_RECORD_ABANDON,      /* the sender's unfinished messages will stay so */
+    MW_RECORD_WITHDRAW,     /* the call with this sender and sequence is not wanted */
+    MW_RECORD_PEER_FAILED,  /* `count` ranks from `rank`; the payload says why */
+    MW_RECORD_CHILD_FAILED, /* a message from no sender, which is a milkweed.v1.Event */
+    MW_RECORD_STOP,         /* `total` is the time at which its grace is nearly over */
 
     /* Either way. `rank` is the other actor, and `total` the tag. */
     MW_RECORD_POST,

@@ -2,7 +2,9 @@
 #include "server/proc/actor.h"
 
 #include "api/clock.h"
+#include "api/decode.h"
 #include "api/status.h"
+#include "client/sdk/events.h"
 #include "server/proc/crash.h"
 #include "server/proc/peers.h"
 
@@ -76,6 +78,40 @@ static mw_status do_nothing(void *state, mw_message *message, mw_error *err) {
     return MW_OK;
 }
 
+static mw_status supervise(mw_actor *actor, const mw_event *event, mw_error *err) {
+    const mw_class *class = &actor->loaded.class;
+    /* One that is stopping still owes its queue their answers. */
+    if (!class->supervise && actor->stopping)
+        return MW_OK;
+    if (!class->supervise)
+        return MW_FAIL(err, MW_ACTOR_FAILED, "its child failed: %s", event->error.message);
+    err->message[0] = '\0';
+    mw_status status = class->supervise(actor->state, actor, event, err);
+    if (status == MW_OK)
+        return MW_OK;
+    return MW_FAIL(err, MW_ACTOR_FAILED, "it gave up (%.200s) when its child failed: %s",
+                   err->message[0] ? err->message : mw_status_name(status), event->error.message);
+}
+
+/* Takes the letter. */
+static mw_status hear_of_child(mw_actor *actor, mw_letter *letter, mw_error *err) {
+    const mw_blob *blob = letter->argument;
+    mw_arena arena;
+    Pb__Event *given;
+    mw_event event;
+    if (!blob)
+        mw_proc_give_up("out of memory for an event");
+    mw_status status =
+        mw_decode(&pb__event__descriptor, (mw_bytes){blob->data, blob->size}, &arena, &given, err);
+    if (status == MW_OK) {
+        mw_event_from_pb(given, &event);
+        status = supervise(actor, &event, err);
+    }
+    mw_arena_clear(&arena);
+    mw_letter_destroy(letter);
+    return status;
+}
+
 static mw_status serve(mw_actor *actor, mw_error *err) {
     static const mw_endpoint barrier = {.name = "barrier", .handler = do_nothing};
     const mw_vector *description = &actor->loaded.description;
@@ -83,6 +119,10 @@ static mw_status serve(mw_actor *actor, mw_error *err) {
                   description->data);
     actor->ready = true;
     for (mw_letter *letter; (letter = next_letter(actor));) {
+        if (letter->head.kind == MW_RECORD_CHILD_FAILED) {
+            MW_TRY(hear_of_child(actor, letter, err));
+            continue;
+        }
         /* The service took the index from the names that were announced. */
         size_t index = letter->head.endpoint;
         const mw_endpoint *endpoint = index == MW_BARRIER ? &barrier

@@ -141,6 +141,15 @@ void mw_mesh_stopped(mw_mesh_entry *mesh, mw_site *site) {
     mw_loop_defer(mesh->route.router->loop, &mesh->settle);
 }
 
+static void record_failure(const mw_mesh_entry *mesh, Pb__Failed failed, const mw_error *cause) {
+    const mw_site *site = mw_route_site_of(&mesh->route, failed.first);
+    Pb__Error error = mw_error_to_pb(cause->code, cause->message, site->host_name);
+    failed.error = &error;
+    mw_history_add(
+        mesh, site->hop ? PB__EVENT_KIND__EVENT_KIND_FAILED : PB__EVENT_KIND__EVENT_KIND_HOST_LOST,
+        &failed);
+}
+
 void mw_mesh_failed(mw_mesh_entry *mesh, Pb__Failed *failed) {
     fail_spawn(mesh, failed->first, failed->error);
     if (mesh->route.state != PB__MESH_STATE__MESH_STATE_RUNNING)
@@ -153,6 +162,8 @@ void mw_mesh_failed(mw_mesh_entry *mesh, Pb__Failed *failed) {
     mw_error error;
     mw_route_blame(&mesh->route, failed->first, failed->error, &error);
     mw_mesh_publish(mesh, mw_route_add_failure(&mesh->route, failed->first, failed->count, &error));
+    if (news)
+        record_failure(mesh, *failed, &error);
     /* The other members may be waiting for these in a collective. */
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_FAILED;
@@ -178,6 +189,8 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
     mw_error_set(&stopped, MW_STOPPED, "%s was stopped", mw_route_title(&mesh->route, title));
     mesh->route.state = PB__MESH_STATE__MESH_STATE_UNSPECIFIED;
     mw_mesh_publish(mesh, NULL);
+    if (mesh->has_run)
+        mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_STOPPED, NULL);
     mw_vector_clear(&mesh->subscribers);
     mw_log_end(mesh->log);
     mw_supplies_clear(mesh, &stopped);
@@ -215,6 +228,8 @@ void mw_mesh_settle(void *context) {
     if (mesh->route.state == PB__MESH_STATE__MESH_STATE_STARTING && all_started) {
         mesh->route.state = PB__MESH_STATE__MESH_STATE_RUNNING;
         mw_mesh_publish(mesh, NULL);
+        mesh->has_run = true;
+        mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_SPAWNED, NULL);
         if (mesh->spawner) {
             mw_mesh_answer_spawn(mesh, mesh->spawner);
             mw_request_close(mesh->spawner);

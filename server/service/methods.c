@@ -26,6 +26,7 @@ const mw_method mw_methods[MW_METHOD_COUNT] = {
         METHOD("UploadFiles", upload_files_request, mw_handle_upload_files),
     [PB__REQUEST__KIND_SYNC] = METHOD("Sync", sync_request, mw_handle_sync),
     [PB__REQUEST__KIND_LOGS] = METHOD("Logs", logs_request, mw_handle_logs),
+    [PB__REQUEST__KIND_EVENTS] = METHOD("Events", events_request, mw_handle_events),
     [PB__REQUEST__KIND_LIST_RESULTS] =
         METHOD("ListResults", list_results_request, mw_handle_list_results),
     [PB__REQUEST__KIND_DROP_RESULT] =

@@ -74,6 +74,18 @@ mw_mesh_entry *mw_proxy_get_mesh(const mw_caller *caller) {
     return mw_mesh_of(mw_route_find(caller->router, ((const proxy *)caller)->mesh));
 }
 
+bool mw_proxy_tell_failure(const mw_caller *caller, const Pb__Event *event) {
+    const proxy *self = (const proxy *)caller;
+    uint8_t encoded[2 * sizeof(mw_error)]; /* an error, two names and some numbers */
+    if (caller->line != &line)
+        return false;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_CHILD_FAILED;
+    order.child_failed = self->id;
+    mw_hop_order(&self->host->hop, &order, (mw_bytes){encoded, pb__event__pack(event, encoded)});
+    return true;
+}
+
 static mw_status open_proxy(mw_host *host, const Pb__Forwarded *forwarded, mw_caller **caller,
                             mw_error *err) {
     const mw_route *mesh = mw_route_find(host->hop.router, forwarded->mesh);

@@ -79,6 +79,7 @@ static void destroy_tenant(void *node) {
     mw_names_clear(tenant);
     mw_modules_destroy(tenant);
     mw_folders_destroy(&tenant->folders);
+    mw_history_clear(&tenant->history);
     mw_logs_destroy(&tenant->logs);
     mw_results_destroy(&tenant->results);
     free(tenant);

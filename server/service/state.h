@@ -4,6 +4,7 @@
 
 #include "auth/permission.h"
 #include "server/routing/router.h"
+#include "server/service/events.h"
 #include "server/service/logs.h"
 #include "server/service/provision.h"
 #include "server/service/results.h"
@@ -24,6 +25,7 @@ typedef struct mw_tenant {
     uint64_t module_count, module_bytes;
     mw_folders folders;
     mw_logs logs;
+    mw_history history;
     mw_results results;
     mw_sender *plain; /* shared by its plain RPCs; made on first use */
 } mw_tenant;
@@ -70,6 +72,7 @@ struct mw_mesh_entry {
     mw_error spawn_error;
     mw_request *stoppers;
     mw_unfetched unfetched; /* for them */
+    bool has_run;
     uint32_t failed;
     mw_vector subscribers; /* the numbers of the hosts that have its route */
 };
@@ -82,7 +85,7 @@ typedef struct mw_method {
 } mw_method;
 
 enum {
-    MW_METHOD_COUNT = PB__REQUEST__KIND_DROP_RESULT + 1
+    MW_METHOD_COUNT = PB__REQUEST__KIND_EVENTS + 1
 };
 
 struct mw_service {
@@ -132,6 +135,8 @@ uint32_t mw_host_free_gpus(const mw_host *host);
 void mw_proxies_take(mw_host *host, const Pb__Forwarded *forwarded, mw_bytes request);
 mw_callback mw_proxies_written; /* on the host */
 void mw_proxies_lose_host(const mw_host *host);
+/* Puts the event in the actor's mailbox. False if the caller is a client. */
+bool mw_proxy_tell_failure(const mw_caller *caller, const Pb__Event *event);
 /* The mesh of the actor that is calling, or NULL for a client. */
 mw_mesh_entry *mw_proxy_get_mesh(const mw_caller *caller);
 

@@ -124,6 +124,7 @@ static void cleanup(void *state) {
 #define ANY(function) MW_ENDPOINT(function, "", "")
 static const mw_endpoint endpoints[] = {
     ANY(sink), ANY(echo), ANY(tell_pid), ANY(time_messages), ANY(offer), ANY(time_read), {0}};
-static const mw_class subject_class = {"subject", sizeof(subject), init, cleanup, endpoints};
+static const mw_class subject_class = {"subject", sizeof(subject), init, cleanup,
+                                       .endpoints = endpoints};
 
 MW_MODULE(&subject_class);

@@ -189,7 +189,8 @@ static const mw_endpoint endpoints[] = {
     {0},
 };
 
-static const mw_class tester_class = {"tester", sizeof(tester), init, cleanup, endpoints};
+static const mw_class tester_class = {"tester", sizeof(tester), init, cleanup,
+                                      .endpoints = endpoints};
 static const mw_class repetitive_class = {
     .name = "repetitive",
     .endpoints =

@@ -472,6 +472,7 @@ static const mw_endpoint endpoints[] = {
     {0},
 };
 
-static const mw_class courier_class = {"courier", sizeof(courier), init, cleanup, endpoints};
+static const mw_class courier_class = {"courier", sizeof(courier), init, cleanup,
+                                       .endpoints = endpoints};
 
 MW_MODULE(&courier_class);

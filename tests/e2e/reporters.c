@@ -128,6 +128,7 @@ static void cleanup(void *state) {
 static const mw_endpoint endpoints[] = {ANY(report),        ANY(fill),      ANY(open_then_send),
                                         ANY(vote),          ANY(poll_mesh), ANY(start_poll),
                                         ANY(has_own_reply), ANY(end_poll),  {0}};
-static const mw_class reporter_class = {"reporter", sizeof(reporter), NULL, cleanup, endpoints};
+static const mw_class reporter_class = {"reporter", sizeof(reporter), NULL, cleanup,
+                                        .endpoints = endpoints};
 
 MW_MODULE(&reporter_class);

@@ -169,6 +169,6 @@ static const mw_endpoint endpoints[] = {
     ANY(offer), ANY(sum_own), ANY(withdraw), MW_ENDPOINT(open_other, "B", ""),
     ANY(move),  ANY(hold),    ANY(quit),     ANY(count_writable),
     {0}};
-static const mw_class vault_class = {"vault", sizeof(vault), init, cleanup, endpoints};
+static const mw_class vault_class = {"vault", sizeof(vault), init, cleanup, .endpoints = endpoints};
 
 MW_MODULE(&vault_class);

@@ -10,6 +10,7 @@
 #define MILKWEED_ACTOR_H
 
 #include <milkweed/device.h>
+#include <milkweed/event.h>
 #include <milkweed/setup.h>
 #include <milkweed/shape.h>
 #include <milkweed/value.h>
@@ -44,9 +45,12 @@ typedef struct mw_class {
     mw_handler *init;             /* optional; its message holds the spawn's argument */
     void (*cleanup)(void *state); /* optional; runs when an actor whose init succeeded ends */
     const mw_endpoint *endpoints; /* ends with a row of zeros */
+    /* Optional: hears once of each failure in a mesh that the actor owns, between its messages.
+     * Without it, or if it fails, the actor fails too. */
+    mw_status (*supervise)(void *state, mw_actor *actor, const mw_event *event, mw_error *err);
 } mw_class;
 
-#define MW_ACTOR_ABI 1
+#define MW_ACTOR_ABI 2
 
 /* Written by MW_MODULE. The sizes let later versions add fields to classes and endpoints. */
 typedef struct mw_module {

@@ -92,4 +92,5 @@ static const mw_endpoint endpoints[] = {
     {0},
 };
 
-const mw_class generator_class = {"generator", sizeof(generator), init, cleanup, endpoints};
+const mw_class generator_class = {"generator", sizeof(generator), init, cleanup,
+                                  .endpoints = endpoints};

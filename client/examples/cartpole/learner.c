@@ -128,6 +128,6 @@ static const mw_endpoint endpoints[] = {
     {0},
 };
 
-const mw_class learner_class = {"learner", sizeof(learner), init, cleanup, endpoints};
+const mw_class learner_class = {"learner", sizeof(learner), init, cleanup, .endpoints = endpoints};
 
 MW_MODULE(&learner_class, &generator_class);

@@ -37,6 +37,6 @@ static const mw_endpoint endpoints[] = {
     {0},
 };
 
-const mw_class server_class = {"server", sizeof(server), init, NULL, endpoints};
+const mw_class server_class = {"server", sizeof(server), init, NULL, .endpoints = endpoints};
 
 MW_MODULE(&server_class, &worker_class);

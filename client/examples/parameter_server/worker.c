@@ -179,4 +179,4 @@ static const mw_endpoint endpoints[] = {
     {0},
 };
 
-const mw_class worker_class = {"worker", sizeof(worker), init, cleanup, endpoints};
+const mw_class worker_class = {"worker", sizeof(worker), init, cleanup, .endpoints = endpoints};

@@ -6,6 +6,7 @@
 #include <milkweed/buffer.h>
 #include <milkweed/channel.h>
 #include <milkweed/client.h>
+#include <milkweed/events.h>
 #include <milkweed/future.h>
 #include <milkweed/invoke.h>
 #include <milkweed/logs.h>

@@ -1,0 +1,28 @@
+/* Something that has happened to a mesh. */
+#ifndef MILKWEED_EVENT_H
+#define MILKWEED_EVENT_H
+
+#include <milkweed/status.h>
+#include <stdint.h>
+
+typedef enum mw_event_kind {
+    MW_EVENT_SPAWNED = 1,
+    MW_EVENT_FAILED = 2,
+    MW_EVENT_HOST_LOST = 3,
+    MW_EVENT_STOPPED = 4,
+} mw_event_kind;
+
+/* Lent until the handler returns. Later versions may add fields at its end, and kinds. */
+typedef struct mw_event {
+    mw_event_kind kind;
+    uint64_t number; /* from 1 in each tenant, so a gap shows how many were missed */
+    double time;     /* seconds since 1970, by the service's clock */
+    uint64_t mesh_id;
+    const char *mesh_name; /* empty if it has none */
+    /* The members that have failed, their host, and why. Otherwise 0, empty and MW_OK. */
+    uint32_t rank, count;
+    const char *host;
+    mw_error error;
+} mw_event;
+
+#endif

@@ -1,0 +1,89 @@
+#include "client/cli/connection.h"
+#include "client/cli/text.h"
+
+#include <inttypes.h>
+#include <milkweed/events.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static const struct argp_option options[] = {
+    {"follow", 'f', NULL, 0, "Go on until interrupted", 0},
+    {"json", CLI_OPTION_JSON, NULL, 0, "Print each event as a line of JSON", 0},
+    {0},
+};
+
+struct request {
+    cli_operands operands;
+    bool follow, json;
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state) {
+    struct request *request = state->input;
+    if (key == 'f')
+        request->follow = true;
+    else if (key == CLI_OPTION_JSON)
+        request->json = true;
+    else
+        return cli_parse_operand(&request->operands, key, arg, state);
+    return 0;
+}
+
+static const char *kind_of(const mw_event *event) {
+    static const char *const names[] = {"unknown", "spawned", "failed", "host_lost", "stopped"};
+    return names[event->kind < sizeof names / sizeof *names ? event->kind : 0];
+}
+
+static void print_field(const char *key, const char *text) {
+    printf(",\"%s\":", key);
+    cli_text_quote(stdout, text, strlen(text));
+}
+
+static void print_json(const mw_event *event) {
+    printf("{\"number\":%" PRIu64 ",\"time\":%.3f,\"kind\":\"%s\",\"id\":%" PRIu64, event->number,
+           event->time, kind_of(event), event->mesh_id);
+    print_field("name", event->mesh_name);
+    if (event->error.code) {
+        printf(",\"rank\":%u,\"count\":%u", event->rank, event->count);
+        print_field("host", event->host);
+        printf(",\"error\":{\"code\":\"%s\"", mw_status_name(event->error.code));
+        print_field("message", event->error.message);
+        putchar('}');
+    }
+    puts("}");
+}
+
+static void print_line(const mw_event *event) {
+    char when[32];
+    struct tm local = {0};
+    localtime_r(&(time_t){(time_t)event->time}, &local);
+    when[strftime(when, sizeof when, "%F %T", &local)] = '\0';
+    printf("%6" PRIu64 "  %s  %-9s  ", event->number, when, kind_of(event));
+    if (event->error.code || *event->mesh_name)
+        cli_text_print(stdout, event->error.code ? event->error.message : event->mesh_name);
+    else
+        printf("%" PRIu64, event->mesh_id);
+    putchar('\n');
+}
+
+/* This thread gets no SIGPIPE, and a follower would otherwise outlive whoever was reading it. */
+static void print_event(const mw_event *event, void *request) {
+    (((const struct request *)request)->json ? print_json : print_line)(event);
+    if (fflush(stdout) != 0)
+        _exit(cli_finish(MW_OK, NULL));
+}
+
+static mw_status print_events(mw_client *client, const void *input, mw_error *err) {
+    const struct request *request = input;
+    return mw_await(mw_events(client, request->follow, print_event, (void *)request), err);
+}
+
+int cli_events(cli_globals *globals, int argc, char **argv) {
+    static const struct argp argp = {
+        .options = options,
+        .parser = parse_option,
+        .doc = "Prints the last 1,024 spawns, failures and stops of the tenant's meshes."};
+    struct request request = {0};
+    cli_parse(&argp, &request, globals, argc, argv);
+    return cli_run_connected(globals, print_events, &request);
+}

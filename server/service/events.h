@@ -1,0 +1,22 @@
+/* A tenant's last events, their readers, and telling a mesh's owner of its failures. */
+#ifndef MW_SERVER_SERVICE_EVENTS_H
+#define MW_SERVER_SERVICE_EVENTS_H
+
+#include "server/routing/router.h"
+
+#define MW_EVENTS_KEPT 1024
+
+struct mw_mesh_entry;
+
+typedef struct mw_history {
+    struct mw_kept_event *kept[MW_EVENTS_KEPT]; /* a ring, by number */
+    uint64_t last;
+    struct mw_event_reader *readers;
+} mw_history;
+
+/* `failed` is NULL unless members have failed, and then its error names them. */
+void mw_history_add(const struct mw_mesh_entry *mesh, Pb__EventKind kind, const Pb__Failed *failed);
+void mw_history_clear(mw_history *history);
+mw_request_handler mw_handle_events;
+
+#endif
