@@ -36,7 +36,7 @@ if(MW_SANITIZE)
 endif()
 
 if(MW_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options(-fsanitize=fuzzer-no-link -Wno-pass-failed)
 endif()
 
 find_package(Threads REQUIRED)

@@ -90,7 +90,7 @@ static void train_sharded(mw_scope *s) {
 static void reshard(mw_scope *s) {
     mw_tensor *x = mw_from_padded(s, mw_ones(s, MW_FLOAT32, 2, 3), "gpu=shard(1)", 2, 5);
     mw_add_(s, mw_select(s, x, 0, 1), mw_amax(s, mw_redistribute(s, x, "gpu=partial(sum)"), 0));
-    mw_to_local(s, mw_softmax(s, mw_view(s, mw_slice(s, x, 1, 1, 3, 1), -1), 0));
+    mw_to_local(s, mw_softmax(s, mw_reshape(s, mw_slice(s, x, 1, 1, 3, 1), -1), 0));
 }
 
 static void move_about(mw_scope *s) {
