@@ -74,11 +74,11 @@ set_source_files_properties(daemon/reflection.c PROPERTIES
 
 # The decisions that do no I/O, apart so that unit tests can link them.
 add_library(mw_decisions STATIC
-  routing/gather.c service/elf_check.c service/fold.c service/placement.c)
+  routing/gather.c service/elf_check.c service/fold.c service/placement.c service/restarter.c)
 target_link_libraries(mw_decisions PUBLIC mw_channel)
 
 file(GLOB daemon_sources CONFIGURE_DEPENDS agent/*.c daemon/*.c routing/*.c service/*.c)
-list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|fold|placement)\\.c$")
+list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|fold|placement|restarter)\\.c$")
 add_executable(milkweedd local.c main.c options.c ${daemon_sources})
 target_link_libraries(milkweedd PRIVATE
   mw_decisions mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)

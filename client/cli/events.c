@@ -30,7 +30,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
 }
 
 static const char *kind_of(const mw_event *event) {
-    static const char *const names[] = {"unknown", "spawned", "failed", "host_lost", "stopped"};
+    static const char *const names[] = {"unknown",   "spawned", "failed",
+                                        "host_lost", "stopped", "restarted"};
     return names[event->kind < sizeof names / sizeof *names ? event->kind : 0];
 }
 
@@ -43,8 +44,12 @@ static void print_json(const mw_event *event) {
     printf("{\"number\":%" PRIu64 ",\"time\":%.3f,\"kind\":\"%s\",\"id\":%" PRIu64, event->number,
            event->time, kind_of(event), event->mesh_id);
     print_field("name", event->mesh_name);
-    if (event->error.code) {
+    if (event->count)
         printf(",\"rank\":%u,\"count\":%u", event->rank, event->count);
+    if (event->incarnation)
+        printf(",\"incarnation\":%u", event->incarnation);
+    if (event->error.code) {
+        printf(",\"restarting\":%s", event->restarting ? "true" : "false");
         print_field("host", event->host);
         printf(",\"error\":{\"code\":\"%s\"", mw_status_name(event->error.code));
         print_field("message", event->error.message);
@@ -63,6 +68,8 @@ static void print_line(const mw_event *event) {
         cli_text_print(stdout, event->error.code ? event->error.message : event->mesh_name);
     else
         printf("%" PRIu64, event->mesh_id);
+    if (event->incarnation)
+        printf(": rank %u, incarnation %u", event->rank, event->incarnation);
     putchar('\n');
 }
 

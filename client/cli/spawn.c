@@ -17,6 +17,9 @@ enum {
     OPTION_SETUP,
     OPTION_SETUP_MODULE,
     OPTION_WORKDIR,
+    OPTION_RESTARTS,
+    OPTION_RESTART_ALL,
+    OPTION_BACKOFF,
 };
 
 static const struct argp_option options[] = {
@@ -35,6 +38,11 @@ static const struct argp_option options[] = {
     {"setup", OPTION_SETUP, "HOOK", 0, "The set-up hook to run, if not the module's default", 0},
     {"setup-module", OPTION_SETUP_MODULE, "FILE", 0, "The module of the hook, if not --module", 0},
     {"workdir", OPTION_WORKDIR, "FOLDER", 0, "Ship this as the procs' working directory", 0},
+    {"restarts", OPTION_RESTARTS, "COUNT", 0, "Restart a member that fails, up to so many times",
+     0},
+    {"restart-all", OPTION_RESTART_ALL, NULL, 0, "With --restarts: restart every member", 0},
+    {"backoff", OPTION_BACKOFF, "SECONDS", 0,
+     "The wait before the first restart, which then doubles (default: 0.1)", 0},
     {0},
 };
 
@@ -49,6 +57,9 @@ struct request {
     size_t variables;
     bool rank_variables;
     const char *setup, *setup_module, *workdir;
+    uint32_t restarts;
+    bool restart_all;
+    double backoff;
 };
 
 /* Taking a value from here keeps a secret out of the command line. */
@@ -101,7 +112,18 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     case OPTION_WORKDIR:
         request->workdir = arg;
         return 0;
+    case OPTION_RESTARTS:
+        request->restarts = (uint32_t)cli_parse_number(state, "--restarts", arg, 0, 1000000);
+        return 0;
+    case OPTION_RESTART_ALL:
+        request->restart_all = true;
+        return 0;
+    case OPTION_BACKOFF:
+        request->backoff = cli_parse_seconds(state, "--backoff", arg);
+        return 0;
     case ARGP_KEY_SUCCESS:
+        if (!request->restarts && (request->restart_all || request->backoff))
+            argp_error(state, "--restart-all and --backoff need --restarts");
         if (!request->class_name)
             argp_error(state, "--class is missing");
         return 0;
@@ -126,7 +148,10 @@ static mw_status spawn(mw_client *client, const void *input, mw_error *err) {
                             .rank_variables = request->rank_variables,
                             .setup = request->setup,
                             .setup_module = request->setup_module,
-                            .workdir = request->workdir};
+                            .workdir = request->workdir,
+                            .restarts = request->restarts,
+                            .restart_all = request->restart_all,
+                            .restart_backoff = request->backoff};
     mw_status status = mw_await(mw_spawn(client, request->shape, request->class_name, &how), err);
     mw_mesh_destroy(beside);
     return status;

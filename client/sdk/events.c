@@ -24,6 +24,8 @@ void mw_event_from_pb(const Pb__Event *given, mw_event *event) {
                         .mesh_name = given->mesh_name,
                         .rank = given->rank,
                         .count = given->count,
+                        .restarting = given->restarting,
+                        .incarnation = given->incarnation,
                         .host = given->error ? given->error->host : ""};
     if (given->error)
         mw_error_from_pb(given->error, &event->error);
@@ -51,7 +53,7 @@ static void deliver(mw_client *client, const mw_event_sink *sink, const Pb__Even
         free(self);
 }
 
-/* There is at most one for each member, so none need be dropped. */
+/* There is at most one for each incarnation of a member, so none need be dropped. */
 void mw_events_take_failure(mw_client *client, const Pb__EventsResponse *response) {
     deliver(client, &client->events.failures, response->event);
 }

@@ -21,6 +21,7 @@ typedef struct order {
     Pb__SpawnRequest request;
     Pb__ProcSpec procs;
     Pb__ActorSpec actors;
+    Pb__RestartPolicy restart;
     char digest[MW_DIGEST_LENGTH + 1];
     mw_vector init;
     mw_beside beside;
@@ -47,6 +48,19 @@ static mw_status describe_actors(mw_client *client, order *self, const char *cla
     return MW_OK;
 }
 
+static mw_status describe_restarts(order *self, const mw_spawn_options *options, mw_error *err) {
+    double backoff = options->restart_backoff;
+    if (!(backoff >= 0 && backoff <= 24 * 3600))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "a back-off is from 0 to 86,400 seconds");
+    pb__restart_policy__init(&self->restart);
+    self->restart.count = options->restarts;
+    self->restart.whole_mesh = options->restart_all;
+    self->restart.backoff_ms = (uint32_t)(backoff * 1000);
+    self->restart.backoff_ms += backoff > 0 && !self->restart.backoff_ms;
+    self->request.restart = options->restarts ? &self->restart : NULL;
+    return MW_OK;
+}
+
 static mw_status describe(mw_client *client, order *self, const char *class_name,
                           const mw_spawn_options *given, mw_error *err) {
     mw_spawn_options options;
@@ -61,6 +75,7 @@ static mw_status describe(mw_client *client, order *self, const char *class_name
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "only new procs can be put beside a mesh");
     if (options.beside)
         MW_TRY(mw_beside_fill(&self->beside, options.beside, &self->procs, err));
+    MW_TRY(describe_restarts(self, &options, err));
     self->request.detached = options.detached;
     self->procs.device = mw_device_to_pb(options.device);
     MW_TRY(mw_setup_describe_procs(client, &options, &self->request, &self->names, err));

@@ -158,6 +158,9 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
     case PB__ORDER__KIND_ANSWER:
         mw_links_answer(agent, order->answer->link, data);
         return MW_OK;
+    case PB__ORDER__KIND_RESTART:
+        mw_restarts_obey(mw_share_find(agent, order->restart->mesh), order->restart);
+        return MW_OK;
     case PB__ORDER__KIND_CHILD_FAILED:
         mw_links_tell_failure(agent, order->child_failed, data);
         return MW_OK;

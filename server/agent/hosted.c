@@ -158,6 +158,8 @@ static mw_status on_description(mw_hosted *actor, mw_bytes description, bool rea
         status = check_endpoints(described, err);
     if (status == MW_OK && !actor->ready)
         (ready ? mw_share_ready : mw_share_describe)(actor->share, described);
+    if (status == MW_OK && ready && !actor->ready && actor->incarnation > 1 && !actor->fault.code)
+        mw_share_report_restarted(actor->share, actor->rank);
     actor->ready |= ready;
     mw_arena_clear(&arena);
     return status;
@@ -269,6 +271,7 @@ static int send_packet(const mw_hosted *actor) {
         return ENOMEM;
     packet->shape = share->shape;
     packet->rank = actor->rank;
+    packet->incarnation = actor->incarnation;
     const mw_share *procs = actor->proc->share;
     packet->mesh = share->id;
     packet->procs = procs->id;
@@ -319,15 +322,21 @@ static mw_status open_channel(mw_hosted *actor, mw_error *err) {
     return mw_loop_watch(loop_of(actor), actor->channel.bell, &actor->drain, err);
 }
 
+/* A restarted actor can be sent messages at once, so it has its channel before its proc. */
 void mw_hosted_start(mw_hosted *actor) {
     mw_error err;
-    if (actor->proc->socket < 0 && !actor->proc->fault.code)
+    bool early = actor->proc->socket < 0 && !actor->proc->fault.code;
+    if (early && actor->incarnation == 1)
         return;
-    actor->drain = (mw_task){.run = drain, .context = actor};
-    actor->wake = (mw_task){.run = wake, .context = actor};
-    actor->introduce = (mw_task){.run = introduce, .context = actor};
-    if (open_channel(actor, &err) == MW_OK)
+    if (!actor->channel.memory) {
+        actor->drain = (mw_task){.run = drain, .context = actor};
+        actor->wake = (mw_task){.run = wake, .context = actor};
+        actor->introduce = (mw_task){.run = introduce, .context = actor};
+        if (open_channel(actor, &err) != MW_OK) {
+            let_go(actor, &err);
+            return;
+        }
+    }
+    if (!early && actor->memory_fd >= 0)
         introduce(actor);
-    else
-        let_go(actor, &err);
 }

@@ -35,6 +35,12 @@ static void bury(mw_proc *proc, const mw_error *cause) {
         mw_hosted_end(proc->actors, cause);
 }
 
+static void bury_reaped(mw_proc *proc, const mw_error *cause) {
+    bury(proc, cause);
+    proc->reaped = true;
+    mw_loop_defer(proc->share->agent->loop, &proc->share->restart);
+}
+
 void mw_proc_kill(mw_proc *proc, const mw_error *cause) {
     mw_share *share = proc->share;
     mw_launch_packet packet = {MW_LAUNCH_KILL, (uint32_t)(proc - share->procs), 0};
@@ -92,7 +98,7 @@ static void on_exited(mw_proc *proc, const mw_text_packet *packet, size_t size) 
     mw_error cause;
     describe_exit("the proc", packet->head.detail, &cause);
     mw_error_set(&cause, cause.code, "%s%.*s", cause.message, (int)size, packet->text);
-    bury(proc, &cause);
+    bury_reaped(proc, &cause);
 }
 
 static void on_text_packet(mw_share *share, const mw_text_packet *packet, size_t size) {
@@ -129,7 +135,7 @@ static void on_launcher_gone(mw_share *share) {
     share->launcher_socket = -1;
     describe_exit("the procs' launcher", status, &cause);
     for (uint32_t i = 0; i < share->count; i++)
-        bury(&share->procs[i], &cause);
+        bury_reaped(&share->procs[i], &cause);
     mw_workdir_installed(share, &cause);
     mw_output_flushed(share);
     mw_loop_defer(loop, &share->settle);

@@ -77,6 +77,8 @@ void mw_routes_take(mw_agent *agent, const Pb__Route *given) {
     bool news = !route || !given->n_placements;
     if (!route && given->info && given->n_placements)
         route = create(agent, given);
+    for (size_t i = 0; route && i < given->n_recovered; i++)
+        mw_route_remove_failure(route, given->recovered[i]);
     if (route && news)
         add_failures(route, given);
     if (route && given->info && !route->class.endpoint_count) {

@@ -53,8 +53,10 @@ void mw_share_ready(mw_share *share, const Pb__Started *described) {
     started.mesh = share->id;
     started.endpoints = described ? described->endpoints : NULL;
     started.n_endpoints = described ? described->n_endpoints : 0;
-    mw_blob_destroy(share->init.shared);
-    share->init = (mw_payload){0};
+    if (!share->restartable) {
+        mw_blob_destroy(share->init.shared);
+        share->init = (mw_payload){0};
+    }
     report_started(share->agent, &started);
 }
 
@@ -76,9 +78,20 @@ static void report_member(mw_share *share, Pb__Report__KindCase kind, uint32_t r
     failed.first = rank;
     failed.count = 1;
     failed.error = &error;
+    failed.halted = share->halting;
     Pb__Report report = PB__REPORT__INIT;
     report.kind_case = kind;
     report.failed = &failed;
+    mw_agent_report(share->agent, &report, (mw_bytes){0});
+}
+
+void mw_share_report_restarted(mw_share *share, uint32_t rank) {
+    Pb__Member member = PB__MEMBER__INIT;
+    member.mesh = share->id;
+    member.rank = rank;
+    Pb__Report report = PB__REPORT__INIT;
+    report.kind_case = PB__REPORT__KIND_RESTARTED;
+    report.restarted = &member;
     mw_agent_report(share->agent, &report, (mw_bytes){0});
 }
 
@@ -105,6 +118,7 @@ void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault) {
 
 static void destroy(mw_share *share) {
     mw_task_cancel(&share->deadline);
+    mw_task_cancel(&share->restart);
     mw_calls_forget(share, NULL);
     mw_flows_clear(share);
     mw_setup_clear(share);
@@ -219,13 +233,18 @@ static mw_status read_placements(mw_share *share, const Pb__StartMesh *start, mw
     return MW_OK;
 }
 
+mw_status mw_share_create_memory(mw_share *share, mw_error *err) {
+    share->shared_fd = memfd_create("milkweed-shared", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (share->shared_fd < 0 || fcntl(share->shared_fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
+        return MW_FAIL_ERRNO(err, "cannot make the actors' shared memory");
+    return MW_OK;
+}
+
 static mw_status prepare_actors(mw_share *share, const Pb__StartMesh *start, mw_error *err) {
     snprintf(share->class_name, sizeof share->class_name, "%s", start->class_name);
     if (start->module)
         MW_TRY(mw_modules_open(share->agent, start->module, &share->module_fd, err));
-    share->shared_fd = memfd_create("milkweed-shared", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (share->shared_fd < 0 || fcntl(share->shared_fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0)
-        return MW_FAIL_ERRNO(err, "cannot make the actors' shared memory");
+    MW_TRY(mw_share_create_memory(share, err));
     mw_blob *init = share->init.shared = mw_blob_create(start->init.len);
     if (!init || !(share->actors = calloc(share->count, sizeof *share->actors)))
         return MW_FAIL_MEMORY(err);
@@ -233,11 +252,12 @@ static mw_status prepare_actors(mw_share *share, const Pb__StartMesh *start, mw_
     if (init->size)
         memcpy(init->data, start->init.data, init->size);
     for (uint32_t i = 0; i < share->count; i++)
-        share->actors[i] = (mw_hosted){.share = share, .rank = share->first + i, .memory_fd = -1};
+        share->actors[i] = (mw_hosted){
+            .share = share, .rank = share->first + i, .incarnation = 1, .memory_fd = -1};
     return MW_OK;
 }
 
-static void lodge(mw_hosted *actor, mw_proc *proc) {
+void mw_share_lodge(mw_hosted *actor, mw_proc *proc) {
     actor->proc = proc;
     actor->share->living++;
     DL_APPEND2(proc->actors, actor, prev_on_proc, next_on_proc);
@@ -257,7 +277,7 @@ static mw_status lodge_guests(mw_share *share, const Pb__StartMesh *start, mw_er
         uint32_t index = mw_region_rank(&ranks, share->first + i) - landlord->first;
         if (index >= landlord->count)
             return MW_FAIL(err, MW_PROTOCOL_ERROR, "a proc is not on this host");
-        lodge(&share->actors[i], &landlord->procs[index]);
+        mw_share_lodge(&share->actors[i], &landlord->procs[index]);
     }
     return MW_OK;
 }
@@ -273,7 +293,8 @@ static mw_status populate(mw_share *share, const Pb__StartMesh *start, mw_error 
         return lodge_guests(share, start, err);
     MW_TRY(mw_procs_launch(share, start->gpus, start->n_gpus, err));
     for (uint32_t i = 0; share->actors && i < share->count; i++)
-        lodge(&share->actors[i], &share->procs[i]);
+        mw_share_lodge(&share->actors[i], &share->procs[i]);
+    share->restartable = start->restartable && share->actors;
     mw_setup_advance(share);
     return MW_OK;
 }
@@ -287,6 +308,7 @@ void mw_share_start(mw_agent *agent, const Pb__StartMesh *start) {
                             .device = mw_device_from_pb(start->device),
                             .settle = {.run = settle, .context = share},
                             .deadline = {.run = on_deadline, .context = share},
+                            .restart = {.run = mw_restarts_advance, .context = share},
                             .module_fd = -1,
                             .shared_fd = -1};
         MW_TABLE_ADD(agent->shares, id, share);

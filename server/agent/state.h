@@ -26,6 +26,7 @@ typedef struct mw_proc {
     mw_share *share;
     int socket; /* -1 before it has started and after it has gone */
     mw_fault fault;
+    bool reaped;
     mw_hosted *actors;
 } mw_proc;
 
@@ -35,6 +36,8 @@ struct mw_hosted {
     mw_proc *proc; /* NULL once the actor has ended */
     mw_hosted *prev_on_proc, *next_on_proc;
     uint32_t rank;
+    uint32_t incarnation;
+    uint32_t next_incarnation; /* 0 unless it is to be restarted */
     bool ready, left_unfetched;
     mw_fault fault;
 
@@ -77,7 +80,8 @@ struct mw_share {
 
     uint32_t starting; /* members that are not ready; 0 once the service has been told */
     bool described, stopping;
-    mw_task settle, deadline;
+    bool restartable, halting;
+    mw_task settle, deadline, restart;
 
     mw_proc *procs; /* NULL if the actors are guests on the procs of `landlord` */
     pid_t launcher; /* 0 when there is none */
@@ -199,6 +203,9 @@ MW_CHECK mw_status mw_modules_open(mw_agent *agent, uint64_t number, int *fd, mw
 mw_share *mw_share_find(const mw_agent *agent, uint64_t id);
 mw_hosted *mw_share_find_actor(const mw_share *share, uint32_t rank);
 void mw_share_start(mw_agent *agent, const Pb__StartMesh *start);
+MW_CHECK mw_status mw_share_create_memory(mw_share *share, mw_error *err);
+void mw_share_lodge(mw_hosted *actor, mw_proc *proc);
+void mw_share_report_restarted(mw_share *share, uint32_t rank);
 void mw_share_stop(mw_share *share, uint32_t grace_ms);
 void mw_share_abort(mw_share *share);
 /* A member is ready, with its endpoints if it is an actor; or it has failed. */
@@ -208,6 +215,11 @@ void mw_share_describe(mw_share *share, const Pb__Started *described);
 void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault);
 void mw_share_report_unfetched(mw_share *share, uint32_t rank, const mw_error *error);
 
+/* restarts.c */
+/* Accepts a NULL share. */
+void mw_restarts_obey(mw_share *share, const Pb__Restart *restart);
+mw_callback mw_restarts_advance; /* on the share */
+
 /* procs.c */
 MW_CHECK mw_status mw_procs_launch(mw_share *share, const uint32_t *gpus, size_t gpu_count,
                                    mw_error *err);
@@ -216,7 +228,7 @@ void mw_procs_dismiss(mw_share *share);
 void mw_proc_kill(mw_proc *proc, const mw_error *cause);
 
 /* hosted.c */
-/* Does nothing until the actor's proc has started. */
+/* Is called again when the actor's proc has started. */
 void mw_hosted_start(mw_hosted *actor);
 /* Never blocks, and splits nothing: the payload must fit a record. */
 void mw_hosted_write(mw_hosted *actor, const mw_record *record, const void *payload);

@@ -15,6 +15,7 @@ typedef enum mw_launch_kind {
     MW_LAUNCH_STARTED = 1, /* from a proc that is set up, with the agent's end of its socket */
     MW_LAUNCH_FAILED,      /* from the launcher; `detail` is an errno */
     MW_LAUNCH_KILL,        /* from the agent */
+    MW_LAUNCH_RESTART,     /* from the agent, for a proc that has exited */
     /* The packets of these kinds go on after their head, as server/channel/launch.h says. */
     MW_LAUNCH_SETUP,
     MW_LAUNCH_REFUSED,
@@ -45,7 +46,7 @@ enum {
 /* From the agent to a proc: start an actor. */
 typedef struct mw_actor_packet {
     mw_shape shape;
-    uint32_t rank;
+    uint32_t rank, incarnation;
     mw_device device;
     uint64_t mesh, procs;
     uint32_t proc_rank;

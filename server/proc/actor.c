@@ -81,7 +81,7 @@ static mw_status do_nothing(void *state, mw_message *message, mw_error *err) {
 static mw_status supervise(mw_actor *actor, const mw_event *event, mw_error *err) {
     const mw_class *class = &actor->loaded.class;
     /* One that is stopping still owes its queue their answers. */
-    if (!class->supervise && actor->stopping)
+    if (!class->supervise && (actor->stopping || event->restarting))
         return MW_OK;
     if (!class->supervise)
         return MW_FAIL(err, MW_ACTOR_FAILED, "its child failed: %s", event->error.message);
@@ -221,6 +221,10 @@ mw_status mw_actor_start(const mw_actor_packet *packet, const int fds[MW_FD_COUN
 
 uint32_t mw_actor_rank(const mw_actor *actor) {
     return actor->setup->rank;
+}
+
+uint32_t mw_actor_incarnation(const mw_actor *actor) {
+    return actor->setup->incarnation;
 }
 
 const mw_shape *mw_actor_get_shape(const mw_actor *actor) {

@@ -107,20 +107,6 @@ static _Noreturn void become_proc(launcher *self, uint32_t index, pid_t parent, 
     mw_proc_run(sockets[1]);
 }
 
-/* The launcher has one thread and has loaded nothing, so a proc needs no exec. */
-static void start(launcher *self, uint32_t index) {
-    pid_t parent = getpid();
-    int printed = mw_output_open(self->output, index);
-    pid_t child = printed < 0 ? -1 : fork();
-    if (child == 0)
-        become_proc(self, index, parent, printed);
-    if (child < 0)
-        report(MW_LAUNCH_FAILED, index, errno, -1);
-    self->procs[index] = child > 0 ? child : 0;
-    if (printed >= 0)
-        close(printed);
-}
-
 /* A sanitizer turns a crash into an exit, so the signal is the one that the proc noted. */
 static void report_exit(const launcher *self, uint32_t index, int status) {
     static mw_text_packet packet;
@@ -132,6 +118,22 @@ static void report_exit(const launcher *self, uint32_t index, int status) {
     *crash = (mw_crash){0};
     (void)mw_packet_send(MW_LAUNCHER_FD, &packet, offsetof(mw_text_packet, text) + size, NULL, 0,
                          0);
+}
+
+/* The launcher has one thread and has loaded nothing, so a proc needs no exec. */
+static void start(launcher *self, uint32_t index) {
+    pid_t parent = getpid();
+    int printed = mw_output_open(self->output, index);
+    pid_t child = printed < 0 ? -1 : fork();
+    if (child == 0)
+        become_proc(self, index, parent, printed);
+    if (child < 0) {
+        report(MW_LAUNCH_FAILED, index, errno, -1);
+        report_exit(self, index, 0);
+    }
+    self->procs[index] = child > 0 ? child : 0;
+    if (printed >= 0)
+        close(printed);
 }
 
 static void reap(launcher *self) {
@@ -180,6 +182,9 @@ static bool take_order(launcher *self) {
         mw_workdir_sync(&self->workdir, &order.sync, fd);
     else if (head->kind == MW_LAUNCH_FLUSH)
         mw_output_flush(self->output);
+    else if (head->kind == MW_LAUNCH_RESTART && head->index < self->count && self->setup.packet &&
+             !self->procs[head->index])
+        start(self, head->index);
     else if (head->kind == MW_LAUNCH_KILL && head->index < self->count && self->procs[head->index])
         kill(self->procs[head->index], SIGKILL);
     return true;

@@ -69,6 +69,7 @@ void mw_output_destroy(mw_output *output) {
 
 int mw_output_open(mw_output *output, uint32_t index) {
     int ends[2];
+    close_pipe(output, &output->sources[index]);
     if (pipe2(ends, O_CLOEXEC) != 0)
         return -1;
     struct epoll_event event = {.events = EPOLLIN, .data.u32 = index};

@@ -71,6 +71,18 @@ const mw_failed_members *mw_route_add_failure(mw_route *mesh, uint32_t first, ui
     return members;
 }
 
+bool mw_route_remove_failure(mw_route *mesh, uint32_t rank) {
+    mw_failed_members **place = &mesh->failures;
+    while (*place && ((*place)->first != rank || (*place)->count != 1))
+        place = &(*place)->next;
+    mw_failed_members *found = *place;
+    if (!found)
+        return false;
+    *place = found->next;
+    free(found);
+    return true;
+}
+
 char *mw_route_title(const mw_route *mesh, char text[MW_TITLE_MAX]) {
     return mw_title_mesh(mesh->name, mesh->id, text);
 }

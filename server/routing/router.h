@@ -264,6 +264,8 @@ mw_site *mw_route_site_on(const mw_route *mesh, const mw_hop *hop);
 /* `error` already names the members. NULL if memory has run out. */
 const mw_failed_members *mw_route_add_failure(mw_route *mesh, uint32_t first, uint32_t count,
                                               const mw_error *error);
+/* False if no failure of that member alone is known. */
+bool mw_route_remove_failure(mw_route *mesh, uint32_t rank);
 char *mw_route_title(const mw_route *mesh, char text[MW_TITLE_MAX]);
 /* Fills `err` with a member's error, saying which mesh, point and host it is. */
 void mw_route_blame(const mw_route *mesh, uint32_t rank, const Pb__Error *cause, mw_error *err);

@@ -67,22 +67,18 @@ static void tell_owner(const mw_mesh_entry *mesh, Pb__Event *event) {
         send_event(owner->link, 0, event);
 }
 
-void mw_history_add(const mw_mesh_entry *mesh, Pb__EventKind kind, const Pb__Failed *failed) {
+void mw_history_add(const mw_mesh_entry *mesh, Pb__EventKind kind, const Pb__Event *details) {
     mw_history *history = &mesh->tenant->history;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    Pb__Event event = PB__EVENT__INIT;
+    Pb__Event event = details ? *details : (Pb__Event)PB__EVENT__INIT;
     event.kind = kind;
     event.number = ++history->last;
     event.time = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
     event.mesh = mesh->route.id;
     event.mesh_name = (char *)mesh->route.name;
-    if (failed) {
-        event.rank = failed->first;
-        event.count = failed->count;
-        event.error = failed->error;
+    if (event.error)
         tell_owner(mesh, &event);
-    }
     free(history->kept[event.number % MW_EVENTS_KEPT]);
     history->kept[event.number % MW_EVENTS_KEPT] = copy(&event);
     for (mw_event_reader *reader = history->readers; reader; reader = reader->next)

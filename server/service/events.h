@@ -14,8 +14,9 @@ typedef struct mw_history {
     struct mw_event_reader *readers;
 } mw_history;
 
-/* `failed` is NULL unless members have failed, and then its error names them. */
-void mw_history_add(const struct mw_mesh_entry *mesh, Pb__EventKind kind, const Pb__Failed *failed);
+/* `details` has what is known of the members, or is NULL. With an error it goes to the owner too.
+ */
+void mw_history_add(const struct mw_mesh_entry *mesh, Pb__EventKind kind, const Pb__Event *details);
 void mw_history_clear(mw_history *history);
 mw_request_handler mw_handle_events;
 

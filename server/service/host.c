@@ -96,6 +96,11 @@ static bool is_about_a_member(const Pb__Failed *failed, const mw_site *site) {
     return failed->error && failed->count == 1 && failed->first - site->first < site->count;
 }
 
+static void on_restarted(mw_mesh_entry *mesh, const mw_site *site, uint32_t rank) {
+    if (rank - site->first < site->count)
+        mw_restarts_take_ready(mesh, rank);
+}
+
 /* A host may speak only of its own part of a mesh. */
 static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *report) {
     mw_mesh_entry *mesh = mw_mesh_of(mw_route_find(host->hop.router, id));
@@ -108,6 +113,8 @@ static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *r
         mw_mesh_stopped(mesh, site);
     else if (report->kind_case == PB__REPORT__KIND_CUT_OFF)
         pass_on_cut_off(mesh, report);
+    else if (report->kind_case == PB__REPORT__KIND_RESTARTED)
+        on_restarted(mesh, site, report->restarted->rank);
     else if (!is_about_a_member(report->failed, site))
         return;
     else if (report->kind_case == PB__REPORT__KIND_UNFETCHED)
@@ -155,6 +162,9 @@ static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *
         return MW_OK;
     case PB__REPORT__KIND_STARTED:
         on_mesh_report(host, report->started->mesh, report);
+        return MW_OK;
+    case PB__REPORT__KIND_RESTARTED:
+        on_mesh_report(host, report->restarted->mesh, report);
         return MW_OK;
     case PB__REPORT__KIND_STOPPED:
         on_mesh_report(host, report->stopped, report);

@@ -141,19 +141,29 @@ void mw_mesh_stopped(mw_mesh_entry *mesh, mw_site *site) {
     mw_loop_defer(mesh->route.router->loop, &mesh->settle);
 }
 
-static void record_failure(const mw_mesh_entry *mesh, Pb__Failed failed, const mw_error *cause) {
-    const mw_site *site = mw_route_site_of(&mesh->route, failed.first);
+static void react(mw_mesh_entry *mesh, const Pb__Failed *failed, const mw_error *cause) {
+    const mw_site *site = mw_route_site_of(&mesh->route, failed->first);
     Pb__Error error = mw_error_to_pb(cause->code, cause->message, site->host_name);
-    failed.error = &error;
-    mw_history_add(
-        mesh, site->hop ? PB__EVENT_KIND__EVENT_KIND_FAILED : PB__EVENT_KIND__EVENT_KIND_HOST_LOST,
-        &failed);
+    Pb__Event event = PB__EVENT__INIT;
+    event.rank = failed->first;
+    event.count = failed->count;
+    event.error = &error;
+    event.restarting =
+        mw_restarts_step(mesh, (mw_restart_event){site->hop ? MW_RESTART_FAILED : MW_RESTART_LOST,
+                                                  failed->first, failed->count});
+    /* The owner has heard of the failure for which the others are halted. */
+    if (!failed->halted)
+        mw_history_add(mesh,
+                       site->hop ? PB__EVENT_KIND__EVENT_KIND_FAILED
+                                 : PB__EVENT_KIND__EVENT_KIND_HOST_LOST,
+                       &event);
 }
 
 void mw_mesh_failed(mw_mesh_entry *mesh, Pb__Failed *failed) {
     fail_spawn(mesh, failed->first, failed->error);
     if (mesh->route.state != PB__MESH_STATE__MESH_STATE_RUNNING)
         return;
+    mw_restarts_forget_failure(mesh, failed->first);
     uint32_t news = failed->count;
     for (const mw_failed_members *known = mesh->route.failures; known; known = known->next)
         news -=
@@ -162,8 +172,9 @@ void mw_mesh_failed(mw_mesh_entry *mesh, Pb__Failed *failed) {
     mw_error error;
     mw_route_blame(&mesh->route, failed->first, failed->error, &error);
     mw_mesh_publish(mesh, mw_route_add_failure(&mesh->route, failed->first, failed->count, &error));
-    if (news)
-        record_failure(mesh, *failed, &error);
+    /* Losing members that had failed already is news if they were to be restarted. */
+    if (news || mesh->restarter.members)
+        react(mesh, failed, &error);
     /* The other members may be waiting for these in a collective. */
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_FAILED;
@@ -210,6 +221,8 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
         mw_loop_defer(mesh->route.router->loop, &mesh->parent->settle);
     }
     mw_task_cancel(&mesh->settle);
+    mw_task_cancel(&mesh->restart_tick);
+    free(mesh->restarter.members);
     mw_names_remove(mesh);
     mw_module_release(mesh->module);
     free(mesh);

@@ -50,6 +50,17 @@ void mw_mesh_publish(const mw_mesh_entry *mesh, const mw_failed_members *failure
         send_route(mw_hop_find(mesh->route.router, hosts[i]), &route);
 }
 
+void mw_mesh_publish_recovery(const mw_mesh_entry *mesh, uint32_t rank) {
+    const uint64_t *hosts = (const uint64_t *)mesh->subscribers.data;
+    Pb__Route route = PB__ROUTE__INIT;
+    route.mesh = mesh->route.id;
+    route.state = mesh->route.state;
+    route.recovered = &rank;
+    route.n_recovered = 1;
+    for (size_t i = 0; i < mesh->subscribers.size / sizeof *hosts; i++)
+        send_route(mw_hop_find(mesh->route.router, hosts[i]), &route);
+}
+
 Pb__Placement **mw_mesh_describe_sites(const mw_mesh_entry *mesh, mw_arena *arena) {
     size_t count = mesh->route.site_count;
     Pb__Placement **list = mw_arena_allocate(arena, count * sizeof(Pb__Placement *));

@@ -160,6 +160,7 @@ static mw_status plan(mw_mesh_entry *mesh, const mw_caller *caller, const Pb__Sp
         MW_TRY(plan_guests(mesh, caller, spawn, err));
     else
         MW_TRY(plan_procs(mesh, spawn->where_case ? spawn->procs : &one_proc, err));
+    MW_TRY(mw_restarts_plan(mesh, spawn->restart, err));
     return *mesh->route.name ? mw_names_add(mesh, err) : MW_OK;
 }
 
@@ -199,6 +200,7 @@ static void send_orders(const mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn
     start.device = mw_device_to_pb(mesh->device);
     start.tenant = mesh->tenant->name;
     start.gpus = gpus;
+    start.restartable = mesh->restarter.members != NULL;
     start.class_name = (char *)mesh->route.class.name;
     if (spawn->actors)
         start.init = spawn->actors->init;

@@ -7,6 +7,7 @@
 #include "server/service/events.h"
 #include "server/service/logs.h"
 #include "server/service/provision.h"
+#include "server/service/restarter.h"
 #include "server/service/results.h"
 #include "server/service/service.h"
 
@@ -72,6 +73,8 @@ struct mw_mesh_entry {
     mw_error spawn_error;
     mw_request *stoppers;
     mw_unfetched unfetched; /* for them */
+    mw_restarter restarter; /* without a policy it has no members */
+    mw_task restart_tick;
     bool has_run;
     uint32_t failed;
     mw_vector subscribers; /* the numbers of the hosts that have its route */
@@ -145,6 +148,7 @@ void mw_publish_route(const mw_host *host, uint64_t id);
 void mw_publish_host_lost(const mw_host *host);
 /* Tells of the mesh's state, and of a new failure unless that is NULL. */
 void mw_mesh_publish(const mw_mesh_entry *mesh, const mw_failed_members *failure);
+void mw_mesh_publish_recovery(const mw_mesh_entry *mesh, uint32_t rank);
 /* NULL if memory has run out. */
 Pb__Placement **mw_mesh_describe_sites(const mw_mesh_entry *mesh, mw_arena *arena);
 
@@ -170,6 +174,15 @@ void mw_mesh_failed(mw_mesh_entry *mesh, Pb__Failed *failed);
 void mw_mesh_keep_unfetched(mw_mesh_entry *mesh, const Pb__Failed *member);
 void mw_mesh_lose_site(mw_mesh_entry *mesh, mw_site *site, const mw_error *cause);
 void mw_mesh_destroy(mw_mesh_entry *mesh);
+
+/* restarts.c */
+MW_CHECK mw_status mw_restarts_plan(mw_mesh_entry *mesh, const Pb__RestartPolicy *policy,
+                                    mw_error *err);
+/* Gives whether the event's members are going to be restarted. */
+bool mw_restarts_step(mw_mesh_entry *mesh, mw_restart_event event);
+/* Forgets the failure of the member's last incarnation. */
+void mw_restarts_forget_failure(mw_mesh_entry *mesh, uint32_t rank);
+void mw_restarts_take_ready(mw_mesh_entry *mesh, uint32_t rank);
 
 /* listing.c */
 mw_request_handler mw_handle_list_meshes, mw_handle_list_hosts;

@@ -1,4 +1,4 @@
-# The tests of backtraces and supervision.
+# The tests of backtraces, supervision and restarts.
 mw_actor_module(mw_test_wreckers wreckers ${PROJECT_BINARY_DIR}/tests wreckers.c)
 mw_actor_module(mw_test_bare_wreckers bare_wreckers ${PROJECT_BINARY_DIR}/tests wreckers.c)
 target_compile_options(mw_test_wreckers PRIVATE -g)

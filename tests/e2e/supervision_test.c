@@ -1,4 +1,4 @@
-/* Who hears of a failure, and a tenant's events. */
+/* Who hears of a failure, restarts, and a tenant's events. */
 #include "tests/e2e/cluster.h"
 
 #include <signal.h>
@@ -95,6 +95,127 @@ static void a_tenant_follows_its_own_events_in_order(void **state) {
     cluster_start_agent(self, 1);
 }
 
+static mw_future *following;
+
+/* Passes over the history, and over the spawns and stops. */
+static void note_member(const mw_event *event, void *since) {
+    if (event->count && event->number > *(uint64_t *)since)
+        note(event, NULL);
+}
+
+static void keep_number(const mw_event *event, void *last) {
+    *(uint64_t *)last = event->number;
+}
+
+static int follow(void **state) {
+    static uint64_t since;
+    mw_client *client = ((cluster *)*state)->client;
+    mw_client_on_failure(client, NULL, NULL);
+    SUCCEEDS(mw_await(mw_events(client, false, keep_number, &since), &err));
+    following = mw_events(client, true, note_member, &since);
+    return 0;
+}
+
+static int stop_following(void **state) {
+    (void)state;
+    mw_future_cancel(following);
+    return mw_await(following, NULL) != MW_CANCELLED;
+}
+
+static mw_mesh *spawn_with(void **state, const char *shape, const char *class_name, int init,
+                           mw_spawn_options options) {
+    mw_value *argument;
+    mw_mesh *mesh;
+    SUCCEEDS(mw_value_create(&argument, &err, "i", init));
+    options.size = sizeof options;
+    options.init = argument;
+    options.module = strcmp(class_name, "probe") == 0 ? NULL : MW_BUILD_DIR "/tests/parents.so";
+    SUCCEEDS(mw_await_mesh(mw_spawn(((cluster *)*state)->client, shape, class_name, &options),
+                           &mesh, &err));
+    mw_value_destroy(argument);
+    return mesh;
+}
+
+static const mw_call_options sum = {.size = sizeof sum, .reducer = MW_REDUCE_SUM};
+
+static void a_failed_rank_starts_afresh_until_its_count_is_used(void **state) {
+    mw_mesh *probes = spawn_with(state, "host=2", "probe", 10, (mw_spawn_options){.restarts = 2});
+    mw_mesh *far = slice_of(probes, "host=1");
+    pid_t victim = pid_of(probes, 1);
+    mw_future *asleep = mw_call(far, "sleep", "i", 300);
+    mw_future *queued = mw_call(far, "add", "i", 1000);
+    SUCCEEDS(mw_cast(probes, "add", &err, "i", 1));
+    SUCCEEDS(mw_client_flush(((cluster *)*state)->client, 60, &err));
+    assert_int_equal(kill(victim, SIGKILL), 0);
+    FAILS(MW_KILLED, "", mw_await(asleep, &err));
+    FAILS(MW_KILLED, "", mw_await(queued, &err));
+    assert_true(expect_event(MW_EVENT_FAILED, "SIGKILL").restarting);
+    assert_int_equal(expect_event(MW_EVENT_RESTARTED, "").incarnation, 2);
+    assert_int_equal(await_int(mw_call_with(probes, "get", &sum, "")), 11 + 10);
+    SUCCEEDS(mw_cast(far, "fail", &err, ""));
+    expect_event(MW_EVENT_FAILED, "under a cast");
+    assert_int_equal(expect_event(MW_EVENT_RESTARTED, "").incarnation, 3);
+    crash(far);
+    assert_false(expect_event(MW_EVENT_FAILED, "at crash").restarting);
+    mw_mesh_destroy(far);
+    dismiss(probes);
+}
+
+static void a_whole_mesh_restarts_for_one_failure_unless_a_host_is_lost(void **state) {
+    cluster *self = *state;
+    mw_mesh *probes = spawn_with(state, "host=2,gpu=2", "probe", 10,
+                                 (mw_spawn_options){.restarts = 5, .restart_all = true});
+    mw_mesh *one = slice_of(probes, "host=0,gpu=1");
+    assert_int_equal(await_int(mw_call_with(probes, "add", &sum, "i", 1)), 44);
+    crash(one);
+    assert_int_equal(expect_event(MW_EVENT_FAILED, "SIGSEGV").rank, 1);
+    for (int i = 0; i < 4; i++)
+        assert_int_equal(expect_event(MW_EVENT_RESTARTED, "").incarnation, 2);
+    assert_int_equal(await_int(mw_call_with(probes, "get", &sum, "")), 40);
+    cluster_signal(&self->agents[1], SIGKILL);
+    assert_false(expect_event(MW_EVENT_HOST_LOST, "").restarting);
+    crash(one);
+    assert_false(expect_event(MW_EVENT_FAILED, "").restarting);
+    mw_mesh_destroy(one);
+    dismiss(probes);
+    cluster_start_agent(self, 1);
+}
+
+static void a_restart_spares_the_owner_and_a_failed_init_uses_one(void **state) {
+    mw_mesh *parent = spawn_with(state, "", "bystander", 2, (mw_spawn_options){.restarts = 2});
+    mw_mesh *probes;
+    mw_mesh *far = adopt(((cluster *)*state)->client, parent, "probe", &probes);
+    SUCCEEDS(mw_await(mw_call(parent, "poke", ""), &err));
+    crash(far);
+    expect_event(MW_EVENT_FAILED, "SIGSEGV");
+    expect_event(MW_EVENT_RESTARTED, "");
+    SUCCEEDS(mw_await(mw_call(parent, "poke", ""), &err));
+    crash(far);
+    expect_event(MW_EVENT_FAILED, "SIGSEGV");
+    expect_event(MW_EVENT_FAILED, "its child failed");
+    expect_event(MW_EVENT_FAILED, "incarnation 2 is unlucky");
+    assert_int_equal(expect_event(MW_EVENT_RESTARTED, "").incarnation, 3);
+    FAILS(MW_INVALID_ARGUMENT, "restart policy",
+          mw_await(
+              mw_spawn_actors(parent, "probe",
+                              &(mw_spawn_options){.size = sizeof(mw_spawn_options), .restarts = 1}),
+              &err));
+    mw_mesh_destroy(far);
+    mw_mesh_destroy(probes);
+    dismiss(parent);
+}
+
+static void a_stop_does_not_wait_for_a_restart(void **state) {
+    mw_mesh *probe = spawn_with(state, "", "probe", 0,
+                                (mw_spawn_options){.restarts = 1, .restart_backoff = 3600});
+    crash(probe);
+    assert_true(expect_event(MW_EVENT_FAILED, "").restarting);
+    crash(probe);
+    dismiss(probe);
+}
+
+#define FOLLOWING(test) cmocka_unit_test_setup_teardown(test, follow, stop_following)
+
 static void count_event(const mw_event *event, void *count) {
     (void)event;
     ++*(int *)count;
@@ -119,6 +240,10 @@ int main(void) {
         cmocka_unit_test(an_unhandled_failure_climbs_to_the_client_with_its_causes),
         cmocka_unit_test(a_supervisor_lives_until_its_handler_fails),
         cmocka_unit_test(a_tenant_follows_its_own_events_in_order),
+        FOLLOWING(a_failed_rank_starts_afresh_until_its_count_is_used),
+        FOLLOWING(a_whole_mesh_restarts_for_one_failure_unless_a_host_is_lost),
+        FOLLOWING(a_restart_spares_the_owner_and_a_failed_init_uses_one),
+        FOLLOWING(a_stop_does_not_wait_for_a_restart),
         cmocka_unit_test(the_history_is_bounded),
     };
     return pipe(heard) || cmocka_run_group_tests(tests, cluster_set_up, cluster_tear_down);

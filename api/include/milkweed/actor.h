@@ -46,7 +46,7 @@ typedef struct mw_class {
     void (*cleanup)(void *state); /* optional; runs when an actor whose init succeeded ends */
     const mw_endpoint *endpoints; /* ends with a row of zeros */
     /* Optional: hears once of each failure in a mesh that the actor owns, between its messages.
-     * Without it, or if it fails, the actor fails too. */
+     * If it fails, so does the actor. Without it, so does any failure that is not restarted. */
     mw_status (*supervise)(void *state, mw_actor *actor, const mw_event *event, mw_error *err);
 } mw_class;
 
@@ -94,6 +94,9 @@ MW_API mw_actor *mw_message_get_actor(const mw_message *message);
 MW_API uint32_t mw_actor_rank(const mw_actor *actor);
 MW_API const mw_shape *mw_actor_get_shape(const mw_actor *actor);
 MW_API mw_device mw_actor_device(const mw_actor *actor);
+
+/* 1, and one more after each restart. */
+MW_API uint32_t mw_actor_incarnation(const mw_actor *actor);
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,7 @@
 #define MILKWEED_EVENT_H
 
 #include <milkweed/status.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum mw_event_kind {
@@ -10,6 +11,7 @@ typedef enum mw_event_kind {
     MW_EVENT_FAILED = 2,
     MW_EVENT_HOST_LOST = 3,
     MW_EVENT_STOPPED = 4,
+    MW_EVENT_RESTARTED = 5, /* of the member `rank` */
 } mw_event_kind;
 
 /* Lent until the handler returns. Later versions may add fields at its end, and kinds. */
@@ -23,6 +25,8 @@ typedef struct mw_event {
     uint32_t rank, count;
     const char *host;
     mw_error error;
+    bool restarting;      /* the mesh's policy is going to restart them */
+    uint32_t incarnation; /* of a member that has been restarted */
 } mw_event;
 
 #endif

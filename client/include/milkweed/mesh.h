@@ -33,6 +33,11 @@ typedef struct mw_spawn_options {
     const char *setup;              /* a hook of milkweed/setup.h, if not the module's default */
     const char *setup_module;       /* the file that has the hook, if not `module` */
     const char *workdir;            /* a folder here, to ship as their working directory */
+
+    /* For mw_spawn: a member that fails gets a new proc, and runs its init again. */
+    uint32_t restarts;      /* how often each may */
+    bool restart_all;       /* whether a failure restarts every member */
+    double restart_backoff; /* seconds before the first, 0.1 by default; it doubles up to 30 */
 } mw_spawn_options;
 
 /* Each of these gives a future for a mesh, which ends when every member is ready. A shape is text,
