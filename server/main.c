@@ -85,7 +85,7 @@ static mw_status start_agent(daemon_state *self, mw_error *err) {
 
 static mw_status start(daemon_state *self, mw_error *err) {
     if (self->options.service) {
-        MW_TRY(mw_service_create(&self->service, self->loop, err));
+        MW_TRY(mw_service_create(&self->service, self->loop, self->options.host_timeout, err));
         MW_TRY(mw_listener_create(&self->listener, self->loop, &self->options.address,
                                   &self->service_credentials, accept_call, self->service, err));
     }

@@ -20,6 +20,7 @@ enum {
     PEER_LISTEN,
     GPU_SHARE,
     SHARE_GPUS,
+    HOST_TIMEOUT,
     READY_FD,
     QUIET,
 };
@@ -32,6 +33,8 @@ static const struct argp_option table[] = {
     {"listen", LISTEN, "HOST:PORT", 0, "Where to serve; port 0 picks a free one", 2},
     {"service-cert", SERVICE_CERT, "FILE", 0, "The service's certificate", 2},
     {"service-key", SERVICE_KEY, "FILE", 0, "Its key", 2},
+    {"host-timeout", HOST_TIMEOUT, "SECONDS", 0,
+     "A host that is silent for this long is lost; 5 by default", 2},
     {NULL, 0, NULL, 0, "The agent:", 3},
     {"connect", CONNECT, "HOST:PORT", 0, "The service to join, in the mode `agent`", 3},
     {"agent-cert", AGENT_CERT, "FILE", 0, "The agent's certificate, which names the host", 3},
@@ -70,6 +73,11 @@ static void read_ready_fd(struct argp_state *state, const char *text, mw_daemon_
     if (!read_number(text, '\0', &fd) || fcntl((int)fd, F_GETFD) < 0)
         argp_error(state, "--ready-fd takes an open descriptor, not \"%s\"", text);
     options->ready_fd = (int)fd;
+}
+
+static void read_host_timeout(struct argp_state *state, const char *text, unsigned *seconds) {
+    if (!read_number(text, '\0', seconds) || *seconds < 1 || *seconds > 3600)
+        argp_error(state, "--host-timeout takes whole seconds from 1 to 3600, not \"%s\"", text);
 }
 
 static void read_mode(struct argp_state *state, const char *text, mw_daemon_options *options) {
@@ -127,6 +135,8 @@ static error_t on_option(int key, char *argument, struct argp_state *state) {
         *texts[key - CA] = argument;
     else if (key == GPU_SHARE)
         read_gpu_share(state, argument, options);
+    else if (key == HOST_TIMEOUT)
+        read_host_timeout(state, argument, &options->host_timeout);
     else if (key == READY_FD)
         read_ready_fd(state, argument, options);
     else if (key == SHARE_GPUS)
@@ -148,7 +158,8 @@ void mw_daemon_options_parse(mw_daemon_options *options, int argc, char **argv) 
         .parser = on_option,
         .args_doc = "[both|service|agent]",
         .doc = "Runs a Milkweed cluster's service, one of its hosts' agents, or by default both."};
-    *options = (mw_daemon_options){.service = true, .agent = true, .gpu_shares = 1, .ready_fd = -1};
+    *options = (mw_daemon_options){
+        .service = true, .agent = true, .gpu_shares = 1, .host_timeout = 5, .ready_fd = -1};
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, 0, NULL, &(parse){.options = options});
 }

@@ -10,6 +10,7 @@ typedef struct mw_daemon_options {
     mw_address address; /* the service's: where it listens, or where the agent dials it */
     mw_address peer_listen;
     unsigned gpu_share, gpu_shares;
+    unsigned host_timeout; /* seconds */
     bool share_gpus, quiet;
     int ready_fd; /* -1 for none */
 } mw_daemon_options;

@@ -22,7 +22,7 @@ struct mw_uplink {
     mw_stream *stream;
     bool ever_joined;
     uint32_t pause_ms;
-    mw_task pause, dial;
+    mw_task pause, dial, pulse;
 };
 
 static void send_report(void *context, const ProtobufCMessage *frame, mw_bytes data) {
@@ -33,7 +33,17 @@ static size_t backlog(void *context) {
     return mw_stream_backlog(((mw_uplink *)context)->stream);
 }
 
+static void pulse(void *context) {
+    mw_uplink *uplink = context;
+    Pb__Report report = PB__REPORT__INIT;
+    report.kind_case = PB__REPORT__KIND_PULSE;
+    if (!mw_stream_backlog(uplink->stream))
+        mw_stream_send_frame(uplink->stream, &report.base, (mw_bytes){0});
+    mw_loop_schedule(uplink->loop, &uplink->pulse, MW_PULSE_MS);
+}
+
 static void hang_up(mw_uplink *uplink) {
+    mw_task_cancel(&uplink->pulse);
     mw_stream_finish(uplink->stream, NULL);
     if (uplink->channel)
         grpc_channel_destroy(uplink->channel);
@@ -85,6 +95,7 @@ static void dial(void *context) {
     }
     mw_stream_start(uplink->stream, &handler, uplink);
     mw_agent_attach(uplink->agent, (mw_outlet){send_report, uplink, backlog});
+    mw_loop_schedule(uplink->loop, &uplink->pulse, MW_PULSE_MS);
 }
 
 /* Runs once the last proc is gone, so that the service is never offered a GPU in use. */
@@ -107,7 +118,8 @@ mw_status mw_uplink_create(mw_uplink **out, mw_loop *loop, mw_agent *agent,
                           .refusal = refusal,
                           .pause_ms = FIRST_PAUSE_MS,
                           .pause = {.run = pause_then_dial, .context = uplink},
-                          .dial = {.run = dial, .context = uplink}};
+                          .dial = {.run = dial, .context = uplink},
+                          .pulse = {.run = pulse, .context = uplink}};
     mw_address_format(service, uplink->address);
     mw_loop_defer(loop, &uplink->dial);
     return MW_OK;

@@ -36,6 +36,7 @@ mw_status mw_host_create(mw_service *service, const char *name, mw_outlet orders
 void mw_host_destroy(mw_host *host, const char *cause) {
     mw_error error;
     mw_error_set(&error, MW_UNAVAILABLE, "%s", cause);
+    mw_task_cancel(&host->watch);
     mw_stream_finish(host->stream, &error);
     host->hop.orders = (mw_outlet){0};
     mw_error_set(&error, MW_HOST_LOST, "the host was lost: %s", cause);
@@ -145,6 +146,8 @@ static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *
     switch (report->kind_case) {
     case PB__REPORT__KIND_HELLO:
         return on_hello(host, report->hello, err);
+    case PB__REPORT__KIND_PULSE:
+        return MW_OK;
     case PB__REPORT__KIND_STORED:
         mw_dock_acknowledge(host, report->stored);
         return MW_OK;
@@ -194,9 +197,24 @@ static void lose(mw_host *host, const char *cause) {
     mw_host_destroy(host, cause);
 }
 
+/* Silence is counted in the service's own ticks, so that a pause of its own costs it no host. */
+static void watch(void *context) {
+    mw_host *host = context;
+    const mw_service *service = (const mw_service *)host->hop.router;
+    char cause[64];
+    host->silent_ms += MW_PULSE_MS;
+    if (host->silent_ms < 1000 * service->host_timeout) {
+        mw_loop_schedule(service->router.loop, &host->watch, MW_PULSE_MS);
+        return;
+    }
+    snprintf(cause, sizeof cause, "it has been silent for %u s", service->host_timeout);
+    lose(host, cause);
+}
+
 static void on_batch(void *context, mw_bytes batch) {
     mw_host *host = context;
     mw_error err;
+    host->silent_ms = 0;
     if (mw_host_read(host, batch, &err) == MW_OK)
         return;
     mw_stream_finish(host->stream, &err);
@@ -224,6 +242,8 @@ mw_status mw_host_accept(void *context, mw_stream *stream, const char *method,
         return MW_UNSUPPORTED;
     MW_TRY(mw_host_create(context, identity->name, mw_stream_outlet(stream), &host, err));
     host->stream = stream;
+    host->watch = (mw_task){.run = watch, .context = host};
+    mw_loop_schedule(host->hop.router->loop, &host->watch, MW_PULSE_MS);
     mw_stream_start(stream, &handler, host);
     return MW_OK;
 }

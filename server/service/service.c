@@ -20,11 +20,12 @@ static void link_ended(const mw_sender *link) {
 
 static const mw_router_policy policy = {mw_methods_dispatch, mw_names_find, link_ended, locate};
 
-mw_status mw_service_create(mw_service **out, mw_loop *loop, mw_error *err) {
+mw_status mw_service_create(mw_service **out, mw_loop *loop, unsigned host_timeout, mw_error *err) {
     mw_service *service = *out = calloc(1, sizeof *service);
     if (!service)
         return MW_FAIL_MEMORY(err);
     service->router = (mw_router){.loop = loop, .policy = &policy};
+    service->host_timeout = host_timeout;
     for (size_t kind = 0; kind < MW_METHOD_COUNT; kind++)
         if (mw_methods[kind].permission)
             service->permissions[kind] = mw_permission_find(mw_methods[kind].permission);

@@ -9,7 +9,9 @@
 typedef struct mw_service mw_service;
 typedef struct mw_host mw_host;
 
-MW_CHECK mw_status mw_service_create(mw_service **service, mw_loop *loop, mw_error *err);
+/* A host in another process is lost when it has been silent for `host_timeout` seconds. */
+MW_CHECK mw_status mw_service_create(mw_service **service, mw_loop *loop, unsigned host_timeout,
+                                     mw_error *err);
 
 /* Ends every call. The caller removes the hosts that it added first. */
 void mw_service_destroy(mw_service *service);

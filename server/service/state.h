@@ -34,6 +34,8 @@ typedef struct mw_tenant {
 struct mw_host {
     mw_hop hop;        /* first, so that the service's hops are its hosts */
     mw_stream *stream; /* NULL for an agent in this process */
+    mw_task watch;
+    unsigned silent_ms;
     bool joined;
     bool backlog_seen; /* by one of its actors' links, which may be waiting for it to shrink */
     uint32_t cpus, gpus, procs;
@@ -94,8 +96,9 @@ enum {
 struct mw_service {
     mw_router router; /* first, so that it stands for the service */
     const mw_permission *permissions[MW_METHOD_COUNT];
-    uint64_t last_number; /* of hosts, modules, stores and marks */
-    void *tenants;        /* a tsearch tree */
+    unsigned host_timeout; /* seconds */
+    uint64_t last_number;  /* of hosts, modules, stores and marks */
+    void *tenants;         /* a tsearch tree */
 };
 
 static inline mw_service *mw_service_of(const mw_caller *caller) {

@@ -86,12 +86,17 @@ static pid_t start_daemon(cluster *self, char *const *arguments) {
     return daemon;
 }
 
+unsigned cluster_host_timeout = 120;
+
 void cluster_start_service(cluster *self, bool with_agent) {
+    char timeout[32];
+    snprintf(timeout, sizeof timeout, "--host-timeout=%u", cluster_host_timeout);
     char *arguments[] = {"milkweedd",
                          with_agent ? "both" : "service",
                          "--quiet",
                          "--ready-fd=100",
                          "--ca=ca.pem",
+                         timeout,
                          "--listen",
                          *self->address ? self->address : "127.0.0.1:0",
                          "--service-cert=service.pem",

@@ -19,6 +19,10 @@ typedef struct cluster {
     mw_client *client;               /* of the tenant "alice" */
 } cluster;
 
+/* The services' --host-timeout. It is long at first, since tests stop agents to hold messages up.
+ */
+extern unsigned cluster_host_timeout;
+
 /* The first host is in the service's process unless `apart`. $MILKWEED_CONFIG becomes alice's. */
 cluster *cluster_start(size_t hosts, bool apart);
 

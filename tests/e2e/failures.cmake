@@ -1,4 +1,4 @@
-# The tests of backtraces, supervision and restarts.
+# The tests of backtraces, supervision, restarts, silent hosts and leaks.
 mw_actor_module(mw_test_wreckers wreckers ${PROJECT_BINARY_DIR}/tests wreckers.c)
 mw_actor_module(mw_test_bare_wreckers bare_wreckers ${PROJECT_BINARY_DIR}/tests wreckers.c)
 target_compile_options(mw_test_wreckers PRIVATE -g)
@@ -10,3 +10,6 @@ mw_actor_module(mw_test_parents parents ${PROJECT_BINARY_DIR}/tests parents.c)
 target_include_directories(mw_test_parents PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
 mw_test(supervision SOURCES supervision_test.c LIBRARIES mw_test_cluster)
 add_dependencies(test_e2e_supervision mw_test_parents)
+
+mw_test(silence SOURCES silence_test.c LIBRARIES mw_test_cluster)
+mw_test(cycles SOURCES cycles_test.c LIBRARIES mw_test_cluster)
