@@ -47,11 +47,12 @@ static mw_status open_session(mw_client_config *first, const mw_connect_options 
     MW_TRY(lease > 0 ? mw_lease_create(first, lease, &transport, err)
                      : mw_grpc_transport_create(&config, &transport, err));
     MW_TRY(mw_session_create(transport, NULL, &client, err));
-    if (await_welcome(client, &config, options->timeout != 0 ? options->timeout : CONNECT_SECONDS,
-                      &cause) != MW_OK) {
+    mw_status status = await_welcome(
+        client, &config, options->timeout != 0 ? options->timeout : CONNECT_SECONDS, &cause);
+    if (status != MW_OK) {
         mw_session_end(client, &cause);
         mw_session_release(client);
-        return MW_FAIL(err, cause.code, "%s", cause.message);
+        return MW_FAIL(err, status, "%s", cause.message);
     }
     if ((client->leased = lease > 0))
         mw_lease_begin(transport, client->link);

@@ -106,7 +106,7 @@ void mw_reply_release(mw_reply *reply) {
     mw_session_unlock(client);
     if (due)
         run_job(&reply->job);
-    if (!last)
+    if (due || !last)
         return;
     mw_value_destroy(reply->value);
     free(reply);

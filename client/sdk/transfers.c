@@ -83,7 +83,7 @@ static void advance(mw_transfers *self) {
         else
             transfer->failure.code = send_piece(self, transfer, &transfer->failure);
     }
-    while (self->queue != self->unsent && self->queue->answered == self->queue->sent)
+    while (self->queue && self->queue != self->unsent && self->queue->answered == self->queue->sent)
         finish_oldest(self, &self->queue->failure);
 }
 

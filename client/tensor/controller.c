@@ -67,7 +67,8 @@ static mw_status check_unbroken(const mw_controller *self, mw_error *err) {
 }
 
 mw_status mw_controller_flush(mw_controller *self, mw_error *err) {
-    for (mw_engines *view = &self->whole; view; view = view->next)
+    append_drops(&self->whole);
+    for (mw_engines *view = self->whole.next; view; view = view->next)
         append_drops(view);
     send_queued(self);
     return check_unbroken(self, err);

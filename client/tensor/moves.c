@@ -192,20 +192,17 @@ static mw_tensor *perform(move *m, mw_status (*make)(move *m, mw_error *err)) {
 
 mw_tensor *mw_scope_borrow(mw_scope *scope, mw_tensor *tensor, bool writable, const char *file,
                            uint32_t line) {
-    return perform(
-        &(move){
-            scope, {.name = "borrow", .file = file, .line = line}, tensor, .writable = writable},
-        borrow);
+    move m = {scope, {.name = "borrow", .file = file, .line = line}, tensor, .writable = writable};
+    return perform(&m, borrow);
 }
 
 mw_tensor *mw_scope_slice_mesh(mw_scope *scope, mw_tensor *tensor, const char *file,
                                uint32_t line) {
-    return perform(
-        &(move){scope, {.name = "slice_mesh", .file = file, .line = line}, .tensor = tensor},
-        slice_mesh);
+    move m = {scope, {.name = "slice_mesh", .file = file, .line = line}, .tensor = tensor};
+    return perform(&m, slice_mesh);
 }
 
 mw_tensor *mw_scope_to_mesh(mw_scope *scope, mw_tensor *tensor, const char *file, uint32_t line) {
-    return perform(
-        &(move){scope, {.name = "to_mesh", .file = file, .line = line}, .tensor = tensor}, to_mesh);
+    move m = {scope, {.name = "to_mesh", .file = file, .line = line}, .tensor = tensor};
+    return perform(&m, to_mesh);
 }

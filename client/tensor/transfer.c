@@ -153,7 +153,8 @@ mw_status mw_tensor_fetch(const mw_tensor *tensor, const char *at, mw_value **sh
     uint64_t number = 0;
     uint32_t rank = 0;
     mw_error cause;
-    if (tensor && tensor->symbol.placements.all && !at)
+    MW_TRY(mw_tensor_describe(tensor, NULL, err));
+    if (tensor->symbol.placements.all && !at)
         return mw_tensor_fetch_whole(tensor, shard, err);
     MW_TRY(mw_tensor_locate(tensor, at, &number, &rank, err));
     const mw_controller *controller = tensor->engines->controller;
