@@ -11,6 +11,9 @@ typedef struct move {
     mw_tensor *tensor, *result;
     bool writable;
     Pb__Instruction instruction;
+    Pb__Borrow terms; /* what it points to */
+    Pb__ToMesh order;
+    mw_layout layout;
     mw_pb_sharding sharding;
 } move;
 
@@ -30,10 +33,10 @@ static mw_status add_view(move *m, mw_error *err) {
 
 static mw_status borrow(move *m, mw_error *err) {
     mw_tensor *tensor = m->tensor;
-    Pb__Borrow terms = PB__BORROW__INIT;
-    terms.writable = m->writable;
+    pb__borrow__init(&m->terms);
+    m->terms.writable = m->writable;
     m->instruction.control_case = PB__INSTRUCTION__CONTROL_BORROW;
-    m->instruction.borrow = &terms;
+    m->instruction.borrow = &m->terms;
     MW_TRY(mw_scope_check_place(m->scope, tensor, m->scope->engines, tensor->stream, m->writable,
                                 "the tensor", err));
     MW_TRY(add_view(m, err));
@@ -138,8 +141,8 @@ static mw_status to_mesh(move *m, mw_error *err) {
     mw_engines *from = m->tensor->engines;
     mw_engines *to = m->scope->engines;
     bool near = from->controller == to->controller;
-    mw_layout layout = mw_layout_dense(&m->tensor->symbol.layout);
-    Pb__ToMesh order = PB__TO_MESH__INIT;
+    m->layout = mw_layout_dense(&m->tensor->symbol.layout);
+    pb__to_mesh__init(&m->order);
     mw_pairing pairing;
     if (m->scope->recording || m->scope->stream >= MW_STREAMS)
         return MW_FAIL(err, MW_UNSUPPORTED,
@@ -149,17 +152,17 @@ static mw_status to_mesh(move *m, mw_error *err) {
                                 near ? m->scope->stream : m->tensor->stream, false, "the tensor",
                                 err));
     MW_TRY(mw_pairing_init(&pairing, &from->shape, &to->shape, err));
-    MW_TRY(add_result(m, &(mw_symbol){layout, .is_sharded = m->tensor->symbol.is_sharded}, err));
+    MW_TRY(add_result(m, &(mw_symbol){m->layout, .is_sharded = m->tensor->symbol.is_sharded}, err));
     MW_TRY(mw_placements_carry(m->tensor->symbol.placements, &from->shape, &to->shape,
                                &m->result->symbol.placements, err));
     m->instruction.sharding = mw_sharding_to_pb(&m->tensor->symbol, &m->sharding);
-    order.source = &from->wire.view;
-    order.destination = &to->wire.view;
-    order.dtype = (Pb__Dtype)layout.dtype;
-    order.n_sizes = layout.dims;
-    order.sizes = layout.sizes;
+    m->order.source = &from->wire.view;
+    m->order.destination = &to->wire.view;
+    m->order.dtype = (Pb__Dtype)m->layout.dtype;
+    m->order.n_sizes = m->layout.dims;
+    m->order.sizes = m->layout.sizes;
     m->instruction.control_case = PB__INSTRUCTION__CONTROL_TO_MESH;
-    m->instruction.to_mesh = &order;
+    m->instruction.to_mesh = &m->order;
     m->instruction.stream = m->scope->stream;
     m->instruction.file = (char *)mw_operation_file_name(&m->operation);
     m->instruction.line = m->operation.line;

@@ -38,6 +38,7 @@ static bool hand_over(mw_job *job, const mw_collective *collective, uint64_t dou
         task->collective.poison = &task->poison;
     } else {
         uint64_t doubt = mw_engine_doubt_task(engine, &job->origin);
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has a poison or a layout */
         task->layout = *collective->layout;
         task->collective.layout = &task->layout;
         task->outcome = mw_engine_get_doubt(engine, doubt);
@@ -84,6 +85,7 @@ static mw_poison *find_poison(mw_job *job, mw_storage *input, mw_storage *result
     if (engine->fault.code != MW_OK)
         mw_job_fail(job, holder, &engine->fault);
     mw_poison_spread(&holder->poison, input ? input->poison : NULL);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): there is an input or a result */
     return holder->poison;
 }
 

@@ -100,6 +100,7 @@ void mw_pool_release(mw_pool *pool, mw_storage *storage) {
 
 void mw_pool_trust(mw_pool *pool, mw_storage *storage) {
     if (storage->doubts)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
         DL_DELETE(pool->doubted, storage);
     storage->doubts = 0;
 }

@@ -93,7 +93,7 @@ static void keep(mw_kept_launch *kept, char *room, mw_kernel_function *kernel,
     *kept = (mw_kept_launch){kernel, *launch, NULL};
     kept->launch.operands = operands;
     for (size_t i = 0; i < launch->operand_count; i++)
-        operands[i].symbol = place(&room, operands[i].symbol, sizeof(mw_symbol));
+        operands[i].symbol = place(&room, launch->operands[i].symbol, sizeof(mw_symbol));
     if (launch->window)
         kept->launch.window = place(&room, launch->window, sizeof *launch->window);
     kept->launch.ints = place(&room, launch->ints, launch->int_count * sizeof *launch->ints);

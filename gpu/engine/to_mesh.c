@@ -40,7 +40,7 @@ static void broadcast(const journey *j, uint32_t source, bool sends, bool receiv
     party->has_outsider =
         !mw_view_find(&(mw_shape){.region = party->ranks}, collective.root, &(uint32_t){0});
     party->outsider = party->has_outsider ? collective.root : 0;
-    if (mw_party_size(party) == 1)
+    if (mw_party_size(party) == 1 && sends && receives)
         copy_here(j);
     else
         mw_job_collect(j->job, &collective, sends ? j->input : NULL, receives ? j->result : NULL);

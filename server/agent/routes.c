@@ -51,7 +51,8 @@ static mw_status fill(mw_agent *agent, mw_route *route, const Pb__Route *given, 
 
 /* NULL if that fails, and then the mesh looks unknown. */
 static mw_route *create(mw_agent *agent, const Pb__Route *given) {
-    mw_route *route = calloc(1, sizeof(copied_route));
+    copied_route *copy = calloc(1, sizeof *copy);
+    mw_route *route = (mw_route *)copy;
     if (!route ||
         mw_route_add(route, &agent->router, given->mesh, given->info->tenant, NULL) != MW_OK) {
         free(route);
@@ -99,6 +100,8 @@ void mw_routes_take(mw_agent *agent, const Pb__Route *given) {
 
 void mw_routes_clear(mw_agent *agent) {
     mw_task_cancel(&agent->sweep);
-    while (agent->router.routes)
-        destroy(agent->router.routes);
+    for (mw_route *route = agent->router.routes, *next; route; route = next) {
+        next = route->hh.next;
+        destroy(route);
+    }
 }

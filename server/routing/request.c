@@ -105,6 +105,7 @@ void mw_request_close(mw_request *request) {
 
 void mw_requests_fail(mw_request **list, const mw_error *error) {
     while (*list) {
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): closing it takes it off the list */
         mw_request_fail(*list, error);
         mw_request_close(*list);
     }

@@ -262,6 +262,8 @@ void mw_results_lose_link(const mw_sender *link) {
 }
 
 void mw_results_destroy(mw_results *results) {
-    while (results->list)
-        destroy(results->list);
+    for (mw_result *result = results->list, *next; result; result = next) {
+        next = result->next;
+        destroy(result);
+    }
 }

@@ -19,10 +19,10 @@ typedef struct allocation {
 } allocation;
 
 static allocation allocations[256];
-static atomic_size_t count;
+static atomic_size_t allocated;
 
 static allocation *find(const void *address) {
-    for (allocation *each = allocations; each < allocations + count; each++)
+    for (allocation *each = allocations; each < allocations + allocated; each++)
         if (each->device && (uintptr_t)address - (uintptr_t)each->device < each->handle.size)
             return each;
     return NULL;
@@ -34,56 +34,55 @@ static char *reach(const void *address) {
 }
 
 static cudaError_t add(void **memory, int fd, size_t size) {
-    allocation *made = &allocations[count++];
+    allocation *made = &allocations[allocated++];
     made->handle = (struct handle){size, getpid(), fd};
     made->contents = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     made->device = *memory = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return made->contents == MAP_FAILED ? cudaErrorMemoryAllocation : cudaSuccess;
 }
 
-cudaError_t cudaMalloc(void **memory, size_t size) {
+cudaError_t cudaMalloc(void **devPtr, size_t size) {
     int fd = memfd_create("pretended", MFD_CLOEXEC);
-    return ftruncate(fd, (off_t)size) == 0 ? add(memory, fd, size) : cudaErrorMemoryAllocation;
+    return ftruncate(fd, (off_t)size) == 0 ? add(devPtr, fd, size) : cudaErrorMemoryAllocation;
 }
 
-cudaError_t cudaMemcpy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind) {
-    memcpy(reach(to), reach(from), size);
+cudaError_t cudaMemcpy(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind) {
+    memcpy(reach(dst), reach(src), count);
     return kind == cudaMemcpyDefault ? cudaSuccess : cudaErrorInvalidMemcpyDirection;
 }
 
-cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, enum cudaMemcpyKind kind,
+cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaMemcpyKind kind,
                             cudaStream_t stream) {
-    return stream ? cudaMemcpy(to, from, size, kind) : cudaErrorInvalidValue;
+    return stream ? cudaMemcpy(dst, src, count, kind) : cudaErrorInvalidValue;
 }
 
-cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes,
-                                     const void *address) {
-    attributes->type = find(address) ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered;
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr) {
+    attributes->type = find(ptr) ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered;
     return cudaSuccess;
 }
 
-cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *address) {
-    const allocation *found = find(address);
-    if (!found || found->device != address)
+cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t *handle, void *devPtr) {
+    const allocation *found = find(devPtr);
+    if (!found || found->device != devPtr)
         return cudaErrorInvalidValue;
     memset(handle, 0, sizeof *handle);
     memcpy(handle, &found->handle, sizeof found->handle);
     return cudaSuccess;
 }
 
-cudaError_t cudaIpcOpenMemHandle(void **memory, cudaIpcMemHandle_t handle, unsigned flags) {
+cudaError_t cudaIpcOpenMemHandle(void **devPtr, cudaIpcMemHandle_t handle, unsigned flags) {
     struct handle given;
     char path[64];
     memcpy(&given, &handle, sizeof given);
     if (given.process == getpid() || flags != cudaIpcMemLazyEnablePeerAccess)
         return cudaErrorDeviceUninitialized;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", given.process, given.fd);
-    return add(memory, open(path, O_RDWR | O_CLOEXEC), given.size);
+    return add(devPtr, open(path, O_RDWR | O_CLOEXEC), given.size);
 }
 
-cudaError_t cudaIpcCloseMemHandle(void *address) {
-    allocation *found = find(address);
-    if (!found || found->device != address)
+cudaError_t cudaIpcCloseMemHandle(void *devPtr) {
+    allocation *found = find(devPtr);
+    if (!found || found->device != devPtr)
         __builtin_trap();
     found->device = NULL;
     return cudaSuccess;

@@ -104,8 +104,10 @@ static void a_parameter_that_is_written_is_the_input_itself(void **state) {
     mw_recording *recording =
         finish(r, mw_mul(r, mw_add_(r, mw_parameter(r, MW_FLOAT32, 1), 1), 2));
     mw_tensor *counters[] = {mw_zeros(s, MW_FLOAT32, 1), mw_zeros(s, MW_FLOAT32, 1)};
-    for (int i = 0; i < 40; i++)
-        HOLDS(replay(s, recording, counters[i / 4 % 2]), NULL, 2 * (i - (i + 4) / 8 * 4 + 1));
+    for (int i = 0; i < 40; i++) {
+        int uses = i - (i + 4) / 8 * 4 + 1;
+        HOLDS(replay(s, recording, counters[i / 4 % 2]), NULL, 2 * uses);
+    }
     HOLDS(counters[0], NULL, 20);
     mw_recording_destroy(recording);
 }

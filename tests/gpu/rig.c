@@ -214,7 +214,7 @@ static mw_status sync_all(void *context, uint64_t epoch, mw_error *err) {
 }
 
 static mw_status take_notes(void *mesh, uint32_t rank, mw_value **notes, mw_error *err) {
-    mw_value *encoded;
+    mw_value *encoded = NULL;
     mw_array bytes;
     MW_TRY(call(mesh, rank, (request){.verb = EXPLAIN}, &encoded, err));
     mw_status status = mw_value_read(encoded, err, "T", &bytes);

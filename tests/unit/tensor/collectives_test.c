@@ -210,6 +210,7 @@ static void check_exchanges(size_t count) {
     for (size_t i = 0; i < size * count; i++)
         REQUIRE(fabs(ranks[i / count].output[i % count] - reference(everyone, size, (int64_t)i)) <
                 2e-6);
+    REQUIRE(size > 0);
     uint32_t root = (uint32_t)nrand48(random_state) % size;
     run_kind(MW_BROADCAST, size, (int64_t)count, root);
     for (uint32_t i = 0; i < size; i++)
