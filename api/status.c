@@ -67,6 +67,8 @@ static const struct {
     [MW_WRONG_STREAM] = {"wrong_stream", INVALID_ARGUMENT},
     [MW_BORROWED] = {"borrowed", FAILED_PRECONDITION},
     [MW_WRONG_PLACEMENT] = {"wrong_placement", INVALID_ARGUMENT},
+    [MW_OUTCOME_UNKNOWN] = {"outcome_unknown", UNKNOWN},
+    [MW_OVER_QUOTA] = {"over_quota", RESOURCE_EXHAUSTED},
 };
 
 enum {

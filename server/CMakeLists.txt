@@ -77,9 +77,15 @@ add_library(mw_decisions STATIC
   routing/gather.c service/elf_check.c service/fold.c service/placement.c service/restarter.c)
 target_link_libraries(mw_decisions PUBLIC mw_channel)
 
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+add_library(mw_database STATIC
+  database/file.c database/flusher.c database/schema.c database/statements.c)
+mw_layer(mw_database)
+target_link_libraries(mw_database PUBLIC mw_api PkgConfig::SQLITE)
+
 file(GLOB daemon_sources CONFIGURE_DEPENDS agent/*.c daemon/*.c routing/*.c service/*.c)
 list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|fold|placement|restarter)\\.c$")
-add_executable(milkweedd local.c main.c options.c ${daemon_sources})
+add_executable(milkweedd local.c main.c options.c sandbox/options.c ${daemon_sources})
 target_link_libraries(milkweedd PRIVATE
-  mw_decisions mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)
+  mw_decisions mw_database mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)
 add_dependencies(milkweedd milkweed-proc mw_probe)

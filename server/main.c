@@ -2,6 +2,7 @@
 #include "server/agent/uplink.h"
 #include "server/daemon/log.h"
 #include "server/daemon/standard.h"
+#include "server/database/database.h"
 #include "server/local.h"
 #include "server/options.h"
 
@@ -13,6 +14,7 @@
 typedef struct daemon_state {
     mw_daemon_options options;
     mw_credentials service_credentials, agent_credentials;
+    mw_database *database;
     mw_loop *loop;
     mw_service *service;
     mw_listener *listener;
@@ -73,6 +75,7 @@ static mw_status start_agent(daemon_state *self, mw_error *err) {
                                 .gpu_share = given->gpu_share,
                                 .gpu_shares = given->gpu_shares,
                                 .share_gpus = given->share_gpus,
+                                .sandbox = &given->sandbox,
                                 .joined = announce,
                                 .context = self};
     MW_TRY(mw_agent_create(&self->agent, self->loop, &options, err));
@@ -149,8 +152,11 @@ int main(int argc, char **argv) {
     (void)signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
     if (mw_tls_require_1_3(failure) == MW_OK && load_credentials(&self, failure) == MW_OK &&
+        (!self.options.service || mw_database_open(&self.database, self.options.state,
+                                                   &mw_service_schema, failure) == MW_OK) &&
         mw_loop_create(&self.loop, failure) == MW_OK)
         serve(&self);
+    mw_database_close(self.database);
     mw_credentials_clear(&self.service_credentials);
     mw_credentials_clear(&self.agent_credentials);
     if (failure->code != MW_OK)

@@ -17,6 +17,7 @@ enum {
     CONNECT,
     AGENT_CERT,
     AGENT_KEY,
+    STATE,
     PEER_LISTEN,
     GPU_SHARE,
     SHARE_GPUS,
@@ -33,6 +34,8 @@ static const struct argp_option table[] = {
     {"listen", LISTEN, "HOST:PORT", 0, "Where to serve; port 0 picks a free one", 2},
     {"service-cert", SERVICE_CERT, "FILE", 0, "The service's certificate", 2},
     {"service-key", SERVICE_KEY, "FILE", 0, "Its key", 2},
+    {"state", STATE, "FILE", 0, "Keeps the state in this SQLite file, so that it can be restarted",
+     2},
     {"host-timeout", HOST_TIMEOUT, "SECONDS", 0,
      "A host that is silent for this long is lost; 5 by default", 2},
     {NULL, 0, NULL, 0, "The agent:", 3},
@@ -112,6 +115,8 @@ static void finish(struct argp_state *state, const parse *given) {
     require(state, "--connect", given->connect, !options->service);
     require(state, "--agent-cert", options->agent_certificate, options->agent);
     require(state, "--agent-key", options->agent_key, options->agent);
+    if (!options->service)
+        require(state, "--state", options->state, false);
     read_address(state, options->service ? given->listen : given->connect, options->service,
                  &options->address);
     bool same_host = options->service || mw_address_is_loopback(&options->address);
@@ -130,6 +135,7 @@ static error_t on_option(int key, char *argument, struct argp_state *state) {
                             [CONNECT - CA] = &given->connect,
                             [AGENT_CERT - CA] = &options->agent_certificate,
                             [AGENT_KEY - CA] = &options->agent_key,
+                            [STATE - CA] = &options->state,
                             [PEER_LISTEN - CA] = &given->peer_listen};
     if (key >= CA && key <= PEER_LISTEN)
         *texts[key - CA] = argument;
@@ -143,6 +149,8 @@ static error_t on_option(int key, char *argument, struct argp_state *state) {
         options->share_gpus = true;
     else if (key == QUIET)
         options->quiet = true;
+    else if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &options->sandbox;
     else if (key == ARGP_KEY_ARG)
         read_mode(state, argument, options);
     else if (key == ARGP_KEY_END)
@@ -153,7 +161,9 @@ static error_t on_option(int key, char *argument, struct argp_state *state) {
 }
 
 void mw_daemon_options_parse(mw_daemon_options *options, int argc, char **argv) {
+    static const struct argp_child children[] = {{&mw_sandbox_argp, 0, NULL, 4}, {0}};
     static const struct argp parser = {
+        .children = children,
         .options = table,
         .parser = on_option,
         .args_doc = "[both|service|agent]",

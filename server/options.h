@@ -3,15 +3,18 @@
 #define MW_SERVER_OPTIONS_H
 
 #include "auth/address.h"
+#include "server/sandbox/options.h"
 
 typedef struct mw_daemon_options {
     bool service, agent;
     const char *ca, *service_certificate, *service_key, *agent_certificate, *agent_key;
+    const char *state;  /* NULL for none */
     mw_address address; /* the service's: where it listens, or where the agent dials it */
     mw_address peer_listen;
     unsigned gpu_share, gpu_shares;
     unsigned host_timeout; /* seconds */
     bool share_gpus, quiet;
+    mw_sandbox_options sandbox;
     int ready_fd; /* -1 for none */
 } mw_daemon_options;
 

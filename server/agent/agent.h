@@ -8,6 +8,7 @@
 #include "auth/credentials.h"
 #include "server/daemon/loop.h"
 #include "server/routing/outlet.h"
+#include "server/sandbox/options.h"
 
 #include <milkweed/v1/agent.pb-c.h>
 
@@ -19,7 +20,8 @@ typedef struct mw_agent_options {
     mw_address peer_listen;
     unsigned gpu_share, gpu_shares; /* it takes the GPUs whose index mod the second is the first */
     bool share_gpus;
-    mw_callback *joined; /* called each time that the service has accepted the host */
+    const mw_sandbox_options *sandbox; /* must outlive the agent */
+    mw_callback *joined;               /* called each time that the service has accepted the host */
     void *context;
 } mw_agent_options;
 

@@ -44,10 +44,13 @@ target_compile_definitions(test_e2e_meshes PRIVATE
   MW_TEST_UNRESOLVED="${PROJECT_BINARY_DIR}/tests/unresolved.so")
 add_dependencies(test_e2e_meshes mw_test_no_actors mw_test_unresolved)
 
+include(access.cmake)
 include(cli.cmake)
 include(clients.cmake)
 include(failures.cmake)
+include(isolation.cmake)
 include(procs.cmake)
+include(ranks.cmake)
 
 add_test(NAME e2e/readme
          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/readme_test ${PROJECT_BINARY_DIR} ${sanitize})

@@ -48,6 +48,8 @@ typedef enum mw_status {
     MW_WRONG_STREAM = 34,
     MW_BORROWED = 35,
     MW_WRONG_PLACEMENT = 36,
+    MW_OUTCOME_UNKNOWN = 37,
+    MW_OVER_QUOTA = 38,
 } mw_status;
 
 /* The details of a failure. A function that takes one writes to it only when it fails, and accepts

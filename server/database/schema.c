@@ -1,0 +1,39 @@
+/* The service's tables. A step that has been released never changes: add another. A `record` is a
+ * message of api/milkweed/v1/state.proto, and times are seconds since 1970. */
+#include "server/database/database.h"
+
+static const char *const steps[] = {
+    /* Hosts in other processes, from when they join until they are lost. */
+    "CREATE TABLE hosts (number INTEGER PRIMARY KEY, name TEXT NOT NULL);"
+
+    /* Links that have a lease. `spawned` is the sequence number of the last spawn that began. */
+    "CREATE TABLE links (id INTEGER PRIMARY KEY, identity TEXT NOT NULL, secret INTEGER NOT NULL,"
+    " lease_ms INTEGER NOT NULL, spawned INTEGER NOT NULL DEFAULT 0);"
+
+    /* A mesh has no record until it runs. */
+    "CREATE TABLE meshes (place INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
+    " tenant TEXT NOT NULL, record BLOB);"
+
+    /* The last failure of each member for which there has been an event. */
+    "CREATE TABLE failures (mesh INTEGER NOT NULL REFERENCES meshes (id) ON DELETE CASCADE,"
+    " rank INTEGER NOT NULL, incarnation INTEGER NOT NULL, PRIMARY KEY (mesh, rank)) WITHOUT ROWID;"
+
+    "CREATE TABLE events (tenant TEXT NOT NULL, slot INTEGER NOT NULL, event BLOB NOT NULL,"
+    " PRIMARY KEY (tenant, slot)) WITHOUT ROWID;"
+
+    "CREATE TABLE modules (number INTEGER PRIMARY KEY, tenant TEXT NOT NULL, digest TEXT NOT NULL,"
+    " size INTEGER NOT NULL);"
+    "CREATE TABLE module_pieces (module INTEGER NOT NULL REFERENCES modules ON DELETE CASCADE,"
+    " offset INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (module, offset));"
+
+    "CREATE TABLE results (number INTEGER PRIMARY KEY, tenant TEXT NOT NULL, record BLOB NOT NULL);"
+    "CREATE TABLE result_pages (result INTEGER NOT NULL REFERENCES results ON DELETE CASCADE,"
+    " offset INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (result, offset));"
+
+    /* Idempotency keys. There is no outcome while the request is under way. */
+    "CREATE TABLE keys (tenant TEXT NOT NULL, key TEXT NOT NULL, request TEXT NOT NULL,"
+    " expiry INTEGER NOT NULL, outcome BLOB, PRIMARY KEY (tenant, key));"
+    "CREATE INDEX keys_by_expiry ON keys (tenant, expiry);",
+};
+
+const mw_schema mw_service_schema = {steps, sizeof steps / sizeof *steps};

@@ -1,0 +1,1 @@
+# The tests of identities, permissions and limits.

@@ -1,0 +1,1 @@
+# The tests of ranks that die or stick in a collective.
