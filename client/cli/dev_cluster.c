@@ -99,6 +99,7 @@ static mw_status launch(cli_dev_cluster *cluster, unsigned host, int ready_fd, m
     add(&arguments, "--gpu-share", share);
     add(&arguments, "--ready-fd", ready);
     add(&arguments, "--quiet", NULL);
+    add(&arguments, "--trust-tenants", NULL);
     if (cluster->share_gpus)
         add(&arguments, "--share-gpus", NULL);
     return cli_child_start_daemon(&cluster->hosts[host], arguments.items, ready_fd, err);

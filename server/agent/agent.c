@@ -57,6 +57,7 @@ void mw_agent_attach(mw_agent *agent, mw_outlet service) {
     hello.cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint32_t)CPU_COUNT(&cpus) : 1;
     hello.gpus = agent->gpu_count;
     hello.share_gpus = agent->options.share_gpus;
+    hello.trusts_tenants = agent->options.sandbox->trust_tenants;
     hello.peer_port = peers->port;
     if (!mw_address_is_any(peers))
         hello.peer_host = peers->host;

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 typedef struct mw_sandbox_options {
-    bool isolate;
+    bool isolate, trust_tenants;
 } mw_sandbox_options;
 
 /* A child parser, whose input is zeroed options. */

@@ -46,6 +46,8 @@ Pb__Setup mw_setup_describe(const mw_mesh_entry *mesh, const Pb__ProcSpec *procs
     setup.n_environment = procs->n_environment;
     setup.hook = procs->setup;
     setup.hook_optional = !*procs->setup && !*procs->setup_module;
+    setup.memory = procs->memory;
+    setup.network = procs->network;
     if (procs->rank_variables)
         setup.master_address = (char *)master_address(&mesh->route);
     return setup;
