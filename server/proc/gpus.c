@@ -5,6 +5,8 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* The few functions of the driver API that are needed, so that no toolkit is. 0 is success. */
 typedef struct driver {
@@ -12,21 +14,36 @@ typedef struct driver {
     int (*count)(int *count);
     int (*get)(int *device, int ordinal);
     int (*uuid)(unsigned char uuid[16], int device);
+    int (*explain)(int result, const char **text);
+    int (*retain)(void **context, int device);
+    int (*enter)(void *context);
+    int (*allocate)(uint64_t *address, size_t size);
+    int (*write)(uint64_t to, const void *from, size_t size);
+    int (*read)(void *to, uint64_t from, size_t size);
 } driver;
 
 enum {
-    NO_DEVICE = 100
+    NO_DEVICE = 100,
+    UUID_TEXT_MAX = 41,
+    PATTERN_WORDS = 1 << 20
 };
+
+static bool find(void *library, const char *name, void *function) {
+    return (*(void **)function = dlsym(library, name)) != NULL;
+}
 
 static bool load_driver(driver *cuda) {
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!library)
-        return false;
-    *(void **)&cuda->init = dlsym(library, "cuInit");
-    *(void **)&cuda->count = dlsym(library, "cuDeviceGetCount");
-    *(void **)&cuda->get = dlsym(library, "cuDeviceGet");
-    *(void **)&cuda->uuid = dlsym(library, "cuDeviceGetUuid");
-    return cuda->init && cuda->count && cuda->get && cuda->uuid;
+    return library && find(library, "cuInit", &cuda->init) &&
+           find(library, "cuDeviceGetCount", &cuda->count) &&
+           find(library, "cuDeviceGet", &cuda->get) &&
+           find(library, "cuDeviceGetUuid", &cuda->uuid) &&
+           find(library, "cuGetErrorString", &cuda->explain) &&
+           find(library, "cuDevicePrimaryCtxRetain", &cuda->retain) &&
+           find(library, "cuCtxSetCurrent", &cuda->enter) &&
+           find(library, "cuMemAlloc_v2", &cuda->allocate) &&
+           find(library, "cuMemcpyHtoD_v2", &cuda->write) &&
+           find(library, "cuMemcpyDtoH_v2", &cuda->read);
 }
 
 static bool backend_loads(void) {
@@ -39,28 +56,107 @@ static bool backend_loads(void) {
     return false;
 }
 
+static int start(const driver *cuda, int *count) {
+    int result = cuda->init(0);
+    return result == 0 ? cuda->count(count) : result;
+}
+
+static int identify(const driver *cuda, int ordinal, int *device, char text[UUID_TEXT_MAX]) {
+    unsigned char uuid[16];
+    int result = cuda->get(device, ordinal);
+    if (result == 0)
+        result = cuda->uuid(uuid, *device);
+    for (int i = 0, length = 0; result == 0 && i < 16; i++) {
+        bool dash = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        length += snprintf(text + length, (size_t)(UUID_TEXT_MAX - length), "%s%s%02x",
+                           i ? "" : "GPU", dash ? "-" : "", uuid[i]);
+    }
+    return result;
+}
+
 int mw_gpus_print(void) {
     driver cuda;
     int count = 0;
     if (!load_driver(&cuda))
         return 0;
-    int result = cuda.init(0);
-    if (result == 0)
-        result = cuda.count(&count);
+    int result = start(&cuda, &count);
     if (count > 0 && !backend_loads())
         return 0;
     for (int ordinal = 0; result == 0 && ordinal < count; ordinal++) {
         int device;
-        unsigned char uuid[16];
-        result = cuda.get(&device, ordinal);
-        if (result == 0)
-            result = cuda.uuid(uuid, device);
-        for (int i = 0; result == 0 && i < 16; i++) {
-            bool dash = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-            printf("%s%s%02x%s", i ? "" : "GPU", dash ? "-" : "", uuid[i], i < 15 ? "" : "\n");
-        }
+        char uuid[UUID_TEXT_MAX];
+        if ((result = identify(&cuda, ordinal, &device, uuid)) == 0)
+            puts(uuid);
     }
     if (result != 0 && result != NO_DEVICE)
         fprintf(stderr, "milkweed: the CUDA driver gave error %d while listing GPUs\n", result);
     return 0;
+}
+
+/* These print the reason when they give false. */
+
+static bool could(const driver *cuda, const char *action, int result) {
+    const char *text = NULL;
+    if (result != 0)
+        printf("cannot %s: %s (CUDA error %d)\n", action,
+               cuda->explain(result, &text) == 0 && text ? text : "unknown error", result);
+    return result == 0;
+}
+
+static bool enter_gpu(const driver *cuda, const char *wanted) {
+    int count = 0;
+    int result = start(cuda, &count);
+    if (result != NO_DEVICE && !could(cuda, "start the driver", result))
+        return false;
+    for (int ordinal = 0; ordinal < count; ordinal++) {
+        int device;
+        char uuid[UUID_TEXT_MAX];
+        void *context;
+        if (!could(cuda, "identify it", identify(cuda, ordinal, &device, uuid)))
+            return false;
+        if (strcmp(uuid, wanted) == 0)
+            return could(cuda, "make a context", cuda->retain(&context, device)) &&
+                   could(cuda, "enter its context", cuda->enter(context));
+    }
+    puts("the driver does not list it");
+    return false;
+}
+
+/* No two words are the same, so that a wrong address shows as well as a wrong bit. */
+static uint32_t pattern(uint32_t index, uint32_t mask) {
+    return index * 2654435761U ^ mask;
+}
+
+static bool keeps_pattern(const driver *cuda, uint64_t address, uint32_t mask) {
+    static uint32_t words[PATTERN_WORDS];
+    for (uint32_t i = 0; i < PATTERN_WORDS; i++)
+        words[i] = pattern(i, mask);
+    if (!could(cuda, "write to its memory", cuda->write(address, words, sizeof words)))
+        return false;
+    memset(words, 0, sizeof words);
+    if (!could(cuda, "read its memory", cuda->read(words, address, sizeof words)))
+        return false;
+    for (uint32_t i = 0; i < PATTERN_WORDS; i++) {
+        if (words[i] != pattern(i, mask)) {
+            printf("its memory gave back 0x%08x where 0x%08x was written\n", words[i],
+                   pattern(i, mask));
+            return false;
+        }
+    }
+    return true;
+}
+
+int mw_gpus_check(const char *uuid) {
+    driver cuda;
+    uint64_t address;
+    /* Or the driver would start the host's other GPUs too, and might fail on one of those. */
+    setenv("CUDA_VISIBLE_DEVICES", uuid, 1);
+    if (!load_driver(&cuda)) {
+        printf("cannot load the CUDA driver: %s\n", dlerror());
+        return 1;
+    }
+    return !(
+        enter_gpu(&cuda, uuid) &&
+        could(&cuda, "allocate 4 MiB", cuda.allocate(&address, PATTERN_WORDS * sizeof(uint32_t))) &&
+        keeps_pattern(&cuda, address, 0) && keeps_pattern(&cuda, address, UINT32_MAX));
 }
