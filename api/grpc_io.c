@@ -118,7 +118,7 @@ grpc_channel *mw_grpc_channel_create(const mw_grpc_dialing *dialing) {
                                        .value.string = (char *)dialing->server_name};
     grpc_ssl_pem_key_cert_pair pair = {dialing->key, dialing->certificate};
     grpc_channel_credentials *credentials =
-        grpc_ssl_credentials_create(dialing->ca, &pair, NULL, NULL);
+        grpc_ssl_credentials_create(dialing->ca, dialing->key ? &pair : NULL, NULL, NULL);
     grpc_channel *channel =
         grpc_channel_create(dialing->address, credentials, &(grpc_channel_args){count, settings});
     grpc_channel_credentials_release(credentials);
@@ -130,4 +130,12 @@ grpc_call *mw_grpc_call_create(grpc_channel *channel, grpc_completion_queue *que
     return grpc_channel_create_call(channel, NULL, GRPC_PROPAGATE_DEFAULTS, queue,
                                     grpc_slice_from_static_string(method), NULL,
                                     gpr_inf_future(GPR_CLOCK_REALTIME), NULL);
+}
+
+void mw_grpc_call_set_token(grpc_call *call, const char *token) {
+    if (!token)
+        return;
+    grpc_call_credentials *credentials = grpc_access_token_credentials_create(token, NULL);
+    grpc_call_set_credentials(call, credentials);
+    grpc_call_credentials_release(credentials);
 }

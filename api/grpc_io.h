@@ -38,11 +38,14 @@ typedef struct mw_grpc_dialing {
     bool may_use_proxy;                 /* whether $https_proxy applies */
 } mw_grpc_dialing;
 
-/* A mutual-TLS channel with a connection of its own. */
+/* A TLS channel with a connection of its own. It may have no certificate and key. */
 grpc_channel *mw_grpc_channel_create(const mw_grpc_dialing *dialing);
 
 /* A call on it with no deadline. `method` must be a literal. */
 grpc_call *mw_grpc_call_create(grpc_channel *channel, grpc_completion_queue *queue,
                                const char *method);
+
+/* Gives a call that has not begun a bearer token, unless that is NULL. */
+void mw_grpc_call_set_token(grpc_call *call, const char *token);
 
 #endif

@@ -8,6 +8,7 @@
 typedef struct mw_client_config {
     char *address; /* HOST:PORT */
     mw_credentials credentials;
+    char *token; /* NULL if there is a certificate instead */
 } mw_client_config;
 
 /* Reads the file and the credentials that it names. With no `path` the file is $MILKWEED_CONFIG,

@@ -10,6 +10,9 @@ typedef struct mw_credentials {
     char *certificate;
     char *key;
     mw_identity identity; /* its role is MW_ROLE_NONE if the certificate names none */
+    const char
+        *revoked;     /* lent: NULL, or peers' credentials to refuse, with a newline around each */
+    unsigned version; /* grows when a daemon changes any of this in place */
 } mw_credentials;
 
 /* Fails, naming the file, if one cannot be read or is not PEM of the right kind, if the key is not

@@ -5,35 +5,35 @@
 
 static const struct {
     const char *name;
-    const char *tenant; /* the one tenant that has this role, and no other */
+    const char *tenant; /* the one tenant that has this role, and that has no members */
 } roles[] = {
     [MW_ROLE_NONE] = {"none", NULL},
     [MW_ROLE_MEMBER] = {"member", NULL},
     [MW_ROLE_ADMIN] = {"admin", MW_ADMIN_TENANT},
     [MW_ROLE_AGENT] = {"agent", MW_AGENT_TENANT},
+    [MW_ROLE_VIEWER] = {"viewer", NULL},
+    [MW_ROLE_NEWCOMER] = {"newcomer", MW_AGENT_TENANT},
 };
 
-#define ROLE_COUNT (sizeof roles / sizeof *roles)
-
 const char *mw_role_name(mw_role role) {
-    return roles[(size_t)role < ROLE_COUNT ? role : MW_ROLE_NONE].name;
+    return roles[(size_t)role < MW_ROLE_COUNT ? role : MW_ROLE_NONE].name;
 }
 
-static mw_role find_role(const char *name) {
-    for (size_t role = 0; role < ROLE_COUNT; role++)
+mw_role mw_role_find(const char *name) {
+    for (size_t role = 0; role < MW_ROLE_COUNT; role++)
         if (strcmp(roles[role].name, name) == 0)
             return (mw_role)role;
     return MW_ROLE_NONE;
 }
 
 static mw_status check_pair(const char *tenant, mw_role role, mw_error *err) {
-    if (role == MW_ROLE_NONE || (size_t)role >= ROLE_COUNT)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the role is not member, admin or agent");
+    if (role == MW_ROLE_NONE || (size_t)role >= MW_ROLE_COUNT)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the role is not member, viewer, admin or agent");
     if (roles[role].tenant && strcmp(tenant, roles[role].tenant) != 0)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the role %s belongs to the tenant \"%s\" alone",
                        roles[role].name, roles[role].tenant);
-    for (size_t other = 0; other < ROLE_COUNT; other++)
-        if (other != role && roles[other].tenant && strcmp(tenant, roles[other].tenant) == 0)
+    for (size_t other = 0; other < MW_ROLE_COUNT; other++)
+        if (!roles[role].tenant && roles[other].tenant && strcmp(tenant, roles[other].tenant) == 0)
             return MW_FAIL(err, MW_INVALID_ARGUMENT, "the tenant \"%s\" is reserved for %ss",
                            tenant, roles[other].name);
     return MW_OK;
@@ -71,7 +71,7 @@ static mw_status parse(const char *uri, size_t size, mw_identity *identity, mw_e
     if (strncmp(text, MW_IDENTITY_SCHEME, strlen(MW_IDENTITY_SCHEME)) != 0 || !rest)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "it is not %sTENANT/ROLE/NAME",
                        MW_IDENTITY_SCHEME);
-    return mw_identity_init(identity, tenant, find_role(role), rest, err);
+    return mw_identity_init(identity, tenant, mw_role_find(role), rest, err);
 }
 
 mw_status mw_identity_parse(const char *uri, size_t size, mw_identity *identity, mw_error *err) {

@@ -20,15 +20,27 @@ typedef enum mw_role {
     MW_ROLE_MEMBER,
     MW_ROLE_ADMIN,
     MW_ROLE_AGENT,
+    MW_ROLE_VIEWER,
+    MW_ROLE_NEWCOMER, /* a host that has a join token, and no certificate yet */
+    MW_ROLE_COUNT,
 } mw_role;
+
+#define MW_CREDENTIAL_MAX 263
 
 typedef struct mw_identity {
     char tenant[MW_NAME_MAX + 1];
     char name[MW_NAME_MAX + 1];
     mw_role role;
+
+    /* The rest is known of those whom a listener has let in. */
+    char credential[MW_CREDENTIAL_MAX + 1]; /* its public name, as in "token:0f3a..." */
+    char address[46];
+    int64_t expiry; /* when its open calls end, in seconds since 1970; 0 for never */
 } mw_identity;
 
 const char *mw_role_name(mw_role role);
+/* MW_ROLE_NONE if there is none of that name. */
+mw_role mw_role_find(const char *name);
 
 /* Fails with MW_INVALID_ARGUMENT if a name is not allowed, or the role is not for that tenant. */
 MW_CHECK mw_status mw_identity_init(mw_identity *identity, const char *tenant, mw_role role,

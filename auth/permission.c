@@ -6,6 +6,9 @@ enum {
     MEMBER = 1U << MW_ROLE_MEMBER,
     ADMIN = 1U << MW_ROLE_ADMIN,
     AGENT = 1U << MW_ROLE_AGENT,
+    VIEWER = 1U << MW_ROLE_VIEWER,
+    NEWCOMER = 1U << MW_ROLE_NEWCOMER,
+    ANYBODY = MEMBER | VIEWER | ADMIN | AGENT,
 };
 
 struct mw_permission {
@@ -23,20 +26,21 @@ static const mw_permission table[] = {
     {"/milkweed.v1.Mesh/DeclareFolder", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/UploadFiles", MEMBER | ADMIN},
     {"/milkweed.v1.Mesh/Sync", MEMBER | ADMIN},
-    {"/milkweed.v1.Mesh/Logs", MEMBER | ADMIN},
-    {"/milkweed.v1.Mesh/Events", MEMBER | ADMIN},
-    {"/milkweed.v1.Mesh/ListResults", MEMBER | ADMIN},
+    {"/milkweed.v1.Mesh/Logs", MEMBER | VIEWER | ADMIN},
+    {"/milkweed.v1.Mesh/Events", MEMBER | VIEWER | ADMIN},
+    {"/milkweed.v1.Mesh/ListResults", MEMBER | VIEWER | ADMIN},
     {"/milkweed.v1.Mesh/DropResult", MEMBER | ADMIN},
-    {"/milkweed.v1.Mesh/ListMeshes", MEMBER | ADMIN},
-    {"/milkweed.v1.Mesh/ListHosts", MEMBER | ADMIN},
-    {"/milkweed.v1.Mesh/Link", MEMBER | ADMIN},
+    {"/milkweed.v1.Mesh/ListMeshes", MEMBER | VIEWER | ADMIN},
+    {"/milkweed.v1.Mesh/ListHosts", MEMBER | VIEWER | ADMIN},
+    {"/milkweed.v1.Mesh/Link", MEMBER | VIEWER | ADMIN},
+    {"/milkweed.v1.Admin/WhoAmI", ANYBODY},
     {"/milkweed.v1.Agent/Join", AGENT},
     {"/milkweed.v1.Peer/Relay", AGENT},
     {"/milkweed.v1.Peer/Reach", AGENT},
-    {"/grpc.health.v1.Health/Check", MEMBER | ADMIN | AGENT},
-    {"/grpc.health.v1.Health/Watch", MEMBER | ADMIN | AGENT},
-    {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", MEMBER | ADMIN | AGENT},
-    {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", MEMBER | ADMIN | AGENT},
+    {"/grpc.health.v1.Health/Check", ANYBODY},
+    {"/grpc.health.v1.Health/Watch", ANYBODY},
+    {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", ANYBODY},
+    {"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo", ANYBODY},
 };
 
 const mw_permission *mw_permission_find(const char *method) {
@@ -44,6 +48,10 @@ const mw_permission *mw_permission_find(const char *method) {
         if (strcmp(table[row].method, method) == 0)
             return &table[row];
     return NULL;
+}
+
+const char *mw_permission_get_method(size_t row) {
+    return row < sizeof table / sizeof *table ? table[row].method : NULL;
 }
 
 mw_status mw_permission_check(const mw_permission *permission, const mw_identity *identity,

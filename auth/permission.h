@@ -8,6 +8,9 @@
 typedef struct mw_permission mw_permission;
 const mw_permission *mw_permission_find(const char *method);
 
+/* The path of each row in turn, and NULL after the last. */
+const char *mw_permission_get_method(size_t row);
+
 /* Fails with MW_PERMISSION_DENIED, naming the role and the method. A NULL row allows nobody. */
 MW_CHECK mw_status mw_permission_check(const mw_permission *permission, const mw_identity *identity,
                                        mw_error *err);

@@ -1,5 +1,7 @@
 /* milkweedd: puts a service, an agent or both on one loop, and takes them off it again. */
+#include "server/access/access.h"
 #include "server/agent/uplink.h"
+#include "server/daemon/audit.h"
 #include "server/daemon/log.h"
 #include "server/daemon/standard.h"
 #include "server/database/database.h"
@@ -17,6 +19,7 @@ typedef struct daemon_state {
     mw_database *database;
     mw_loop *loop;
     mw_service *service;
+    mw_admin admin;
     mw_listener *listener;
     mw_agent *agent;
     mw_local *local;
@@ -60,11 +63,13 @@ static void announce(void *context) {
     self->options.ready_fd = -1;
 }
 
-static mw_status accept_call(void *service, mw_stream *stream, const char *method,
+static mw_status accept_call(void *context, mw_stream *stream, const char *method,
                              const mw_identity *identity, mw_error *err) {
-    if (mw_health_accept(stream, method) || mw_reflection_accept(stream, method))
+    daemon_state *self = context;
+    if (mw_health_accept(stream, method) || mw_reflection_accept(stream, method) ||
+        mw_admin_accept(&self->admin, stream, method, identity))
         return MW_OK;
-    return mw_service_accept(service, stream, method, identity, err);
+    return mw_service_accept(self->service, stream, method, identity, err);
 }
 
 static mw_status start_agent(daemon_state *self, mw_error *err) {
@@ -89,8 +94,9 @@ static mw_status start_agent(daemon_state *self, mw_error *err) {
 static mw_status start(daemon_state *self, mw_error *err) {
     if (self->options.service) {
         MW_TRY(mw_service_create(&self->service, self->loop, self->options.host_timeout, err));
+        mw_admin_add(&self->admin, mw_access_methods, NULL);
         MW_TRY(mw_listener_create(&self->listener, self->loop, &self->options.address,
-                                  &self->service_credentials, accept_call, self->service, err));
+                                  &self->service_credentials, accept_call, self, err));
     }
     if (self->options.agent)
         return start_agent(self, err);
@@ -154,8 +160,10 @@ int main(int argc, char **argv) {
     if (mw_tls_require_1_3(failure) == MW_OK && load_credentials(&self, failure) == MW_OK &&
         (!self.options.service || mw_database_open(&self.database, self.options.state,
                                                    &mw_service_schema, failure) == MW_OK) &&
+        mw_audit_open(self.options.audit, failure) == MW_OK &&
         mw_loop_create(&self.loop, failure) == MW_OK)
         serve(&self);
+    mw_audit_close();
     mw_database_close(self.database);
     mw_credentials_clear(&self.service_credentials);
     mw_credentials_clear(&self.agent_credentials);

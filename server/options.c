@@ -18,6 +18,7 @@ enum {
     AGENT_CERT,
     AGENT_KEY,
     STATE,
+    AUDIT,
     PEER_LISTEN,
     GPU_SHARE,
     SHARE_GPUS,
@@ -36,6 +37,7 @@ static const struct argp_option table[] = {
     {"service-key", SERVICE_KEY, "FILE", 0, "Its key", 2},
     {"state", STATE, "FILE", 0, "Keeps the state in this SQLite file, so that it can be restarted",
      2},
+    {"audit", AUDIT, "FILE", 0, "Appends the audit log to this file", 2},
     {"host-timeout", HOST_TIMEOUT, "SECONDS", 0,
      "A host that is silent for this long is lost; 5 by default", 2},
     {NULL, 0, NULL, 0, "The agent:", 3},
@@ -115,8 +117,10 @@ static void finish(struct argp_state *state, const parse *given) {
     require(state, "--connect", given->connect, !options->service);
     require(state, "--agent-cert", options->agent_certificate, options->agent);
     require(state, "--agent-key", options->agent_key, options->agent);
-    if (!options->service)
+    if (!options->service) {
         require(state, "--state", options->state, false);
+        require(state, "--audit", options->audit, false);
+    }
     read_address(state, options->service ? given->listen : given->connect, options->service,
                  &options->address);
     bool same_host = options->service || mw_address_is_loopback(&options->address);
@@ -136,6 +140,7 @@ static error_t on_option(int key, char *argument, struct argp_state *state) {
                             [AGENT_CERT - CA] = &options->agent_certificate,
                             [AGENT_KEY - CA] = &options->agent_key,
                             [STATE - CA] = &options->state,
+                            [AUDIT - CA] = &options->audit,
                             [PEER_LISTEN - CA] = &given->peer_listen};
     if (key >= CA && key <= PEER_LISTEN)
         *texts[key - CA] = argument;

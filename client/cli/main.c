@@ -15,6 +15,7 @@ static const cli_command commands[] = {
     {"ops", "List the tensor operations", cli_ops},
     {"bench", "Measure the cluster", cli_bench},
     {"dev", "Start a throwaway cluster, and run a command against it", cli_dev},
+    {"whoami", "Print who the service takes you for", cli_whoami},
     {"cert", "Make a CA and certificates", cli_cert},
     {0},
 };

@@ -126,7 +126,7 @@ static void destroy(mw_transport *transport) {
     grpc_shutdown();
 }
 
-static void open_call(grpc_transport *self) {
+static void open_call(grpc_transport *self, const char *token) {
     grpc_op opening[] = {{.op = GRPC_OP_SEND_INITIAL_METADATA},
                          {.op = GRPC_OP_RECV_INITIAL_METADATA,
                           .data.recv_initial_metadata.recv_initial_metadata = &self->headers},
@@ -136,6 +136,7 @@ static void open_call(grpc_transport *self) {
                                                      .status = &self->code,
                                                      .status_details = &self->message}};
     self->call = mw_grpc_call_create(self->channel, self->queue, "/milkweed.v1.Mesh/Link");
+    mw_grpc_call_set_token(self->call, token);
     start(self, opening, 3, &self->received);
     start(self, &ending, 1, &self->code);
 }
@@ -154,7 +155,7 @@ mw_status mw_grpc_transport_create(const mw_client_config *config, mw_transport 
     self->channel =
         mw_grpc_channel_create(&(mw_grpc_dialing){config->address, NULL, own->ca, own->certificate,
                                                   own->key, !mw_address_is_loopback(&address)});
-    open_call(self);
+    open_call(self, config->token);
     *transport = &self->base;
     return MW_OK;
 }

@@ -11,7 +11,7 @@ const mw_method mw_methods[MW_METHOD_COUNT] = {
     [PB__REQUEST__KIND_CAST] = METHOD("Cast", cast_request, mw_handle_cast),
     [PB__REQUEST__KIND_CHUNK] = {NULL, PATH("Cast"), &pb__chunk__descriptor,
                                  mw_results_handle_chunk},
-    [PB__REQUEST__KIND_CANCEL] = {NULL, PATH("Call"), &pb__cancel__descriptor, mw_handle_cancel},
+    [PB__REQUEST__KIND_CANCEL] = {NULL, PATH("Link"), &pb__cancel__descriptor, mw_handle_cancel},
     [PB__REQUEST__KIND_PIPE] = {NULL, PATH("Cast"), &pb__pipe__descriptor, mw_handle_pipe},
     [PB__REQUEST__KIND_FETCH] = METHOD("Fetch", fetch_request, mw_results_handle_fetch),
     [PB__REQUEST__KIND_SPAWN] = METHOD("Spawn", spawn_request, mw_handle_spawn),

@@ -28,7 +28,7 @@ static void a_member_can_only_be_a_client(void **state) {
 
 static void an_agent_can_serve_under_its_own_name_alone(void **state) {
     (void)state;
-    mw_identity host = {MW_AGENT_TENANT, "localhost", MW_ROLE_AGENT};
+    mw_identity host = {.tenant = MW_AGENT_TENANT, .name = "localhost", .role = MW_ROLE_AGENT};
     SUCCEEDS(mw_certificate_make_identity(FILES("host"), FILES("ca"), &host, MW_DAY, &err));
     X509 *agent = load("host.pem");
     assert_int_equal(X509_get_extended_key_usage(agent), XKU_SSL_CLIENT | XKU_SSL_SERVER);
@@ -96,7 +96,7 @@ static void no_file_is_replaced_and_no_half_pair_is_left(void **state) {
 
 static void only_a_valid_ca_signs(void **state) {
     (void)state;
-    mw_identity bob = {"lab", "bob", MW_ROLE_MEMBER};
+    mw_identity bob = {.tenant = "lab", .name = "bob", .role = MW_ROLE_MEMBER};
     FAILS(MW_INVALID_ARGUMENT, "alice.pem is not a CA",
           mw_certificate_make_identity(FILES("bob"), FILES("alice"), &bob, 1, &err));
     SUCCEEDS(mw_certificate_make_ca(FILES("old"), -60, &err));

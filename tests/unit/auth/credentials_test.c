@@ -27,7 +27,7 @@ static void the_identity_is_the_certificates(void **state) {
 
 static void a_forbidden_identity_is_refused(void **state) {
     (void)state;
-    mw_identity wrong = {"lab", "h", MW_ROLE_AGENT};
+    mw_identity wrong = {.tenant = "lab", .name = "h", .role = MW_ROLE_AGENT};
     SUCCEEDS(mw_certificate_make_identity(FILES("h"), FILES("ca"), &wrong, MW_DAY, &err));
     FAILS(MW_UNAUTHENTICATED, "milkweed://lab/agent/h", load("ca.pem", "h.pem", "h.key", &err));
 }

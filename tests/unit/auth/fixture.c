@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 void make_member(const mw_key_files *files, const mw_key_files *ca, int64_t lifetime) {
-    mw_identity alice = {"lab", "alice", MW_ROLE_MEMBER};
+    mw_identity alice = {.tenant = "lab", .name = "alice", .role = MW_ROLE_MEMBER};
     SUCCEEDS(mw_certificate_make_identity(files, ca, &alice, lifetime, &err));
 }
 

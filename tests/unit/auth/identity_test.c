@@ -15,9 +15,10 @@ static void each_role_is_read_and_written_back(void **state) {
         const char *uri;
         mw_identity identity;
     } cases[] = {
-        {"milkweed://lab/member/alice", {"lab", "alice", MW_ROLE_MEMBER}},
-        {"milkweed://admin/admin/root", {"admin", "root", MW_ROLE_ADMIN}},
-        {"milkweed://cluster/agent/gpu-7.a", {"cluster", "gpu-7.a", MW_ROLE_AGENT}},
+        {"milkweed://lab/member/alice", {.tenant = "lab", .name = "alice", .role = MW_ROLE_MEMBER}},
+        {"milkweed://admin/admin/root", {.tenant = "admin", .name = "root", .role = MW_ROLE_ADMIN}},
+        {"milkweed://cluster/agent/gpu-7.a",
+         {.tenant = "cluster", .name = "gpu-7.a", .role = MW_ROLE_AGENT}},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         SUCCEEDS(parse(cases[i].uri, &err));
