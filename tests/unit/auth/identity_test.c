@@ -45,8 +45,8 @@ static void a_malformed_uri_leaves_no_role(void **state) {
         {"milkweed://lab/member", "TENANT/ROLE/NAME"},
         {"milkweed:///member/alice", "tenant name is empty"},
         {"milkweed://lab/member/", "member name is empty"},
-        {"milkweed://lab/none/alice", "not member, admin or agent"},
-        {"milkweed://lab/Member/alice", "not member, admin or agent"},
+        {"milkweed://lab/none/alice", "not member, viewer, admin or agent"},
+        {"milkweed://lab/Member/alice", "not member, viewer, admin or agent"},
         {"milkweed://lab/member/alice/more", "not allowed"},
         {"milkweed://../member/alice", "not allowed"},
     };
