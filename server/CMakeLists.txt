@@ -83,9 +83,14 @@ add_library(mw_database STATIC
 mw_layer(mw_database)
 target_link_libraries(mw_database PUBLIC mw_api PkgConfig::SQLITE)
 
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+file(GLOB sandbox_sources CONFIGURE_DEPENDS sandbox/*.c)
+add_library(mw_sandbox STATIC ${sandbox_sources})
+target_link_libraries(mw_sandbox PUBLIC mw_channel PRIVATE PkgConfig::SECCOMP)
+
 file(GLOB daemon_sources CONFIGURE_DEPENDS agent/*.c daemon/*.c routing/*.c service/*.c)
 list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|fold|placement|restarter)\\.c$")
-add_executable(milkweedd local.c main.c options.c sandbox/options.c ${daemon_sources})
+add_executable(milkweedd local.c main.c options.c ${daemon_sources})
 target_link_libraries(milkweedd PRIVATE
-  mw_decisions mw_database mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)
+  mw_decisions mw_sandbox mw_database mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)
 add_dependencies(milkweedd milkweed-proc mw_probe)

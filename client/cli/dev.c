@@ -14,12 +14,16 @@ enum {
     OPTION_TENANTS,
     OPTION_PORT,
     OPTION_SHARE_GPUS,
+    OPTION_ISOLATE,
+    OPTION_AGENT,
 };
 
 static const struct argp_option options[] = {
     {"hosts", OPTION_HOSTS, "N", 0, "How many hosts, which share out the GPUs (default: 1)", 0},
     {"tenants", OPTION_TENANTS, "A,B", 0, "The tenants (default: dev)", 0},
     {"port", OPTION_PORT, "PORT", 0, "The service's loopback port (default: a free one)", 0},
+    {"isolate", OPTION_ISOLATE, NULL, 0, "Put each mesh in a sandbox; needs root", 0},
+    {"agent-option", OPTION_AGENT, "OPTION", 0, "For each milkweedd, as in --allow-network", 0},
     {"share-gpus", OPTION_SHARE_GPUS, NULL, 0, "For tests: let one mesh's procs share a GPU", 0},
     {0},
 };
@@ -64,6 +68,16 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
         return 0;
     case OPTION_SHARE_GPUS:
         request->cluster.share_gpus = true;
+        return 0;
+    case OPTION_ISOLATE:
+        request->cluster.isolate = true;
+        return 0;
+    case OPTION_AGENT:
+        if (request->cluster.agent_option_count == CLI_DEV_AGENT_OPTIONS_MAX)
+            argp_error(state, "--agent-option can be given %d times at most",
+                       CLI_DEV_AGENT_OPTIONS_MAX);
+        else
+            request->cluster.agent_options[request->cluster.agent_option_count++] = arg;
         return 0;
     case ARGP_KEY_ARGS:
         request->command = state->argv + state->next;

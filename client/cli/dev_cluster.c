@@ -62,7 +62,7 @@ static mw_status make_agent_files(const cli_keyring *keyring, unsigned host, cli
 }
 
 struct arguments {
-    char *items[32];
+    char *items[40 + CLI_DEV_AGENT_OPTIONS_MAX];
     size_t count;
 };
 
@@ -72,9 +72,18 @@ static void add(struct arguments *arguments, char *word, char *value) {
         arguments->items[arguments->count++] = value;
 }
 
+/* `folder` is the cluster's, so the tenants' uids go with it. */
+static void add_tenancy(struct arguments *arguments, const cli_dev_cluster *cluster, char *folder) {
+    add(arguments, cluster->isolate ? "--isolate" : "--trust-tenants", NULL);
+    if (cluster->isolate)
+        add(arguments, "--sandbox-dir", folder);
+    for (unsigned i = 0; i < cluster->agent_option_count; i++)
+        add(arguments, cluster->agent_options[i], NULL);
+}
+
 static mw_status launch(cli_dev_cluster *cluster, unsigned host, int ready_fd, mw_error *err) {
     cli_key_paths ca, service, agent;
-    char daemon[PATH_MAX], listen[32], share[32], ready[16];
+    char daemon[PATH_MAX], listen[32], share[32], ready[16], daemons[PATH_MAX + sizeof DAEMONS];
     MW_TRY(find_daemon(daemon, err));
     MW_TRY(cli_keyring_paths(&cluster->keyring, CLI_CA_STEM, &ca, err));
     MW_TRY(cli_keyring_paths(&cluster->keyring, SERVICE_STEM, &service, err));
@@ -82,6 +91,7 @@ static mw_status launch(cli_dev_cluster *cluster, unsigned host, int ready_fd, m
     snprintf(listen, sizeof listen, LOOPBACK ":%u", cluster->port);
     snprintf(share, sizeof share, "%u/%u", host, cluster->host_count);
     snprintf(ready, sizeof ready, "%d", CLI_READY_FD);
+    snprintf(daemons, sizeof daemons, "%s/" DAEMONS, cluster->folder);
 
     struct arguments arguments = {0};
     add(&arguments, daemon, host == 0 ? "both" : "agent");
@@ -99,7 +109,7 @@ static mw_status launch(cli_dev_cluster *cluster, unsigned host, int ready_fd, m
     add(&arguments, "--gpu-share", share);
     add(&arguments, "--ready-fd", ready);
     add(&arguments, "--quiet", NULL);
-    add(&arguments, "--trust-tenants", NULL);
+    add_tenancy(&arguments, cluster, daemons);
     if (cluster->share_gpus)
         add(&arguments, "--share-gpus", NULL);
     return cli_child_start_daemon(&cluster->hosts[host], arguments.items, ready_fd, err);

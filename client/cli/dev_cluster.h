@@ -6,12 +6,15 @@
 #include "client/cli/keyring.h"
 
 #define CLI_DEV_HOSTS_MAX 64
+#define CLI_DEV_AGENT_OPTIONS_MAX 32
 
 typedef struct cli_dev_cluster {
     /* Set by the caller; the rest starts as zeros. */
     unsigned host_count;
     unsigned port; /* 0 for a free one */
-    bool share_gpus;
+    bool share_gpus, isolate;
+    char *agent_options[CLI_DEV_AGENT_OPTIONS_MAX];
+    unsigned agent_option_count;
     int signals; /* from cli_signals_open */
 
     char folder[PATH_MAX]; /* has ca.pem and ca.key */

@@ -1,3 +1,4 @@
+#include "api/size.h"
 #include "client/cli/connection.h"
 #include "client/cli/message.h"
 
@@ -17,6 +18,8 @@ enum {
     OPTION_SETUP,
     OPTION_SETUP_MODULE,
     OPTION_WORKDIR,
+    OPTION_MEMORY,
+    OPTION_NETWORK,
     OPTION_RESTARTS,
     OPTION_RESTART_ALL,
     OPTION_BACKOFF,
@@ -38,6 +41,8 @@ static const struct argp_option options[] = {
     {"setup", OPTION_SETUP, "HOOK", 0, "The set-up hook to run, if not the module's default", 0},
     {"setup-module", OPTION_SETUP_MODULE, "FILE", 0, "The module of the hook, if not --module", 0},
     {"workdir", OPTION_WORKDIR, "FOLDER", 0, "Ship this as the procs' working directory", 0},
+    {"memory", OPTION_MEMORY, "SIZE", 0, "For each proc, as in 8G (default: the host's)", 0},
+    {"network", OPTION_NETWORK, NULL, 0, "Ask a host that isolates for its network", 0},
     {"restarts", OPTION_RESTARTS, "COUNT", 0, "Restart a member that fails, up to so many times",
      0},
     {"restart-all", OPTION_RESTART_ALL, NULL, 0, "With --restarts: restart every member", 0},
@@ -57,6 +62,8 @@ struct request {
     size_t variables;
     bool rank_variables;
     const char *setup, *setup_module, *workdir;
+    uint64_t memory;
+    bool network;
     uint32_t restarts;
     bool restart_all;
     double backoff;
@@ -112,6 +119,13 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     case OPTION_WORKDIR:
         request->workdir = arg;
         return 0;
+    case OPTION_MEMORY:
+        if (!mw_size_parse(arg, &request->memory))
+            argp_error(state, "--memory must be " MW_SIZE_FORMS ", not \"%s\"", arg);
+        return 0;
+    case OPTION_NETWORK:
+        request->network = true;
+        return 0;
     case OPTION_RESTARTS:
         request->restarts = (uint32_t)cli_parse_number(state, "--restarts", arg, 0, 1000000);
         return 0;
@@ -149,6 +163,8 @@ static mw_status spawn(mw_client *client, const void *input, mw_error *err) {
                             .setup = request->setup,
                             .setup_module = request->setup_module,
                             .workdir = request->workdir,
+                            .memory = request->memory,
+                            .network = request->network,
                             .restarts = request->restarts,
                             .restart_all = request->restart_all,
                             .restart_backoff = request->backoff};

@@ -6,10 +6,11 @@
 
 static mw_status refuse_setup(const mw_spawn_options *options, mw_error *err) {
     if ((options->environment && *options->environment) || options->rank_variables ||
-        options->setup || options->setup_module || options->workdir)
+        options->setup || options->setup_module || options->workdir || options->memory ||
+        options->network)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
-                       "these procs are set up already: variables, a hook and a working directory "
-                       "are options of the spawn that makes them");
+                       "these procs are set up already: variables, a hook, a working directory, "
+                       "memory and the network are options of the spawn that makes them");
     return MW_OK;
 }
 
@@ -41,6 +42,8 @@ mw_status mw_setup_describe_procs(mw_client *client, const mw_spawn_options *opt
         procs->n_environment++;
     MW_TRY(mw_environment_check(options->environment, procs->n_environment, err));
     procs->rank_variables = options->rank_variables;
+    procs->memory = options->memory;
+    procs->network = options->network;
     MW_TRY(describe_hook(client, options, request, names->module, err));
     if (options->workdir) {
         MW_TRY(mw_upload_folder(client, options->workdir, &names->folder, err));

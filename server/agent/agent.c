@@ -40,6 +40,8 @@ mw_status mw_agent_create(mw_agent **out, mw_loop *loop, const mw_agent_options 
     if (status == MW_OK)
         status = mw_program_list_gpus(agent, err);
     if (status == MW_OK)
+        status = mw_launch_prepare(agent, err);
+    if (status == MW_OK)
         status = mw_listener_create(&agent->listener, loop, &agent->options.peer_listen,
                                     options->credentials, accept_peer, agent, err);
     if (status == MW_OK)
@@ -57,6 +59,7 @@ void mw_agent_attach(mw_agent *agent, mw_outlet service) {
     hello.cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (uint32_t)CPU_COUNT(&cpus) : 1;
     hello.gpus = agent->gpu_count;
     hello.share_gpus = agent->options.share_gpus;
+    hello.isolates = agent->sandboxes != NULL;
     hello.trusts_tenants = agent->options.sandbox->trust_tenants;
     hello.peer_port = peers->port;
     if (!mw_address_is_any(peers))
@@ -195,6 +198,7 @@ void mw_agent_destroy(mw_agent *agent) {
     mw_task_cancel(&agent->acknowledge);
     leave_cluster(agent);
     mw_listener_close(agent->listener);
+    mw_sandboxes_destroy(agent->sandboxes);
     free(agent->gpus);
     free(agent);
 }

@@ -1,11 +1,12 @@
-/* A share's procs, through their launcher. */
+/* A share's procs, through their launcher and its keeper. */
+#include "api/limits.h"
 #include "api/status.h"
 #include "server/agent/descriptors.h"
 #include "server/agent/state.h"
+#include "server/daemon/log.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +14,7 @@
 
 enum {
     DISMISSAL_MS = 10000,
+    REAP_DELAY_MAX_MS = 4096,
     PACKET_COST = 2048,
     TURN_COST = 131072 /* of the packets that one turn takes */
 };
@@ -55,7 +57,15 @@ void mw_proc_kill(mw_proc *proc, const mw_error *cause) {
         shutdown(proc->socket, SHUT_RDWR);
 }
 
-static void describe_exit(const char *who, int status, mw_error *cause) {
+static void describe_exit(mw_share *share, const char *who, int status, mw_error *cause) {
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL &&
+        mw_sandbox_claim_memory_kill(&share->sandbox)) {
+        mw_error_set(cause, MW_NO_MEMORY,
+                     "%s was killed for lack of memory: the mesh's procs on this host may use %llu "
+                     "MiB between them",
+                     who, (unsigned long long)(share->sandbox.memory / MW_MIB));
+        return;
+    }
     if (WIFEXITED(status)) {
         mw_error_set(cause, MW_EXITED, "%s exited with status %d", who, WEXITSTATUS(status));
         return;
@@ -66,7 +76,25 @@ static void describe_exit(const char *who, int status, mw_error *cause) {
                  who, number, name ? name : "RT");
 }
 
+/* Were it connected to a server, that would get packets with the agent's credentials. */
+static bool is_end_of_pair(int fd) {
+    struct sockaddr peer = {0};
+    socklen_t peer_size = sizeof peer;
+    int type = 0;
+    return getpeername(fd, &peer, &peer_size) == 0 && peer.sa_family == AF_UNIX &&
+           peer_size == sizeof peer.sa_family &&
+           getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+           type == SOCK_SEQPACKET;
+}
+
 static void on_started(mw_proc *proc, int socket) {
+    if (!is_end_of_pair(socket)) {
+        mw_descriptor_discard(socket);
+        mw_proc_kill(proc,
+                     &(mw_error){MW_PROTOCOL_ERROR, "the proc's socket is not one of a pair"});
+        return;
+    }
+    mw_launch_note_start(proc->share);
     proc->socket = socket;
     if (!proc->share->actors)
         mw_share_ready(proc->share, NULL);
@@ -96,7 +124,7 @@ static void on_packet(mw_share *share, const mw_launch_packet *packet, int fd) {
 
 static void on_exited(mw_proc *proc, const mw_text_packet *packet, size_t size) {
     mw_error cause;
-    describe_exit("the proc", packet->head.detail, &cause);
+    describe_exit(proc->share, "the proc", packet->head.detail, &cause);
     mw_error_set(&cause, cause.code, "%s%.*s", cause.message, (int)size, packet->text);
     bury_reaped(proc, &cause);
 }
@@ -116,29 +144,59 @@ static void on_text_packet(mw_share *share, const mw_text_packet *packet, size_t
         bury(&share->procs[index], &cause);
 }
 
-static void kill_launcher(void *context) {
-    const mw_share *share = context;
-    /* It leads a process group, and has not been reaped, so the number is still its own. */
-    kill(-share->launcher, SIGKILL);
-}
-
-static void on_launcher_gone(mw_share *share) {
+static void on_all_gone(mw_share *share) {
     mw_loop *loop = share->agent->loop;
-    int status = 0;
-    mw_error cause;
-    kill_launcher(share);
-    waitpid(share->launcher, &status, 0);
     share->launcher = 0;
-    mw_task_cancel(&share->launcher_deadline);
-    mw_loop_unwatch(loop, share->launcher_socket, &share->listen);
     mw_descriptor_discard(share->launcher_socket);
     share->launcher_socket = -1;
-    describe_exit("the procs' launcher", status, &cause);
+    mw_output_flushed(share);
+    mw_loop_defer(loop, &share->settle);
+}
+
+/* False while the keeper runs. */
+static bool reap_keeper(mw_share *share) {
+    int status = 0;
+    mw_error cause;
+    if (share->keeper_reaped)
+        return true;
+    if (waitpid(share->launcher, &status, WNOHANG) == 0)
+        return false;
+    share->keeper_reaped = true;
+    if (WIFEXITED(status) && WEXITSTATUS(status) > MW_KEEPER_SIGNALLED)
+        status = W_EXITCODE(0, WEXITSTATUS(status) - MW_KEEPER_SIGNALLED);
+    describe_exit(share, "the procs' launcher", status, &cause);
     for (uint32_t i = 0; i < share->count; i++)
         bury_reaped(&share->procs[i], &cause);
     mw_workdir_installed(share, &cause);
-    mw_output_flushed(share);
-    mw_loop_defer(loop, &share->settle);
+    return true;
+}
+
+/* The share keeps its GPUs for as long as this takes. Unless the keeper was killed, the cgroup is
+ * empty by the time that it has gone. */
+static void reap(void *context) {
+    mw_share *share = context;
+    if (reap_keeper(share) && mw_cgroup_remove(&share->sandbox.cgroup)) {
+        on_all_gone(share);
+        return;
+    }
+    if (share->reap_delay_ms == REAP_DELAY_MAX_MS / 2)
+        mw_log(MW_LOG_WARNING, "a process of mesh %llu has been killed, and is still there",
+               (unsigned long long)share->id);
+    if (share->reap_delay_ms < REAP_DELAY_MAX_MS)
+        share->reap_delay_ms = share->reap_delay_ms ? 2 * share->reap_delay_ms : 1;
+    mw_loop_schedule(share->agent->loop, &share->reap, share->reap_delay_ms);
+}
+
+/* Its socket has ended, which proves nothing, or its time has. */
+static void end_launcher(void *context) {
+    mw_share *share = context;
+    share->dismissed = true;
+    mw_task_cancel(&share->launcher_deadline);
+    mw_loop_unwatch(share->agent->loop, share->launcher_socket, &share->listen);
+    shutdown(share->launcher_socket, SHUT_RDWR);
+    /* It has not been reaped, so the number is still its own. */
+    kill(share->launcher, SIGTERM);
+    reap(share);
 }
 
 static void listen_to_launcher(void *context) {
@@ -156,7 +214,7 @@ static void listen_to_launcher(void *context) {
         if (size < 0 && errno == ECONNRESET)
             continue;
         if (size <= 0) {
-            on_launcher_gone(share);
+            end_launcher(share);
             return;
         }
         cost += PACKET_COST + (size_t)size;
@@ -176,28 +234,7 @@ void mw_procs_dismiss(mw_share *share) {
     mw_loop_schedule(share->agent->loop, &share->launcher_deadline, DISMISSAL_MS);
 }
 
-static mw_status spawn_launcher(mw_share *share, const uint32_t *gpus, size_t gpu_count, int socket,
-                                mw_error *err) {
-    mw_agent *agent = share->agent;
-    char count[16];
-    snprintf(count, sizeof count, "%u", share->count);
-    for (size_t i = 0; i < gpu_count; i++)
-        if (gpus[i] >= agent->gpu_count)
-            return MW_FAIL(err, MW_PROTOCOL_ERROR, "the host has no GPU %u", gpus[i]);
-    char **arguments = calloc(gpu_count + 4, sizeof *arguments);
-    if (!arguments)
-        return MW_FAIL_MEMORY(err);
-    arguments[1] = "launch";
-    arguments[2] = count;
-    for (size_t i = 0; i < gpu_count; i++)
-        arguments[3 + i] = agent->gpus[gpus[i]].uuid;
-    mw_status status =
-        mw_program_spawn(agent, arguments, socket, MW_LAUNCHER_FD, &share->launcher, err);
-    free(arguments);
-    return status;
-}
-
-mw_status mw_procs_launch(mw_share *share, const uint32_t *gpus, size_t gpu_count, mw_error *err) {
+mw_status mw_procs_launch(mw_share *share, const Pb__StartMesh *start, mw_error *err) {
     mw_loop *loop = share->agent->loop;
     int sockets[2];
     share->procs = calloc(share->count, sizeof *share->procs);
@@ -209,10 +246,11 @@ mw_status mw_procs_launch(mw_share *share, const uint32_t *gpus, size_t gpu_coun
         return MW_FAIL_ERRNO(err, "cannot make a launcher's socket");
     share->launcher_socket = sockets[0];
     share->listen = (mw_task){.run = listen_to_launcher, .context = share};
-    share->launcher_deadline = (mw_task){.run = kill_launcher, .context = share};
+    share->launcher_deadline = (mw_task){.run = end_launcher, .context = share};
+    share->reap = (mw_task){.run = reap, .context = share};
     mw_status status = mw_loop_watch(loop, sockets[0], &share->listen, err);
     if (status == MW_OK)
-        status = spawn_launcher(share, gpus, gpu_count, sockets[1], err);
+        status = mw_launch(share, start, sockets[1], err);
     if (status != MW_OK) {
         mw_loop_unwatch(loop, sockets[0], &share->listen);
         close(sockets[0]);

@@ -24,8 +24,11 @@ mw_status mw_program_locate(mw_agent *agent, mw_error *err) {
 }
 
 /* These return an errno. */
-static int set_descriptors(posix_spawn_file_actions_t *actions, int fd, int child_fd) {
-    int failure = posix_spawn_file_actions_adddup2(actions, fd, child_fd);
+static int set_descriptors(posix_spawn_file_actions_t *actions, const mw_program *program) {
+    int child_fd = program->child_fd;
+    int failure = posix_spawn_file_actions_adddup2(actions, program->log, STDERR_FILENO);
+    if (!failure)
+        failure = posix_spawn_file_actions_adddup2(actions, program->fd, child_fd);
     if (!failure)
         failure = posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     /* What actors print joins the log, and leaves the daemon's stdout to whoever shares it. */
@@ -45,22 +48,29 @@ static int set_attributes(posix_spawnattr_t *attributes) {
                                                     POSIX_SPAWN_SETSIGDEF);
 }
 
-mw_status mw_program_spawn(const mw_agent *agent, char **arguments, int fd, int child_fd,
-                           pid_t *pid, mw_error *err) {
+mw_status mw_program_run(const mw_agent *agent, const mw_program *program, pid_t *pid,
+                         mw_error *err) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_init(&attributes);
-    arguments[0] = "milkweed-proc";
-    int failure = set_descriptors(&actions, fd, child_fd);
+    int failure = set_descriptors(&actions, program);
     if (!failure)
         failure = set_attributes(&attributes);
     if (!failure)
-        failure = posix_spawn(pid, agent->proc_path, &actions, &attributes, arguments, environ);
+        failure = posix_spawn(pid, agent->proc_path, &actions, &attributes, program->arguments,
+                              program->environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     errno = failure;
     return failure ? MW_FAIL_ERRNO(err, "cannot run %s", agent->proc_path) : MW_OK;
+}
+
+mw_status mw_program_spawn(const mw_agent *agent, char **arguments, int fd, int child_fd,
+                           pid_t *pid, mw_error *err) {
+    arguments[0] = "milkweed-proc";
+    return mw_program_run(agent, &(mw_program){arguments, environ, fd, child_fd, STDERR_FILENO},
+                          pid, err);
 }
 
 static mw_status read_gpus(mw_agent *agent, FILE *lines, mw_error *err) {

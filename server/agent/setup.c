@@ -116,6 +116,9 @@ static mw_status send_packet(const mw_share *share, mw_error *err) {
     int module = -1;
     if (self->hook_module)
         MW_TRY(mw_modules_open(share->agent, self->hook_module, &module, err));
+    /* The host's own address is not one that such a sandbox has. */
+    if (share->sandbox.offline && share->placement_count == 1)
+        snprintf(self->setup->master_address, sizeof self->setup->master_address, "127.0.0.1");
     mw_status status = mw_packet_send(share->launcher_socket, self->setup, size, &module,
                                       module >= 0, MSG_DONTWAIT) < 0
                            ? MW_FAIL_ERRNO(err, "cannot reach the procs' launcher")

@@ -291,7 +291,7 @@ static mw_status populate(mw_share *share, const Pb__StartMesh *start, mw_error 
         MW_TRY(prepare_actors(share, start, err));
     if (start->procs != start->mesh)
         return lodge_guests(share, start, err);
-    MW_TRY(mw_procs_launch(share, start->gpus, start->n_gpus, err));
+    MW_TRY(mw_procs_launch(share, start, err));
     for (uint32_t i = 0; share->actors && i < share->count; i++)
         mw_share_lodge(&share->actors[i], &share->procs[i]);
     share->restartable = start->restartable && share->actors;

@@ -10,6 +10,7 @@
 #include "server/channel/control.h"
 #include "server/daemon/listener.h"
 #include "server/routing/router.h"
+#include "server/sandbox/sandbox.h"
 
 #include <limits.h>
 
@@ -84,10 +85,14 @@ struct mw_share {
     mw_task settle, deadline, restart;
 
     mw_proc *procs; /* NULL if the actors are guests on the procs of `landlord` */
-    pid_t launcher; /* 0 when there is none */
+    pid_t launcher; /* its keeper; 0 once none of the share's processes is left */
     int launcher_socket;
     mw_task listen, launcher_deadline;
     bool dismissed; /* the launcher has been told to end */
+    mw_task reap;
+    uint32_t reap_delay_ms;
+    bool keeper_reaped;
+    mw_sandbox sandbox;
     mw_provision provision;
     mw_share *landlord;
     uint32_t guests;
@@ -104,6 +109,10 @@ struct mw_share {
 
 typedef struct mw_gpu {
     char uuid[48];
+    unsigned minor;               /* of its device node, if the agent isolates */
+    bool used;                    /* whether its memory may hold a tenant's data */
+    char tenant[MW_NAME_MAX + 1]; /* whose, or empty if that is not known */
+    uint64_t mesh;                /* the last that was given it */
 } mw_gpu;
 
 /* A router whose messages come to this host. */
@@ -124,6 +133,7 @@ struct mw_agent {
     char proc_path[PATH_MAX + 32];
     mw_gpu *gpus;
     uint32_t gpu_count;
+    mw_sandboxes *sandboxes; /* NULL unless it isolates */
 
     mw_origin service, own;
     struct mw_remote_origin *remote_origins;
@@ -191,6 +201,21 @@ MW_CHECK mw_status mw_program_list_gpus(mw_agent *agent, mw_error *err);
 /* The child gets `fd` as `child_fd`, and a session of its own. arguments[0] is filled in. */
 MW_CHECK mw_status mw_program_spawn(const mw_agent *agent, char **arguments, int fd, int child_fd,
                                     pid_t *pid, mw_error *err);
+/* The same, with the arguments as they are, another environment, and `log` for its output. */
+typedef struct mw_program {
+    char **arguments, **environment;
+    int fd, child_fd, log;
+} mw_program;
+MW_CHECK mw_status mw_program_run(const mw_agent *agent, const mw_program *program, pid_t *pid,
+                                  mw_error *err);
+
+/* launch.c */
+/* If the agent is to isolate, gets ready for that and tries it out. */
+MW_CHECK mw_status mw_launch_prepare(mw_agent *agent, mw_error *err);
+MW_CHECK mw_status mw_launch(mw_share *share, const Pb__StartMesh *start, int socket,
+                             mw_error *err);
+/* A proc has started, so the share's GPUs have been scrubbed. */
+void mw_launch_note_start(const mw_share *share);
 
 /* modules.c */
 void mw_modules_put(mw_agent *agent, const Pb__PutModule *put, mw_bytes data);
@@ -221,8 +246,7 @@ void mw_restarts_obey(mw_share *share, const Pb__Restart *restart);
 mw_callback mw_restarts_advance; /* on the share */
 
 /* procs.c */
-MW_CHECK mw_status mw_procs_launch(mw_share *share, const uint32_t *gpus, size_t gpu_count,
-                                   mw_error *err);
+MW_CHECK mw_status mw_procs_launch(mw_share *share, const Pb__StartMesh *start, mw_error *err);
 void mw_procs_dismiss(mw_share *share);
 /* Its actors fail with `cause` now, and end when it has gone. */
 void mw_proc_kill(mw_proc *proc, const mw_error *cause);

@@ -1,4 +1,5 @@
-/* A share's working directory. The agent makes it, empty, and the launcher fills and removes it. */
+/* A share's working directory. The agent makes it, empty, and the launcher fills and removes it.
+ * In a sandbox it is in the private /tmp, so an agent that is root never touches it. */
 #include "api/convert.h"
 #include "api/status.h"
 #include "server/agent/state.h"
@@ -29,9 +30,10 @@ static mw_status send_order(mw_share *share, const Pb__Extent *folder, mw_error 
     int store;
     if (!share->launcher)
         return MW_FAIL(err, MW_UNAVAILABLE, "the procs' launcher has gone");
-    if (!share->provision.folder)
+    if (!share->agent->sandboxes && !share->provision.folder)
         MW_TRY(make_folder(&share->provision, err));
-    snprintf(order.path, sizeof order.path, "%s", share->provision.folder);
+    snprintf(order.path, sizeof order.path, "%s",
+             share->agent->sandboxes ? MW_SANDBOX_WORKDIR : share->provision.folder);
     MW_TRY(mw_stores_open(share->agent, folder->store, &store, err));
     mw_status status =
         mw_packet_send(share->launcher_socket, &order, sizeof order, &store, 1, MSG_DONTWAIT) < 0

@@ -10,6 +10,11 @@
 
 /* A launcher finds its socket here. */
 #define MW_LAUNCHER_FD 3
+/* And bubblewrap its seccomp filter here. */
+#define MW_FILTER_FD 4
+
+/* Added to a signal's number in an exit status, by a keeper as by bubblewrap. */
+#define MW_KEEPER_SIGNALLED 128
 
 typedef enum mw_launch_kind {
     MW_LAUNCH_STARTED = 1, /* from a proc that is set up, with the agent's end of its socket */

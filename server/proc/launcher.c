@@ -1,12 +1,13 @@
 #include "server/proc/launcher.h"
 
+#include "server/proc/children.h"
+#include "server/proc/confinement.h"
 #include "server/proc/crash.h"
 #include "server/proc/output.h"
 #include "server/proc/proc.h"
 #include "server/proc/setup.h"
 #include "server/proc/workdir.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -54,7 +55,7 @@ static void set_environment(const launcher *self, uint32_t index) {
     if (self->gpu_count && self->gpu_count < self->count) {
         /* NCCL refuses two ranks on one GPU unless they seem to be on different hosts. */
         char host[64];
-        snprintf(host, sizeof host, "milkweed-%d", (int)getpid());
+        snprintf(host, sizeof host, "milkweed-%u", self->setup.packet->first_rank + index);
         setenv("NCCL_HOSTID", host, 1);
     }
 }
@@ -85,6 +86,7 @@ static _Noreturn void become_proc(launcher *self, uint32_t index, pid_t parent, 
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent ||
         !take_descriptors(&self->setup, printed))
         _exit(1);
+    mw_confinement_start_proc();
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -190,33 +192,6 @@ static bool take_order(launcher *self) {
     return true;
 }
 
-static pid_t parent_of(pid_t process) {
-    char text[256];
-    snprintf(text, sizeof text, "/proc/%d/stat", (int)process);
-    FILE *file = fopen(text, "re");
-    if (!file)
-        return 0;
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    (void)fclose(file);
-    /* "PID (NAME) STATE PARENT", where the name may hold anything. */
-    const char *end_of_name = strrchr(text, ')');
-    return end_of_name && strlen(end_of_name) > 4 ? (pid_t)strtol(end_of_name + 4, NULL, 10) : 0;
-}
-
-/* Kills what the procs left behind, which the kernel has made children of this process. */
-static bool kill_orphans(void) {
-    bool found = false;
-    DIR *processes = opendir("/proc");
-    for (struct dirent *entry; processes && (entry = readdir(processes));) {
-        pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (process > 0 && parent_of(process) == getpid() && kill(process, SIGKILL) == 0)
-            found = true;
-    }
-    if (processes)
-        closedir(processes);
-    return found;
-}
-
 static void kill_everything(const launcher *self) {
     for (uint32_t index = 0; index < self->count; index++)
         if (self->procs[index])
@@ -224,12 +199,7 @@ static void kill_everything(const launcher *self) {
     for (uint32_t index = 0; index < self->count; index++)
         if (self->procs[index])
             waitpid(self->procs[index], NULL, 0);
-    for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
-        if (reaped == 0 && !kill_orphans())
-            return;
-        if (reaped == 0)
-            waitpid(-1, NULL, 0);
-    }
+    mw_children_kill();
 }
 
 static void serve(launcher *self) {

@@ -43,6 +43,8 @@ static mw_status start_installer(mw_workdir *workdir, const mw_sync_packet *orde
     mw_install_files *files = &workdir->files;
     if (!*workdir->path) {
         snprintf(workdir->path, sizeof workdir->path, "%s", order->path);
+        /* In a sandbox the agent has not made it. */
+        (void)mkdir(workdir->path, S_IRWXU);
         files->root = mw_tree_open(AT_FDCWD, workdir->path);
         files->journal = memfd_create("milkweed-synced", MFD_CLOEXEC);
     }

@@ -38,6 +38,10 @@ typedef struct mw_spawn_options {
     uint32_t restarts;      /* how often each may */
     bool restart_all;       /* whether a failure restarts every member */
     double restart_backoff; /* seconds before the first, 0.1 by default; it doubles up to 30 */
+
+    /* For new procs, on hosts that isolate their tenants. */
+    uint64_t memory; /* bytes for each proc; 0 is the host's default */
+    bool network;    /* asks for the host's network */
 } mw_spawn_options;
 
 /* Each of these gives a future for a mesh, which ends when every member is ready. A shape is text,
