@@ -27,7 +27,7 @@ mw_status mw_grpc_read_status(grpc_status_code code, grpc_slice message,
                               const grpc_metadata_array *trailers, mw_error *err);
 
 /* The settings that channels and servers share. Returns how many it wrote. */
-#define MW_GRPC_SETTINGS_MAX 12
+#define MW_GRPC_SETTINGS_MAX 16
 size_t mw_grpc_settings(grpc_arg settings[MW_GRPC_SETTINGS_MAX]);
 grpc_arg mw_grpc_setting(const char *key, int value);
 

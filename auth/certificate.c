@@ -5,12 +5,15 @@
 #include "auth/pem.h"
 
 #include <arpa/inet.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/x509v3.h>
 #include <string.h>
 #include <unistd.h>
 
 #define BACKDATE_SECONDS 3600
 #define DNS_NAME_MAX 253
+#define SECURITY_BITS_MIN 112
 
 /* What sets one certificate apart from another. */
 struct profile {
@@ -89,10 +92,11 @@ static bool add_extensions(X509 *made, X509 *issuer, const struct profile *profi
            X509_add1_ext_i2d(made, NID_subject_alt_name, profile->names, 0, 0) == 1;
 }
 
-/* Fills an empty pair. With an empty `ca`, the certificate signs itself. */
+/* Fills a pair that has at most a key. With an empty `ca`, the certificate signs itself. */
 static bool sign(mw_key_pair *pair, const mw_key_pair *ca, const struct profile *profile) {
     X509 *made = X509_new();
-    pair->key = EVP_EC_gen("P-256");
+    if (!pair->key)
+        pair->key = EVP_EC_gen("P-256");
     pair->chain = sk_X509_new_null();
     if (!made || !pair->key || !pair->chain || !sk_X509_push(pair->chain, made)) {
         X509_free(made);
@@ -164,20 +168,58 @@ mw_status mw_certificate_make_service(const mw_key_files *files, const mw_key_fi
     return status;
 }
 
-mw_status mw_certificate_make_identity(const mw_key_files *files, const mw_key_files *ca,
-                                       const mw_identity *identity, int64_t lifetime,
-                                       mw_error *err) {
+/* The caller frees the profile's names, also after a failure. */
+static mw_status describe(struct profile *profile, const mw_identity *identity, int64_t lifetime,
+                          mw_error *err) {
     bool agent = identity->role == MW_ROLE_AGENT;
-    struct profile profile = {identity->name, agent ? "clientAuth,serverAuth" : "clientAuth",
-                              GENERAL_NAMES_new(), lifetime};
+    *profile = (struct profile){identity->name, agent ? "clientAuth,serverAuth" : "clientAuth",
+                                GENERAL_NAMES_new(), lifetime};
     char uri[MW_IDENTITY_URI_MAX];
     char host[MW_NAME_MAX + sizeof MW_AGENT_DOMAIN];
     snprintf(host, sizeof host, "%s" MW_AGENT_DOMAIN, identity->name);
-    mw_status status = add_name(profile.names, GEN_URI, mw_identity_format(identity, uri), err);
-    if (status == MW_OK && agent)
-        status = add_name(profile.names, GEN_DNS, host, err);
+    MW_TRY(add_name(profile->names, GEN_URI, mw_identity_format(identity, uri), err));
+    return agent ? add_name(profile->names, GEN_DNS, host, err) : MW_OK;
+}
+
+mw_status mw_certificate_make_identity(const mw_key_files *files, const mw_key_files *ca,
+                                       const mw_identity *identity, int64_t lifetime,
+                                       mw_error *err) {
+    struct profile profile;
+    mw_status status = describe(&profile, identity, lifetime, err);
     if (status == MW_OK)
         status = make(files, ca, &profile, err);
+    GENERAL_NAMES_free(profile.names);
+    return status;
+}
+
+static mw_status read_public_key(EVP_PKEY **key, const char *pem, mw_error *err) {
+    BIO *bio = BIO_new_mem_buf(pem, -1);
+    /* With a passphrase given, OpenSSL never asks the terminal for one. */
+    *key = bio ? PEM_read_bio_PUBKEY(bio, NULL, NULL, "") : NULL;
+    BIO_free(bio);
+    ERR_clear_error();
+    if (!*key || EVP_PKEY_get_security_bits(*key) < SECURITY_BITS_MIN)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "the public key is not PEM, or is weaker than RSA of 2,048 bits");
+    return MW_OK;
+}
+
+mw_status mw_certificate_issue(char **certificate, const char *public_key,
+                               const mw_key_files *ca_files, const mw_identity *identity,
+                               int64_t lifetime, mw_error *err) {
+    struct profile profile;
+    mw_key_pair ca = {0}, pair = {0};
+    mw_status status = describe(&profile, identity, lifetime, err);
+    if (status == MW_OK)
+        status = read_public_key(&pair.key, public_key, err);
+    if (status == MW_OK)
+        status = read_ca(&ca, ca_files, err);
+    if (status == MW_OK &&
+        !(sign(&pair, &ca, &profile) && (*certificate = mw_pem_from_chain(pair.chain))))
+        status =
+            MW_FAIL(err, MW_INTERNAL, "cannot sign a certificate: %s", mw_openssl_take_error());
+    mw_key_pair_clear(&pair);
+    mw_key_pair_clear(&ca);
     GENERAL_NAMES_free(profile.names);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Making a CA, and the certificates that it signs. Each has a new EC P-256 key. */
+/* Making a CA, and the certificates that it signs. The keys that it makes are EC P-256. */
 #ifndef MW_AUTH_CERTIFICATE_H
 #define MW_AUTH_CERTIFICATE_H
 
@@ -30,5 +30,11 @@ MW_CHECK mw_status mw_certificate_make_service(const mw_key_files *files, const 
 MW_CHECK mw_status mw_certificate_make_identity(const mw_key_files *files, const mw_key_files *ca,
                                                 const mw_identity *identity, int64_t lifetime,
                                                 mw_error *err);
+
+/* For a holder who keeps its key, and gives the public half as PEM. `*certificate` is PEM text, for
+ * the caller to free. */
+MW_CHECK mw_status mw_certificate_issue(char **certificate, const char *public_key,
+                                        const mw_key_files *ca_files, const mw_identity *identity,
+                                        int64_t lifetime, mw_error *err);
 
 #endif

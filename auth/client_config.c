@@ -4,70 +4,81 @@
 #include "api/status.h"
 #include "auth/address.h"
 #include "auth/file.h"
+#include "auth/pem.h"
+#include "auth/yaml.h"
 
-#include <cyaml/cyaml.h>
-#include <limits.h>
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Every key is optional here, so that a missing one is reported in our own words. */
-#define FIELD(name)                                                                                \
-    CYAML_FIELD_STRING_PTR(#name, CYAML_FLAG_OPTIONAL, mw_client_config_file, name, 0,             \
-                           CYAML_UNLIMITED)
+#define FIELD(name) MW_YAML_TEXT(mw_client_config_file, name)
+#define KEYS "address, ca, certificate, key, token and token_file"
+#define TOKEN_MAX (12 * MW_KIB)
 
 static const cyaml_schema_field_t fields[] = {
-    FIELD(address), FIELD(ca), FIELD(certificate), FIELD(key), CYAML_FIELD_END,
+    FIELD(address), FIELD(ca),         FIELD(certificate), FIELD(key),
+    FIELD(token),   FIELD(token_file), CYAML_FIELD_END,
 };
 
 static const cyaml_schema_value_t schema = {
     CYAML_VALUE_MAPPING(CYAML_FLAG_POINTER, mw_client_config_file, fields),
 };
 
-static const cyaml_config_t silent = {.mem_fn = cyaml_mem, .log_level = CYAML_LOG_ERROR};
-
-#define COMPLAINT_MAX 256
-
-/* libcyaml's first line has the cause, and the rest are a backtrace. */
-__attribute__((format(printf, 3, 0))) static void
-keep_first_line(cyaml_log_t level, void *context, const char *format, va_list arguments) {
-    (void)level;
-    char *complaint = context;
-    if (*complaint || strstr(format, "Backtrace") || *format == ' ')
-        return;
-    vsnprintf(complaint, COMPLAINT_MAX, format, arguments);
-    complaint[strcspn(complaint, "\n")] = '\0';
+/* Leaves out a byte order mark, and the space around it. No error quotes the token. */
+static mw_status take_token(mw_client_config *config, const char *text, const char *path,
+                            mw_error *err) {
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+        text += 3;
+    text += strspn(text, " \t\r\n");
+    size_t length = 0;
+    while (isgraph((unsigned char)text[length]) && isascii(text[length]))
+        length++;
+    if (!length || length > TOKEN_MAX || text[length + strspn(text + length, " \t\r\n")])
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "the token in %s is not one word of ASCII, of at most 12 KiB", path);
+    config->token = strndup(text, length);
+    return config->token ? MW_OK : MW_FAIL_MEMORY(err);
 }
 
-static mw_status parse(const mw_vector *text, const char *path, mw_client_config_file **file,
-                       mw_error *err) {
-    char complaint[COMPLAINT_MAX] = "";
-    cyaml_config_t yaml = silent;
-    yaml.log_fn = keep_first_line;
-    yaml.log_ctx = complaint;
-    cyaml_err_t result =
-        cyaml_load_data(text->data, text->size, &yaml, &schema, (cyaml_data_t **)file, NULL);
-    if (result == CYAML_OK && *file)
-        return MW_OK;
-    const char *cause = *complaint ? complaint : cyaml_strerror(result);
-    if (strncmp(cause, "Load: ", strlen("Load: ")) == 0)
-        cause += strlen("Load: ");
-    return MW_FAIL(err, MW_INVALID_ARGUMENT,
-                   "%s is not YAML with the keys address, ca, certificate and key: %s", path,
-                   result == CYAML_OK ? "it is empty" : cause);
+static mw_status read_token(mw_client_config *config, const mw_client_config_file *file,
+                            const char *path, mw_error *err) {
+    if (!!file->token + !!file->token_file + (file->certificate || file->key) > 1)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "%s must have only one of `token`, `token_file` and a certificate", path);
+    if (file->token)
+        return take_token(config, file->token, path, err);
+    char token_path[PATH_MAX];
+    MW_TRY(mw_yaml_resolve(token_path, path, "token_file", file->token_file, err));
+    mw_vector text = {0};
+    mw_status status = mw_file_read("the token", token_path, MW_MIB, &text, err);
+    mw_vector_append(&text, "", 1);
+    if (status == MW_OK)
+        status = text.failed ? MW_FAIL_MEMORY(err)
+                             : take_token(config, (char *)text.data, token_path, err);
+    mw_vector_clear(&text);
+    return status;
 }
 
-/* The path that the file at `path` means by the value of one of its keys. */
-static mw_status resolve(char resolved[PATH_MAX], const char *path, const char *key,
-                         const char *value, mw_error *err) {
-    if (!value || !*value)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s has no `%s`", path, key);
-    const char *slash = strrchr(path, '/');
-    int folder = slash && *value != '/' ? (int)(slash + 1 - path) : 0;
-    if (snprintf(resolved, PATH_MAX, "%.*s%s", folder, path, value) >= PATH_MAX)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the `%s` of %s is too long", key, path);
-    return MW_OK;
+static mw_status read_credentials(mw_client_config *config, const mw_client_config_file *file,
+                                  const char *path, mw_error *err) {
+    char ca_path[PATH_MAX], certificate[PATH_MAX], key[PATH_MAX];
+    const char *ca = file->ca && mw_pem_is_text(file->ca) ? file->ca : ca_path;
+    if (ca == ca_path)
+        MW_TRY(mw_yaml_resolve(ca_path, path, "ca", file->ca, err));
+    if (file->token || file->token_file) {
+        MW_TRY(read_token(config, file, path, err));
+        return mw_credentials_load_client(&config->credentials, ca, NULL, NULL, err);
+    }
+    if (!file->certificate && !file->key)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s has no `certificate` and no `token`", path);
+    MW_TRY(mw_yaml_resolve(certificate, path, "certificate", file->certificate, err));
+    MW_TRY(mw_yaml_resolve(key, path, "key", file->key, err));
+    if (mw_pem_is_text(certificate) || mw_pem_is_text(key))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "the `certificate` and `key` of %s must be the paths of files", path);
+    return mw_credentials_load_client(&config->credentials, ca, certificate, key, err);
 }
 
 static mw_status fill(mw_client_config *config, const mw_client_config_file *file, const char *path,
@@ -77,11 +88,7 @@ static mw_status fill(mw_client_config *config, const mw_client_config_file *fil
     if (!address || !*address)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s has no `address`", path);
     MW_TRY(mw_address_parse(&(mw_address){0}, address, err));
-    char ca[PATH_MAX], certificate[PATH_MAX], key[PATH_MAX];
-    MW_TRY(resolve(ca, path, "ca", file->ca, err));
-    MW_TRY(resolve(certificate, path, "certificate", file->certificate, err));
-    MW_TRY(resolve(key, path, "key", file->key, err));
-    MW_TRY(mw_credentials_load(&config->credentials, ca, certificate, key, err));
+    MW_TRY(read_credentials(config, file, path, err));
     config->address = strdup(address);
     return config->address ? MW_OK : MW_FAIL_MEMORY(err);
 }
@@ -113,15 +120,11 @@ mw_status mw_client_config_load(mw_client_config *config, const char *path, cons
         MW_TRY(find_default(default_path, err));
         path = default_path;
     }
-    mw_vector text = {0};
     mw_client_config_file *file = NULL;
-    mw_status status = mw_file_read("the configuration", path, MW_MIB, &text, err);
-    if (status == MW_OK)
-        status = parse(&text, path, &file, err);
+    mw_status status = mw_yaml_load(path, &schema, KEYS, &file, err);
     if (status == MW_OK)
         status = fill(config, file, path, address, err);
-    cyaml_free(&silent, &schema, file, 0);
-    mw_vector_clear(&text);
+    cyaml_free(&mw_yaml_silent, &schema, file, 0);
     if (status != MW_OK)
         mw_client_config_clear(config);
     return status;
@@ -131,11 +134,11 @@ mw_status mw_client_config_write(const mw_client_config_file *file, const char *
                                  mw_error *err) {
     char *text;
     size_t size;
-    cyaml_err_t result = cyaml_save_data(&text, &size, &silent, &schema, file, 0);
+    cyaml_err_t result = cyaml_save_data(&text, &size, &mw_yaml_silent, &schema, file, 0);
     if (result != CYAML_OK)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "cannot write %s: %s", path,
                        cyaml_strerror(result));
-    mw_status status = mw_file_create(path, 0644, text, size, err);
+    mw_status status = mw_file_create(path, file->token ? 0600 : 0644, text, size, err);
     free(text);
     return status;
 }
@@ -143,5 +146,6 @@ mw_status mw_client_config_write(const mw_client_config_file *file, const char *
 void mw_client_config_clear(mw_client_config *config) {
     free(config->address);
     mw_credentials_clear(&config->credentials);
-    config->address = NULL;
+    mw_pem_destroy(config->token);
+    *config = (mw_client_config){0};
 }

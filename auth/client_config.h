@@ -1,5 +1,5 @@
-/* A client's configuration file: YAML with the keys address, ca, certificate and key. The last
- * three are paths, relative to the file's folder. */
+/* A client's configuration file: YAML with an address, a CA, and either a certificate and its key
+ * or a token. Paths are relative to the file's folder. */
 #ifndef MW_AUTH_CLIENT_CONFIG_H
 #define MW_AUTH_CLIENT_CONFIG_H
 
@@ -20,12 +20,14 @@ MW_CHECK mw_status mw_client_config_load(mw_client_config *config, const char *p
 /* What a file says. */
 typedef struct mw_client_config_file {
     const char *address;
-    const char *ca;
+    const char *ca; /* a path, or PEM text */
     const char *certificate;
     const char *key;
+    const char *token;
+    const char *token_file;
 } mw_client_config_file;
 
-/* Writes a new file. Fails if there is one at `path`. */
+/* Writes a new file, of mode 0600 if it has a token. Fails if there is one at `path`. */
 MW_CHECK mw_status mw_client_config_write(const mw_client_config_file *file, const char *path,
                                           mw_error *err);
 

@@ -21,6 +21,12 @@ MW_CHECK mw_status mw_credentials_load(mw_credentials *credentials, const char *
                                        const char *certificate_path, const char *key_path,
                                        mw_error *err);
 
+/* The same for a client, whose `ca` may be PEM text, and who may have no certificate and key. One
+ * that names no identity is from the site's CA, which only the service need know. */
+MW_CHECK mw_status mw_credentials_load_client(mw_credentials *credentials, const char *ca,
+                                              const char *certificate_path, const char *key_path,
+                                              mw_error *err);
+
 /* Wipes the key. Accepts a zeroed struct. */
 void mw_credentials_clear(mw_credentials *credentials);
 

@@ -20,6 +20,7 @@ struct attempt {
     int64_t deadline;
     int fd;
     SSL *ssl;
+    X509 *offered; /* the server's, which OpenSSL does not keep if it refuses it */
 };
 
 /* The functions that touch the socket give 0 or an errno. */
@@ -131,12 +132,20 @@ static bool add_key(SSL_CTX *context, const char *pem) {
     return added;
 }
 
+static int keep_offered(int verified, X509_STORE_CTX *context) {
+    const SSL *ssl = X509_STORE_CTX_get_ex_data(context, SSL_get_ex_data_X509_STORE_CTX_idx());
+    struct attempt *attempt = SSL_get_app_data(ssl);
+    if (!attempt->offered)
+        attempt->offered = X509_dup(X509_STORE_CTX_get0_cert(context));
+    return verified;
+}
+
 static mw_status start_tls(struct attempt *attempt, const mw_credentials *credentials,
                            mw_error *err) {
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     if (context && add_certificates(context, credentials->ca, true) &&
-        add_certificates(context, credentials->certificate, false) &&
-        add_key(context, credentials->key))
+        (!credentials->key || (add_certificates(context, credentials->certificate, false) &&
+                               add_key(context, credentials->key))))
         attempt->ssl = SSL_new(context);
     SSL_CTX_free(context);
     SSL *ssl = attempt->ssl;
@@ -148,26 +157,48 @@ static mw_status start_tls(struct attempt *attempt, const mw_credentials *creden
         SSL_set_alpn_protos(ssl, (const unsigned char *)"\x02h2", 3) != 0)
         return MW_FAIL(err, MW_UNAVAILABLE, "cannot set up TLS: %s", mw_openssl_take_error());
     X509_VERIFY_PARAM_set_flags(SSL_get0_param(ssl), X509_V_FLAG_PARTIAL_CHAIN);
-    SSL_set_verify(ssl, SSL_VERIFY_PEER, NULL);
+    SSL_set_app_data(ssl, attempt);
+    SSL_set_verify(ssl, SSL_VERIFY_PEER, keep_offered);
     SSL_set_connect_state(ssl);
     ERR_clear_error();
     return MW_OK;
 }
 
+#define NAMES_MAX 400
+
+/* The names in the server's certificate. */
+static const char *list_names(const struct attempt *attempt, char text[NAMES_MAX]) {
+    int index =
+        attempt->offered ? X509_get_ext_by_NID(attempt->offered, NID_subject_alt_name, -1) : -1;
+    BIO *bio = BIO_new(BIO_s_mem());
+    bool listed = bio && index >= 0 &&
+                  X509V3_EXT_print(bio, X509_get_ext(attempt->offered, index), 0, 0) == 1 &&
+                  BIO_read(bio, text, NAMES_MAX - 1) > 0;
+    BIO_free(bio);
+    return listed ? text : "it has none";
+}
+
 static mw_status explain(const struct attempt *attempt, int error, mw_error *err) {
     long verdict = SSL_get_verify_result(attempt->ssl);
     if (verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH)
-        return MW_FAIL(err, MW_UNAUTHENTICATED, "the server's certificate is not for the name %s",
-                       attempt->address.host);
+        return MW_FAIL(err, MW_UNAUTHENTICATED,
+                       "the server's certificate is not for the name %s: dial one of its own (%s), "
+                       "or make it again with this one",
+                       attempt->address.host, list_names(attempt, (char[NAMES_MAX]){0}));
+    if (verdict == X509_V_ERR_CERT_HAS_EXPIRED)
+        return MW_FAIL(err, MW_UNAUTHENTICATED,
+                       "the server's certificate is not trusted: it or its CA's has expired, and "
+                       "its operator must replace that");
     if (verdict != X509_V_OK)
-        return MW_FAIL(err, MW_UNAUTHENTICATED, "the server's certificate is not trusted: %s",
+        return MW_FAIL(err, MW_UNAUTHENTICATED,
+                       "the server's certificate is not trusted (%s): `ca` must be that cluster's",
                        X509_verify_cert_error_string(verdict));
     if (!error)
         return MW_FAIL(err, MW_UNAVAILABLE, "TLS works, but the gRPC connection failed");
     char text[128];
     const char *cause = describe(error, text, sizeof text);
-    bool offered_ours = SSL_get_finished(attempt->ssl, (char[1]){0}, 0) > 0;
-    bool refused = offered_ours && error != ETIMEDOUT;
+    bool finished = SSL_get_finished(attempt->ssl, (char[1]){0}, 0) > 0;
+    bool refused = finished && SSL_get_certificate(attempt->ssl) && error != ETIMEDOUT;
     if (refused &&
         X509_check_purpose(SSL_get_certificate(attempt->ssl), X509_PURPOSE_SSL_CLIENT, 0) == 0)
         return MW_FAIL(err, MW_UNAUTHENTICATED,
@@ -178,7 +209,7 @@ static mw_status explain(const struct attempt *attempt, int error, mw_error *err
         return MW_FAIL(err, MW_UNAUTHENTICATED,
                        "the server refuses our certificate; it may trust another CA (%s)", cause);
     return MW_FAIL(err, MW_UNAVAILABLE, "%s: %s",
-                   offered_ours ? "the server does not answer" : "no TLS handshake", cause);
+                   finished ? "the server does not answer" : "no TLS handshake", cause);
 }
 
 static mw_status run(struct attempt *attempt, const mw_credentials *credentials,
@@ -197,6 +228,7 @@ void mw_credentials_diagnose(const mw_credentials *credentials, const char *addr
     mw_error_set(err, status == MW_UNAUTHENTICATED ? status : MW_UNAVAILABLE,
                  "cannot connect to %s: %s", address, cause.message);
     SSL_free(attempt.ssl);
+    X509_free(attempt.offered);
     if (attempt.fd >= 0)
         close(attempt.fd);
     ERR_clear_error();

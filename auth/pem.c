@@ -54,22 +54,68 @@ static mw_status read_certificates(BIO *bio, mw_chain *chain, const char *what, 
     if (!ended)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s %s is damaged: %s", what, path, reason);
     if (sk_X509_num(chain) == 0)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "%s %s holds no PEM certificate", what, path);
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "%s %s holds no PEM certificate, which is ASCII text from a line -----BEGIN "
+                       "CERTIFICATE----- on",
+                       what, path);
     return MW_OK;
+}
+
+/* Takes the BIO, which may be NULL. */
+static mw_status take_chain(BIO *bio, mw_chain **chain, const char *what, const char *path,
+                            mw_error *err) {
+    mw_chain *found = bio ? sk_X509_new_null() : NULL;
+    mw_status status = found ? read_certificates(bio, found, what, path, err) : MW_FAIL_MEMORY(err);
+    BIO_free(bio);
+    *chain = status == MW_OK ? found : NULL;
+    if (status != MW_OK)
+        mw_chain_destroy(found);
+    return status;
 }
 
 mw_status mw_chain_read(mw_chain **chain, const char *what, const char *path, mw_error *err) {
     *chain = NULL;
     BIO *bio;
     MW_TRY(open_file(&bio, what, path, err));
-    mw_chain *found = sk_X509_new_null();
-    mw_status status = found ? read_certificates(bio, found, what, path, err) : MW_FAIL_MEMORY(err);
-    BIO_free(bio);
-    if (status == MW_OK)
-        *chain = found;
-    else
-        mw_chain_destroy(found);
-    return status;
+    return take_chain(bio, chain, what, path, err);
+}
+
+mw_status mw_chain_parse(mw_chain **chain, const char *what, const char *where, mw_bytes text,
+                         mw_error *err) {
+    return take_chain(BIO_new_mem_buf(text.data, (int)text.size), chain, what, where, err);
+}
+
+static int64_t earliest_end(const mw_chain *path) {
+    int64_t earliest = INT64_MAX;
+    for (int i = 0; i < sk_X509_num(path); i++) {
+        struct tm parts;
+        bool read = ASN1_TIME_to_tm(X509_get0_notAfter(sk_X509_value(path, i)), &parts);
+        int64_t end = read ? timegm(&parts) : 0;
+        earliest = end < earliest ? end : earliest;
+    }
+    return earliest;
+}
+
+int mw_chain_verify(mw_chain *chain, mw_chain *trusted, int64_t *until) {
+    X509_STORE_CTX *context = X509_STORE_CTX_new();
+    int result = X509_V_ERR_OUT_OF_MEM;
+    if (context && X509_STORE_CTX_init(context, NULL, sk_X509_value(chain, 0), chain)) {
+        X509_STORE_CTX_set0_trusted_stack(context, trusted);
+        /* As gRPC does, which lets an intermediate be the CA. */
+        X509_STORE_CTX_set_flags(context, X509_V_FLAG_PARTIAL_CHAIN);
+        if (X509_verify_cert(context) == 1)
+            result = X509_V_OK;
+        else if ((result = X509_STORE_CTX_get_error(context)) == X509_V_OK)
+            result = X509_V_ERR_UNSPECIFIED;
+        *until = earliest_end(X509_STORE_CTX_get0_chain(context));
+    }
+    X509_STORE_CTX_free(context);
+    ERR_clear_error();
+    return result;
+}
+
+bool mw_pem_is_text(const char *text) {
+    return strstr(text, "-----BEGIN ");
 }
 
 void mw_chain_destroy(mw_chain *chain) {
@@ -100,21 +146,35 @@ static mw_status check_dates(const X509 *certificate, const char *path, mw_error
     char date[40] = "an unreadable date";
     if (ASN1_TIME_to_tm(limit, &time))
         strftime(date, sizeof date, "%Y-%m-%d %H:%M:%S UTC", &time);
-    return MW_FAIL(err, MW_UNAUTHENTICATED, "the certificate %s %s %s", path,
-                   early ? "is not valid until" : "expired on", date);
+    return MW_FAIL(err, MW_UNAUTHENTICATED, "the certificate %s %s %s: %s", path,
+                   early ? "is not valid until" : "expired on", date,
+                   early ? "check this machine's clock" : "get a new one, as from `milkweed cert`");
+}
+
+/* Some tools write a chain with its root first. */
+static bool put_holder_first(mw_key_pair *pair) {
+    for (int i = 0; i < sk_X509_num(pair->chain); i++) {
+        X509 *holder = sk_X509_value(pair->chain, i);
+        if (X509_check_private_key(holder, pair->key) == 1) {
+            sk_X509_set(pair->chain, i, sk_X509_value(pair->chain, 0));
+            return sk_X509_set(pair->chain, 0, holder);
+        }
+    }
+    return false;
 }
 
 mw_status mw_key_pair_read(mw_key_pair *pair, const char *certificate_path, const char *key_path,
                            mw_error *err) {
     MW_TRY(mw_chain_read(&pair->chain, "the certificate", certificate_path, err));
     MW_TRY(read_key(&pair->key, key_path, err));
-    const X509 *certificate = sk_X509_value(pair->chain, 0);
-    if (X509_check_private_key(certificate, pair->key) != 1) {
-        ERR_clear_error();
-        return MW_FAIL(err, MW_INVALID_ARGUMENT, "the key %s does not belong to the certificate %s",
+    bool paired = put_holder_first(pair);
+    ERR_clear_error();
+    if (!paired)
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "the key %s does not belong to the certificate %s: use the key that was "
+                       "made with it",
                        key_path, certificate_path);
-    }
-    return check_dates(certificate, certificate_path, err);
+    return check_dates(sk_X509_value(pair->chain, 0), certificate_path, err);
 }
 
 void mw_key_pair_clear(mw_key_pair *pair) {
@@ -143,6 +203,11 @@ char *mw_pem_from_chain(const mw_chain *chain) {
 char *mw_pem_from_key(const EVP_PKEY *key) {
     BIO *bio = BIO_new(BIO_s_secmem());
     return take_text(bio, bio && PEM_write_bio_PrivateKey(bio, key, NULL, NULL, 0, NULL, NULL));
+}
+
+char *mw_pem_from_public_key(const EVP_PKEY *key) {
+    BIO *bio = BIO_new(BIO_s_mem());
+    return take_text(bio, bio && PEM_write_bio_PUBKEY(bio, key));
 }
 
 void mw_pem_destroy(char *pem) {

@@ -1,6 +1,8 @@
-/* Certificates and keys in PEM files, for the rest of auth/. */
+/* Certificates and keys in PEM files, and chains of trust. */
 #ifndef MW_AUTH_PEM_H
 #define MW_AUTH_PEM_H
+
+#include "api/vector.h"
 
 #include <milkweed/status.h>
 #include <openssl/x509.h>
@@ -16,10 +18,19 @@ typedef struct mw_key_pair {
 /* Reads one or more certificates. `what` describes the file in errors, as in "the CA". */
 MW_CHECK mw_status mw_chain_read(mw_chain **chain, const char *what, const char *path,
                                  mw_error *err);
+/* The same from PEM text, which is `where`. */
+MW_CHECK mw_status mw_chain_parse(mw_chain **chain, const char *what, const char *where,
+                                  mw_bytes text, mw_error *err);
 void mw_chain_destroy(mw_chain *chain);
 
-/* Fails unless the key is the certificate's and the certificate is valid now. The caller clears the
- * pair, which starts zeroed, also after a failure. */
+/* Gives an X509_V_ code. With X509_V_OK, `*until` is when the first link of the path expires. */
+int mw_chain_verify(mw_chain *chain, mw_chain *trusted, int64_t *until);
+
+/* Whether this is PEM text, and so not a path. */
+bool mw_pem_is_text(const char *text);
+
+/* Puts the key's certificate first, and fails unless there is one and it is valid now. The caller
+ * clears the pair, which starts zeroed, also after a failure. */
 MW_CHECK mw_status mw_key_pair_read(mw_key_pair *pair, const char *certificate_path,
                                     const char *key_path, mw_error *err);
 void mw_key_pair_clear(mw_key_pair *pair);
@@ -27,6 +38,7 @@ void mw_key_pair_clear(mw_key_pair *pair);
 /* PEM text, or NULL if memory ran out. mw_pem_destroy wipes and frees it. */
 char *mw_pem_from_chain(const mw_chain *chain);
 char *mw_pem_from_key(const EVP_PKEY *key);
+char *mw_pem_from_public_key(const EVP_PKEY *key);
 void mw_pem_destroy(char *pem);
 
 /* The reason for this thread's oldest OpenSSL error. Empties the queue, which gRPC reads too. */

@@ -1,9 +1,11 @@
 /* milkweedd: puts a service, an agent or both on one loop, and takes them off it again. */
 #include "server/access/access.h"
+#include "server/access/lookout.h"
+#include "server/access/rotation.h"
 #include "server/agent/uplink.h"
 #include "server/daemon/audit.h"
+#include "server/daemon/handshake.h"
 #include "server/daemon/log.h"
-#include "server/daemon/standard.h"
 #include "server/database/database.h"
 #include "server/local.h"
 #include "server/options.h"
@@ -15,36 +17,26 @@
 
 typedef struct daemon_state {
     mw_daemon_options options;
-    mw_credentials service_credentials, agent_credentials;
+    mw_rotation agent_keys;
+    mw_lookout lookout;
     mw_database *database;
     mw_loop *loop;
     mw_service *service;
     mw_admin admin;
-    mw_listener *listener;
+    mw_access *access;
     mw_agent *agent;
     mw_local *local;
     mw_uplink *uplink;
     mw_error failure;
 } daemon_state;
 
-static mw_status load_credentials(daemon_state *self, mw_error *err) {
+static mw_status load_agent_keys(daemon_state *self, mw_error *err) {
     const mw_daemon_options *options = &self->options;
-    if (options->service)
-        MW_TRY(mw_credentials_load(&self->service_credentials, options->ca,
-                                   options->service_certificate, options->service_key, err));
-    if (self->service_credentials.identity.role != MW_ROLE_NONE)
-        return MW_FAIL(err, MW_INVALID_ARGUMENT,
-                       "%s is the certificate of the %s \"%s\", not a service's: make one with "
-                       "`milkweed cert service`",
-                       options->service_certificate,
-                       mw_role_name(self->service_credentials.identity.role),
-                       self->service_credentials.identity.name);
-    if (!options->agent)
-        return MW_OK;
-    MW_TRY(mw_credentials_load(&self->agent_credentials, options->ca, options->agent_certificate,
-                               options->agent_key, err));
+    self->agent_keys =
+        (mw_rotation){.files = {options->ca, options->agent_certificate, options->agent_key}};
+    MW_TRY(mw_rotation_start(&self->agent_keys, self->loop, err));
     /* The service would refuse it too. An agent in the same process is not asked. */
-    if (options->service && self->agent_credentials.identity.role != MW_ROLE_AGENT)
+    if (options->service && self->agent_keys.credentials.identity.role != MW_ROLE_AGENT)
         return MW_FAIL(err, MW_PERMISSION_DENIED,
                        "%s is not an agent's certificate: make one with `milkweed cert agent`",
                        options->agent_certificate);
@@ -56,6 +48,9 @@ static void announce(void *context) {
     char address[MW_ADDRESS_MAX];
     mw_address_format(&self->options.address, address);
     mw_log(MW_LOG_INFO, self->service ? "serving on %s" : "joined the service at %s", address);
+    if (!self->service)
+        mw_lookout_start(&self->lookout, self->loop, &self->options.address,
+                         &self->agent_keys.credentials);
     if (self->options.ready_fd < 0)
         return;
     (void)dprintf(self->options.ready_fd, "%s\n", address);
@@ -63,18 +58,15 @@ static void announce(void *context) {
     self->options.ready_fd = -1;
 }
 
-static mw_status accept_call(void *context, mw_stream *stream, const char *method,
-                             const mw_identity *identity, mw_error *err) {
-    daemon_state *self = context;
-    if (mw_health_accept(stream, method) || mw_reflection_accept(stream, method) ||
-        mw_admin_accept(&self->admin, stream, method, identity))
-        return MW_OK;
-    return mw_service_accept(self->service, stream, method, identity, err);
+static mw_status open_port(daemon_state *self, mw_error *err) {
+    mw_access_options options = {&self->options, self->database, self->service, &self->admin,
+                                 self->options.agent ? &self->agent_keys.credentials : NULL};
+    return mw_access_create(&self->access, self->loop, &options, err);
 }
 
 static mw_status start_agent(daemon_state *self, mw_error *err) {
     const mw_daemon_options *given = &self->options;
-    mw_agent_options options = {.credentials = &self->agent_credentials,
+    mw_agent_options options = {.credentials = &self->agent_keys.credentials,
                                 .service = given->address,
                                 .peer_listen = given->peer_listen,
                                 .gpu_share = given->gpu_share,
@@ -86,17 +78,17 @@ static mw_status start_agent(daemon_state *self, mw_error *err) {
     MW_TRY(mw_agent_create(&self->agent, self->loop, &options, err));
     if (self->service)
         return mw_local_create(&self->local, self->loop, self->service, self->agent,
-                               self->agent_credentials.identity.name, err);
+                               self->agent_keys.credentials.identity.name, err);
     return mw_uplink_create(&self->uplink, self->loop, self->agent, &given->address,
-                            &self->agent_credentials, &self->failure, err);
+                            &self->agent_keys.credentials, &self->failure, err);
 }
 
 static mw_status start(daemon_state *self, mw_error *err) {
+    if (self->options.agent)
+        MW_TRY(load_agent_keys(self, err));
     if (self->options.service) {
         MW_TRY(mw_service_create(&self->service, self->loop, self->options.host_timeout, err));
-        mw_admin_add(&self->admin, mw_access_methods, NULL);
-        MW_TRY(mw_listener_create(&self->listener, self->loop, &self->options.address,
-                                  &self->service_credentials, accept_call, self, err));
+        MW_TRY(open_port(self, err));
     }
     if (self->options.agent)
         return start_agent(self, err);
@@ -119,12 +111,14 @@ static void shut_down(daemon_state *self) {
     if (self->agent)
         mw_agent_detach(self->agent, &procs_gone);
     mw_service_destroy(self->service);
-    mw_listener_close(self->listener);
+    mw_access_destroy(self->access);
+    mw_lookout_clear(&self->lookout);
     while (self->agent) {
         mw_loop_end_turn(self->loop);
         mw_loop_run(self->loop, false);
         mw_loop_begin_turn(self->loop);
     }
+    mw_rotation_clear(&self->agent_keys);
     mw_loop_end_turn(self->loop);
     mw_loop_destroy(self->loop);
 }
@@ -157,7 +151,8 @@ int main(int argc, char **argv) {
     mw_log_set_level(self.options.quiet ? MW_LOG_WARNING : MW_LOG_INFO);
     (void)signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
-    if (mw_tls_require_1_3(failure) == MW_OK && load_credentials(&self, failure) == MW_OK &&
+    mw_handshakes_throttle_log();
+    if (mw_tls_require_1_3(failure) == MW_OK &&
         (!self.options.service || mw_database_open(&self.database, self.options.state,
                                                    &mw_service_schema, failure) == MW_OK) &&
         mw_audit_open(self.options.audit, failure) == MW_OK &&
@@ -165,8 +160,6 @@ int main(int argc, char **argv) {
         serve(&self);
     mw_audit_close();
     mw_database_close(self.database);
-    mw_credentials_clear(&self.service_credentials);
-    mw_credentials_clear(&self.agent_credentials);
     if (failure->code != MW_OK)
         fprintf(stderr, "milkweedd: %s\n", failure->message);
     return failure->code != MW_OK;

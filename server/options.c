@@ -1,5 +1,7 @@
 #include "server/options.h"
 
+#include "server/daemon/bounds.h"
+
 #include <argp.h>
 #include <ctype.h>
 #include <fcntl.h>
@@ -19,18 +21,25 @@ enum {
     AGENT_KEY,
     STATE,
     AUDIT,
+    ACCESS,
+    CA_KEY,
     PEER_LISTEN,
     GPU_SHARE,
     SHARE_GPUS,
     HOST_TIMEOUT,
     READY_FD,
     QUIET,
+    LIMIT,
 };
 
 static const struct argp_option table[] = {
     {"ca", CA, "FILE", 0, "The cluster's CA certificate", 1},
     {"ready-fd", READY_FD, "N", 0, "When ready, write the service's address to N and close it", 1},
     {"quiet", QUIET, NULL, 0, "Log only warnings", 1},
+    {"limit", LIMIT, "NAME=N", 0,
+     "Sets one of connections, connections-per-address, streams, streams-per-tenant, "
+     "streams-per-user, handshake-seconds and idle-seconds",
+     1},
     {NULL, 0, NULL, 0, "The service:", 2},
     {"listen", LISTEN, "HOST:PORT", 0, "Where to serve; port 0 picks a free one", 2},
     {"service-cert", SERVICE_CERT, "FILE", 0, "The service's certificate", 2},
@@ -38,6 +47,8 @@ static const struct argp_option table[] = {
     {"state", STATE, "FILE", 0, "Keeps the state in this SQLite file, so that it can be restarted",
      2},
     {"audit", AUDIT, "FILE", 0, "Appends the audit log to this file", 2},
+    {"access", ACCESS, "FILE", 0, "The site's own CAs and identity provider, in YAML", 2},
+    {"ca-key", CA_KEY, "FILE", 0, "The CA's key, to sign for hosts that join with a token", 2},
     {"host-timeout", HOST_TIMEOUT, "SECONDS", 0,
      "A host that is silent for this long is lost; 5 by default", 2},
     {NULL, 0, NULL, 0, "The agent:", 3},
@@ -85,6 +96,12 @@ static void read_host_timeout(struct argp_state *state, const char *text, unsign
         argp_error(state, "--host-timeout takes whole seconds from 1 to 3600, not \"%s\"", text);
 }
 
+static void read_limit(struct argp_state *state, const char *text) {
+    mw_error err;
+    if (mw_bounds_set(&mw_daemon_bounds, text, &err) != MW_OK)
+        argp_error(state, "--limit: %s", err.message);
+}
+
 static void read_mode(struct argp_state *state, const char *text, mw_daemon_options *options) {
     bool both = strcmp(text, "both") == 0;
     options->service = both || strcmp(text, "service") == 0;
@@ -120,6 +137,8 @@ static void finish(struct argp_state *state, const parse *given) {
     if (!options->service) {
         require(state, "--state", options->state, false);
         require(state, "--audit", options->audit, false);
+        require(state, "--access", options->access, false);
+        require(state, "--ca-key", options->ca_key, false);
     }
     read_address(state, options->service ? given->listen : given->connect, options->service,
                  &options->address);
@@ -141,6 +160,8 @@ static error_t on_option(int key, char *argument, struct argp_state *state) {
                             [AGENT_KEY - CA] = &options->agent_key,
                             [STATE - CA] = &options->state,
                             [AUDIT - CA] = &options->audit,
+                            [ACCESS - CA] = &options->access,
+                            [CA_KEY - CA] = &options->ca_key,
                             [PEER_LISTEN - CA] = &given->peer_listen};
     if (key >= CA && key <= PEER_LISTEN)
         *texts[key - CA] = argument;
@@ -148,6 +169,8 @@ static error_t on_option(int key, char *argument, struct argp_state *state) {
         read_gpu_share(state, argument, options);
     else if (key == HOST_TIMEOUT)
         read_host_timeout(state, argument, &options->host_timeout);
+    else if (key == LIMIT)
+        read_limit(state, argument);
     else if (key == READY_FD)
         read_ready_fd(state, argument, options);
     else if (key == SHARE_GPUS)

@@ -8,8 +8,8 @@
 typedef struct mw_daemon_options {
     bool service, agent;
     const char *ca, *service_certificate, *service_key, *agent_certificate, *agent_key;
-    const char *state;  /* NULL for none */
-    const char *audit;  /* likewise */
+    const char *state;                   /* NULL for none */
+    const char *audit, *access, *ca_key; /* likewise */
     mw_address address; /* the service's: where it listens, or where the agent dials it */
     mw_address peer_listen;
     unsigned gpu_share, gpu_shares;

@@ -151,6 +151,12 @@ static int make_member(cli_globals *globals, int argc, char **argv) {
                          argv);
 }
 
+static int make_viewer(cli_globals *globals, int argc, char **argv) {
+    return make_identity(NULL, MW_ROLE_VIEWER,
+                         "Makes NAME.pem and NAME.key, for a viewer of TENANT.", globals, argc,
+                         argv);
+}
+
 static int make_admin(cli_globals *globals, int argc, char **argv) {
     return make_identity(MW_ADMIN_TENANT, MW_ROLE_ADMIN,
                          "Makes NAME.pem and NAME.key, for an operator of the cluster.", globals,
@@ -163,6 +169,7 @@ int cli_cert(cli_globals *globals, int argc, char **argv) {
         {"service", "Make the service's certificate", make_service},
         {"agent", "Make a host's certificate", make_agent},
         {"member", "Make a certificate for a member of a tenant", make_member},
+        {"viewer", "The same for one who may only look", make_viewer},
         {"admin", "Make an operator's certificate", make_admin},
         {0},
     };

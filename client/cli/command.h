@@ -30,7 +30,7 @@ typedef struct cli_command {
 cli_main cli_bench, cli_call, cli_cast, cli_cert, cli_describe, cli_dev, cli_fetch, cli_ls, cli_ops,
     cli_spawn, cli_stop;
 cli_main cli_drop, cli_events, cli_logs, cli_sync;
-cli_main cli_whoami;
+cli_main cli_admin, cli_join, cli_whoami;
 
 /* Runs the command that the first argument names. The table ends with a row of zeros. */
 int cli_dispatch(const cli_command *commands, const char *help, cli_globals *globals, int argc,

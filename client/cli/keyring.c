@@ -64,8 +64,10 @@ mw_status cli_keyring_make_identity(const cli_keyring *keyring, const char *stem
         return MW_OK;
 
     /* Bare names, so that the files can be moved together. */
-    mw_client_config_file config = {address, basename(ca.certificate), basename(holder.certificate),
-                                    basename(holder.key)};
+    mw_client_config_file config = {.address = address,
+                                    .ca = basename(ca.certificate),
+                                    .certificate = basename(holder.certificate),
+                                    .key = basename(holder.key)};
     mw_status status = mw_client_config_write(&config, holder.config, err);
     if (status != MW_OK) {
         unlink(holder.certificate);

@@ -1,3 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 target_sources(milkweedd PRIVATE ${sources})
-target_link_libraries(milkweedd PRIVATE PkgConfig::JANSSON)
+target_link_libraries(milkweedd PRIVATE mw_auth_site)

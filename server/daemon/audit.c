@@ -93,15 +93,16 @@ void mw_audit(const mw_identity *who, const char *action, const char *details, .
 }
 
 void mw_audit_refusal(const mw_identity *who, const char *action, const mw_error *cause) {
-    if (!audit.path)
-        return;
     pthread_mutex_lock(&audit.lock);
     mw_throttle *source = mw_throttle_of(audit.sources, who->role ? who->tenant : who->address);
     bool wanted = !audit.crowded && mw_throttle_take(source, each_source) &&
                   mw_throttle_take(&audit.all, all_sources);
     audit.omitted += !wanted;
     pthread_mutex_unlock(&audit.lock);
-    if (wanted)
+    if (wanted && !audit.path)
+        mw_log(MW_LOG_INFO, "refused %s to %s: %s", action, who->role ? who->name : who->address,
+               cause->message);
+    else if (wanted)
         add(describe(who, action),
             json_pack("{s:s, s:s}", "refused", mw_status_name(cause->code), "why", cause->message));
 }

@@ -14,7 +14,8 @@ void mw_audit_close(void);
  *     mw_audit(call->identity, "SetQuota", "{s:s, s:I}", "of", tenant, "gpus", 8LL); */
 void mw_audit(const mw_identity *who, const char *action, const char *details, ...);
 
-/* Something was refused. Those that come too fast from one source are only counted. */
+/* Something was refused. Those that come too fast from one source are only counted. With no audit
+ * log it goes to the daemon's. */
 void mw_audit_refusal(const mw_identity *who, const char *action, const mw_error *cause);
 
 #endif

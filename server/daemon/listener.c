@@ -2,18 +2,27 @@
 
 #include "api/status.h"
 #include "auth/permission.h"
-#include "server/daemon/log.h"
+#include "server/daemon/audit.h"
+#include "server/daemon/bounds.h"
+#include "server/daemon/handshake.h"
+#include "server/daemon/papers.h"
 #include "server/daemon/port.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define REFRESH_MS 250
+#define HEADERS_MAX 16384
+
 struct mw_listener {
     mw_loop *loop;
     grpc_server *server;
-    mw_acceptor *acceptor; /* NULL once closed */
-    void *context;
+    mw_listener_options options; /* with no acceptor once closed */
+    mw_handshakes handshakes;
+    unsigned version; /* of the credentials in force */
+    mw_task refresh;
+    mw_seats seats;
     mw_operation accepted, shut_down;
     int in_flight;
     grpc_call *call;
@@ -21,42 +30,45 @@ struct mw_listener {
     grpc_metadata_array headers;
 };
 
-static mw_status identify(grpc_call *call, mw_identity *identity, mw_error *err) {
-    grpc_auth_context *context = grpc_call_auth_context(call);
-    grpc_auth_property_iterator uris =
-        grpc_auth_context_find_properties_by_name(context, GRPC_PEER_URI_PROPERTY_NAME);
-    size_t prefix = strlen(MW_IDENTITY_SCHEME);
-    int found = 0;
-    mw_status status = MW_OK;
-    for (const grpc_auth_property *uri; (uri = grpc_auth_property_iterator_next(&uris));) {
-        if (uri->value_length < prefix || memcmp(uri->value, MW_IDENTITY_SCHEME, prefix) != 0)
-            continue;
-        found++;
-        status = mw_identity_parse(uri->value, uri->value_length, identity, err);
-    }
+static mw_status identify(const mw_listener *listener, const mw_stream *stream,
+                          mw_identity *identity, mw_error *err) {
+    char address[sizeof identity->address] = "";
+    mw_stream_peer_host(stream, address, sizeof address);
+    grpc_auth_context *context = grpc_call_auth_context(listener->call);
+    mw_papers papers = mw_papers_gather(context, &listener->headers);
+    papers.address = address;
+    mw_status status =
+        listener->options.authenticator(listener->options.authority, &papers, identity, err);
     grpc_auth_context_release(context);
-    if (found != 1)
-        return MW_FAIL(err, MW_UNAUTHENTICATED,
-                       "the certificate must name one tenant and role, in a URI " MW_IDENTITY_SCHEME
-                       "TENANT/ROLE/NAME, and it has %d: make one with `milkweed cert`",
-                       found);
+    memcpy(identity->address, address, sizeof address);
     return status;
+}
+
+static mw_status pass(mw_listener *listener, mw_stream *stream, const char *method,
+                      mw_identity *identity, mw_error *err) {
+    MW_TRY(identify(listener, stream, identity, err));
+    const mw_permission *permission = mw_permission_find(method);
+    if (permission) {
+        MW_TRY(mw_permission_check(permission, identity, err));
+        MW_TRY(mw_seats_take(&listener->seats, stream, identity, err));
+    }
+    mw_error_set(err, MW_UNSUPPORTED, "this port has no method %s", method);
+    return permission ? listener->options.acceptor(listener->options.context, stream, method,
+                                                   identity, err)
+                      : MW_UNSUPPORTED;
 }
 
 static mw_status admit(mw_listener *listener, mw_stream *stream, mw_error *err) {
     char method[128];
-    mw_identity identity;
+    mw_identity identity = {0};
     snprintf(method, sizeof method, "%.*s", (int)GRPC_SLICE_LENGTH(listener->details.method),
              (const char *)GRPC_SLICE_START_PTR(listener->details.method));
-    MW_TRY(identify(listener->call, &identity, err));
-    const mw_permission *permission = mw_permission_find(method);
-    if (permission && mw_permission_check(permission, &identity, err) != MW_OK) {
-        mw_log(MW_LOG_INFO, "refused %s of %s: %s", identity.name, identity.tenant, err->message);
-        return err->code;
-    }
-    mw_error_set(err, MW_UNSUPPORTED, "this port has no method %s", method);
-    return permission ? listener->acceptor(listener->context, stream, method, &identity, err)
-                      : MW_UNSUPPORTED;
+    mw_utf8_repair(method);
+    mw_status status = pass(listener, stream, method, &identity, err);
+    const char *slash = strrchr(method, '/');
+    if (status != MW_OK)
+        mw_audit_refusal(&identity, slash ? slash + 1 : method, err);
+    return status;
 }
 
 static void await_call(mw_listener *listener) {
@@ -71,53 +83,84 @@ static void await_call(mw_listener *listener) {
         abort(); /* only a queue that was not registered can cause it */
 }
 
+static void destroy(mw_listener *listener) {
+    grpc_server_destroy(listener->server);
+    mw_handshakes_clear(&listener->handshakes);
+    free(listener);
+}
+
 static void on_operation_done(void *context, bool ok) {
     (void)ok;
     mw_listener *listener = context;
     if (--listener->in_flight > 0)
         return;
-    grpc_server_destroy(listener->server);
-    free(listener);
+    destroy(listener);
 }
 
 static void on_accepted(void *context, bool ok) {
     mw_listener *listener = context;
     mw_stream *stream = ok ? mw_stream_accept(listener->loop, listener->call) : NULL;
     mw_error err;
-    if (stream && !listener->acceptor)
+    if (stream && !listener->options.acceptor)
         mw_error_set(&err, MW_UNAVAILABLE, "the daemon is shutting down");
-    if (stream && (!listener->acceptor || admit(listener, stream, &err) != MW_OK))
+    if (stream && (!listener->options.acceptor || admit(listener, stream, &err) != MW_OK))
         mw_stream_finish(stream, &err);
     grpc_call_details_destroy(&listener->details);
     grpc_metadata_array_destroy(&listener->headers);
-    if (listener->acceptor)
+    if (listener->options.acceptor)
         await_call(listener);
     on_operation_done(listener, ok);
 }
 
 static grpc_server *create_server(void) {
+    const mw_bounds *most = &mw_daemon_bounds;
     grpc_arg settings[MW_GRPC_SETTINGS_MAX];
     size_t count = mw_grpc_settings(settings);
     /* By default a second daemon would silently share the port. */
     settings[count++] = mw_grpc_setting(GRPC_ARG_ALLOW_REUSEPORT, 0);
-    settings[count++] = mw_grpc_setting(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10000);
+    settings[count++] =
+        mw_grpc_setting(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 1000 * (int)most->handshake_seconds);
+    settings[count++] =
+        mw_grpc_setting(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 1000 * (int)most->idle_seconds);
+    /* Above a user's limit, since a client would wait at this one, and not hear why. */
+    settings[count++] =
+        mw_grpc_setting(GRPC_ARG_MAX_CONCURRENT_STREAMS, (int)most->streams_per_user + 100);
+    settings[count++] = mw_grpc_setting(GRPC_ARG_MAX_METADATA_SIZE, HEADERS_MAX);
     /* Clients may ping as often as they like, since a call can be silent for hours. */
     settings[count++] = mw_grpc_setting(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
     return grpc_server_create(&(grpc_channel_args){count, settings}, NULL);
 }
 
-static uint16_t add_port(grpc_server *server, const char *address, const mw_credentials *own) {
-    grpc_ssl_pem_key_cert_pair pair = {own->key, own->certificate};
-    grpc_server_credentials *credentials = grpc_ssl_server_credentials_create_ex(
-        own->ca, &pair, 1, GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY, NULL);
-    int port = grpc_server_add_http2_port(server, address, credentials);
+static bool is_for_peers(const mw_listener *listener) {
+    return listener->options.authenticator == mw_papers_authenticate_peer;
+}
+
+static uint16_t add_port(mw_listener *listener, const char *address) {
+    grpc_server_credentials *credentials = mw_handshakes_start(
+        &listener->handshakes, listener->options.credentials, is_for_peers(listener));
+    int port = grpc_server_add_http2_port(listener->server, address, credentials);
     grpc_server_credentials_release(credentials);
     return (uint16_t)port;
 }
 
-mw_status mw_listener_create(mw_listener **out, mw_loop *loop, mw_address *address,
-                             const mw_credentials *credentials, mw_acceptor *acceptor,
-                             void *context, mw_error *err) {
+void mw_listener_refresh(mw_listener *listener) {
+    const mw_credentials *own = listener->options.credentials;
+    if (listener->version == own->version)
+        return;
+    listener->version = own->version;
+    mw_handshakes_update(&listener->handshakes, own);
+    if (is_for_peers(listener))
+        mw_seats_expel(&listener->seats, mw_papers_judge_peer, listener->options.authority);
+}
+
+static void keep_fresh(void *context) {
+    mw_listener *listener = context;
+    mw_listener_refresh(listener);
+    mw_loop_schedule(listener->loop, &listener->refresh, REFRESH_MS);
+}
+
+mw_status mw_listener_open(mw_listener **out, mw_loop *loop, mw_address *address,
+                           const mw_listener_options *options, mw_error *err) {
     char text[MW_ADDRESS_MAX];
     MW_TRY(mw_port_check_free(address, err));
     mw_listener *listener = calloc(1, sizeof *listener);
@@ -125,15 +168,15 @@ mw_status mw_listener_create(mw_listener **out, mw_loop *loop, mw_address *addre
         return MW_FAIL_MEMORY(err);
     *listener = (mw_listener){.loop = loop,
                               .server = create_server(),
-                              .acceptor = acceptor,
-                              .context = context,
+                              .options = *options,
+                              .version = options->credentials->version,
+                              .refresh = {.run = keep_fresh, .context = listener},
                               .accepted = {on_accepted, listener},
                               .shut_down = {on_operation_done, listener}};
     grpc_server_register_completion_queue(listener->server, mw_loop_get_queue(loop), NULL);
-    address->port = add_port(listener->server, mw_address_format(address, text), credentials);
+    address->port = add_port(listener, mw_address_format(address, text));
     if (!address->port) {
-        grpc_server_destroy(listener->server);
-        free(listener);
+        destroy(listener);
         return MW_FAIL(err, MW_IO_ERROR, "gRPC cannot listen on %s", text);
     }
     grpc_server_start(listener->server);
@@ -142,13 +185,29 @@ mw_status mw_listener_create(mw_listener **out, mw_loop *loop, mw_address *addre
     return MW_OK;
 }
 
+mw_status mw_listener_create(mw_listener **listener, mw_loop *loop, mw_address *address,
+                             const mw_credentials *credentials, mw_acceptor *acceptor,
+                             void *context, mw_error *err) {
+    mw_listener_options options = {credentials, acceptor, context, mw_papers_authenticate_peer,
+                                   (void *)credentials};
+    MW_TRY(mw_listener_open(listener, loop, address, &options, err));
+    keep_fresh(*listener);
+    return MW_OK;
+}
+
+void mw_listener_expel(mw_listener *listener, mw_verdict *verdict, void *context) {
+    mw_seats_expel(&listener->seats, verdict, context);
+}
+
 void mw_listener_close(mw_listener *listener) {
     if (!listener)
         return;
-    listener->acceptor = NULL;
+    listener->options.acceptor = NULL;
     listener->in_flight++;
+    mw_task_cancel(&listener->refresh);
     mw_loop_expect(listener->loop);
     grpc_server_shutdown_and_notify(listener->server, mw_loop_get_queue(listener->loop),
                                     &listener->shut_down);
     grpc_server_cancel_all_calls(listener->server);
+    mw_seats_clear(&listener->seats, &(mw_error){MW_UNAVAILABLE, "the daemon is shutting down"});
 }

@@ -26,6 +26,8 @@ struct mw_stream {
     const mw_stream_handler *handler; /* NULL once the owner has let go */
     void *context;
     mw_task advance;
+    mw_callback *freed;
+    void *freed_context;
     batch read, write, ending;
 
     grpc_byte_buffer *received;
@@ -64,6 +66,8 @@ static grpc_op *add_op(batch *work, grpc_op_type type) {
 }
 
 static void destroy(mw_stream *stream) {
+    if (stream->freed)
+        stream->freed(stream->freed_context);
     grpc_metadata_array_destroy(&stream->headers);
     grpc_metadata_array_destroy(&stream->trailers);
     grpc_slice_unref(stream->message);
@@ -302,4 +306,19 @@ void mw_stream_finish(mw_stream *stream, const mw_error *error) {
     else if (error)
         set_status(stream, error);
     mw_loop_defer(stream->loop, &stream->advance);
+}
+
+void mw_stream_expel(mw_stream *stream, const mw_error *cause) {
+    const mw_stream_handler *handler = stream->handler;
+    if (!handler)
+        return;
+    stream->ledger = NULL;
+    mw_stream_finish(stream, cause);
+    if (handler->closed)
+        handler->closed(stream->context, cause);
+}
+
+void mw_stream_when_freed(mw_stream *stream, mw_callback *function, void *context) {
+    stream->freed = function;
+    stream->freed_context = context;
 }

@@ -49,4 +49,11 @@ bool mw_stream_peer_host(const mw_stream *stream, char *host, size_t size);
  * outgoing one is cancelled. Accepts NULL. */
 void mw_stream_finish(mw_stream *stream, const mw_error *error);
 
+/* Finishes a stream over its owner's head, whose `closed` is called. Does nothing if it has none.
+ */
+void mw_stream_expel(mw_stream *stream, const mw_error *cause);
+
+/* For one party beside its owner. `function` may be NULL. */
+void mw_stream_when_freed(mw_stream *stream, mw_callback *function, void *context);
+
 #endif

@@ -30,6 +30,12 @@ static const char *const steps[] = {
     "CREATE TABLE result_pages (result INTEGER NOT NULL REFERENCES results ON DELETE CASCADE,"
     " offset INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (result, offset));"
 
+    /* Bearer tokens, by their SHA-256, and the names of the credentials that are refused. */
+    "CREATE TABLE tokens (digest TEXT PRIMARY KEY, credential TEXT NOT NULL UNIQUE,"
+    " tenant TEXT NOT NULL, role TEXT NOT NULL, name TEXT NOT NULL, expiry INTEGER NOT NULL);"
+    "CREATE TABLE revocations (credential TEXT PRIMARY KEY, time INTEGER NOT NULL,"
+    " admin TEXT NOT NULL);"
+
     /* Idempotency keys. There is no outcome while the request is under way. */
     "CREATE TABLE keys (tenant TEXT NOT NULL, key TEXT NOT NULL, request TEXT NOT NULL,"
     " expiry INTEGER NOT NULL, outcome BLOB, PRIMARY KEY (tenant, key));"

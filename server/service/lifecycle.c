@@ -2,6 +2,7 @@
  * started. */
 #include "api/convert.h"
 #include "api/status.h"
+#include "server/access/trail.h"
 #include "server/daemon/log.h"
 #include "server/service/state.h"
 
@@ -104,6 +105,7 @@ mw_status mw_handle_stop(mw_request *request, void *message, mw_error *err) {
     MW_TRY(status);
     mw_mesh_entry *mesh = mw_mesh_of(route);
     MW_TRY(mw_request_wait(request, &mesh->stoppers, err));
+    mw_trail_mesh(request->caller, "Stop", mesh);
     mw_mesh_stop(mesh, stop->grace_ms ? stop->grace_ms : DEFAULT_GRACE_MS);
     return MW_OK;
 }

@@ -102,6 +102,7 @@ static void take_over(grpc_link *self, grpc_link *newcomer) {
         mw_stream_finish(
             old, &(mw_error){MW_CANCELLED, "the link was closed, or has moved to another stream"});
     }
+    self->caller.identity = newcomer->caller.identity;
     self->stream = newcomer->stream;
     newcomer->stream = NULL;
     mw_caller_close(&newcomer->caller, NULL);

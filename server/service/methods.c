@@ -1,5 +1,6 @@
 /* A row for each request, which serves both its plain RPC and Link. */
 #include "api/status.h"
+#include "server/access/trail.h"
 #include "server/service/state.h"
 
 #define PATH(name) "/milkweed.v1.Mesh/" name
@@ -40,7 +41,11 @@ mw_status mw_methods_dispatch(mw_request *request, void *message, mw_error *err)
     if (kind >= MW_METHOD_COUNT || !mw_methods[kind].handle)
         return MW_FAIL(err, MW_UNSUPPORTED,
                        "the request is empty, or of a kind that the service lacks");
-    MW_TRY(mw_permission_check(mw_service_of(caller)->permissions[kind], &caller->identity, err));
+    mw_status status =
+        mw_permission_check(mw_service_of(caller)->permissions[kind], &caller->identity, err);
     /* Every kind is a pointer in one union. */
-    return mw_methods[kind].handle(request, frame->call, err);
+    if (status == MW_OK)
+        status = mw_methods[kind].handle(request, frame->call, err);
+    mw_trail_request(caller, frame, status == MW_OK ? NULL : err);
+    return status;
 }

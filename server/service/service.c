@@ -74,6 +74,20 @@ mw_status mw_service_accept(void *context, mw_stream *stream, const char *path,
                   : mw_links_accept(service, stream, identity, err);
 }
 
+void mw_service_expel(mw_service *service, mw_verdict *verdict, void *context) {
+    mw_error cause;
+    for (mw_caller *caller = service->router.callers; caller;) {
+        bool of_client = !caller->keeps && !(caller->link && caller->link->id & MW_ACTOR_LINK);
+        if (!of_client || verdict(context, &caller->identity, &cause) == MW_OK) {
+            caller = caller->next;
+            continue;
+        }
+        /* Others may go with it. */
+        mw_caller_close(caller, &cause);
+        caller = service->router.callers;
+    }
+}
+
 static void destroy_tenant(void *node) {
     mw_tenant *tenant = node;
     mw_sender_destroy(tenant->plain);

@@ -19,6 +19,9 @@ void mw_service_destroy(mw_service *service);
 /* Accepts the methods of the services Mesh and Agent. */
 mw_acceptor mw_service_accept;
 
+/* Ends the clients' links and calls that the verdict fails, and so the meshes that they own. */
+void mw_service_expel(mw_service *service, mw_verdict *verdict, void *context);
+
 /* A host whose agent is reached through `orders`. It takes meshes once it has said hello. */
 MW_CHECK mw_status mw_host_create(mw_service *service, const char *name, mw_outlet orders,
                                   mw_host **host, mw_error *err);

@@ -4,6 +4,7 @@
 #include "api/limits.h"
 #include "api/status.h"
 #include "api/value_codec.h"
+#include "server/access/trail.h"
 #include "server/daemon/log.h"
 #include "server/service/placement.h"
 #include "server/service/state.h"
@@ -236,6 +237,7 @@ static mw_status start(mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn, mw_er
     mw_log(MW_LOG_INFO, "tenant %s spawns %s [%s] %s", mesh->tenant->name,
            mw_route_title(&mesh->route, title), mw_shape_format(&mesh->route.shape, shape),
            mesh->route.class.name);
+    mw_trail_mesh(mesh->spawner->caller, "Spawn", mesh);
     return MW_OK;
 }
 

@@ -20,7 +20,10 @@ static mw_status load_text(const char *text, mw_error *err) {
 
 static void write_in(const char *folder, const char *path, const char *address) {
     assert_int_equal(mkdir(folder, 0700), 0);
-    mw_client_config_file file = {address, "../ca.pem", "../alice.pem", "../alice.key"};
+    mw_client_config_file file = {.address = address,
+                                  .ca = "../ca.pem",
+                                  .certificate = "../alice.pem",
+                                  .key = "../alice.key"};
     SUCCEEDS(mw_client_config_write(&file, path, &err));
 }
 
