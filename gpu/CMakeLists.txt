@@ -12,8 +12,9 @@ endif()
 # What backends stand on, plugins included.
 add_library(mw_backend_kit STATIC
   clock.c collective/agree.c collective/all_reduce.c collective/ballot.c collective/combine.c
-  collective/desks.c collective/exchanges.c collective/group.c collective/host.c collective/party.c
-  collective/wire.c kernels/frame.c kernels/plan.c)
+  collective/exchanges.c collective/group.c collective/host.c collective/inquest.c
+  collective/liaison.c collective/logbook.c collective/party.c collective/shared.c collective/wire.c
+  kernels/frame.c kernels/plan.c)
 mw_layer(mw_backend_kit)
 target_link_libraries(mw_backend_kit PUBLIC mw_ops)
 

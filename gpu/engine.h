@@ -73,6 +73,9 @@ MW_CHECK mw_status mw_engine_sync(mw_engine *engine, uint64_t epoch, mw_error *e
 /* Waits for the device, and gives the earliest error that no fetch or sync has reported. */
 MW_CHECK mw_status mw_engine_find_unheard(mw_engine *engine, mw_error *err);
 
+/* If the mesh takes this rank to be stuck, waits for its streams and says that it is not. */
+void mw_engine_show_life(mw_engine *engine);
+
 /* Gives the notes of the instructions that have asked for one, as a list, and forgets them. */
 MW_CHECK mw_status mw_engine_take_notes(mw_engine *engine, mw_value **notes, mw_error *err);
 

@@ -14,3 +14,6 @@ add_subdirectory(mnist)
 mw_example(cartpole cartpole generator.c learner.c)
 mw_example(parameter-server parameter_server server.c worker.c)
 target_link_libraries(milkweed-parameter-server PRIVATE mw_mnist)
+
+add_executable(milkweed-elastic elastic/main.c elastic/replica.c)
+target_link_libraries(milkweed-elastic PRIVATE mw_mnist milkweed)

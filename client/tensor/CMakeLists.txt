@@ -8,7 +8,7 @@ mw_layer(mw_tensors)
 target_include_directories(mw_tensors PUBLIC ../include)
 target_link_libraries(mw_tensors PUBLIC mw_ops)
 
-add_library(mw_tensor_remote OBJECT neighbours.c remote.c)
+add_library(mw_tensor_remote OBJECT neighbours.c remote.c vigil.c)
 target_link_libraries(mw_tensor_remote PUBLIC mw_tensors)
 target_include_directories(mw_tensor_remote PRIVATE
   $<TARGET_PROPERTY:mw_sdk_core,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -2,6 +2,7 @@
 #include "api/status.h"
 #include "client/sdk/mesh.h"
 #include "client/tensor/outlet.h"
+#include "client/tensor/vigil.h"
 
 #include <stdlib.h>
 
@@ -37,9 +38,12 @@ static mw_status fetch_shard(void *actors, uint32_t rank, uint64_t number, mw_va
     mw_future *roll_call = call_roll(actors);
     mw_future *fetched = mw_fetch(slice, number);
     mw_mesh_destroy(slice);
-    mw_status status = mw_await(roll_call, err);
+    mw_status status = mw_vigil_await(actors, roll_call, err);
+    if (status == MW_OK)
+        status = mw_vigil_wait(actors, fetched, err);
     if (status == MW_OK)
         return mw_await_value(fetched, shard, err);
+    mw_future_cancel(fetched);
     mw_future_destroy(fetched);
     return status;
 }
@@ -50,14 +54,16 @@ static mw_status read_range(void *actors, uint32_t rank, uint64_t number, int64_
     mw_mesh *member;
     MW_TRY(create_member(actors, rank, &member, err));
     mw_future *roll_call = call_roll(actors);
-    mw_status status = mw_fetch_to(member, number, first, count, sink, context, err);
+    mw_status status = mw_vigil_await(actors, mw_barrier(member), err);
+    if (status == MW_OK)
+        status = mw_fetch_to(member, number, first, count, sink, context, err);
     mw_mesh_destroy(member);
-    mw_status attendance = mw_await(roll_call, err);
+    mw_status attendance = mw_vigil_await(actors, roll_call, err);
     return attendance == MW_OK ? status : attendance;
 }
 
 static mw_status sync_all(void *actors, uint64_t epoch, mw_error *err) {
-    return mw_await(mw_call(actors, "sync", "I", (int64_t)epoch), err);
+    return mw_vigil_await(actors, mw_call(actors, "sync", "I", (int64_t)epoch), err);
 }
 
 static void release_mesh(void *actors) {

@@ -48,13 +48,22 @@ static mw_status follow(mw_group *group, const mw_collective *collective, bool c
 
 mw_outcome mw_group_agree(mw_group *group, const mw_collective *collective, bool carry,
                           mw_error *err) {
+    mw_liaison *liaison = group->member->liaison;
     group->number++;
-    if ((group->local == 0 ? lead : follow)(group, collective, carry, err) != MW_OK)
+    group->views = collective->views;
+    mw_logbook_entry *entry =
+        liaison ? mw_liaison_enter(liaison, group->key, group->number, collective) : NULL;
+    mw_status status = (group->local == 0 ? lead : follow)(group, collective, carry, err);
+    group->views = NULL;
+    if (entry)
+        mw_liaison_leave(liaison, entry);
+    if (status != MW_OK)
         return mw_group_break(group, err);
     return mw_ballot_read(&mw_group_get_desk(group, 0)->ballot, collective->output, err);
 }
 
 mw_outcome mw_group_break(mw_group *group, const mw_error *err) {
     group->broken = *err;
+    mw_group_quit(group, err);
     return MW_OUTCOME_FAILED;
 }

@@ -10,7 +10,7 @@
 mw_outcome mw_group_agree(mw_group *group, const mw_collective *collective, bool carry,
                           mw_error *err);
 
-/* Breaks the group with the error in `err`. */
+/* Breaks the group with the error in `err`, for the other members too. */
 mw_outcome mw_group_break(mw_group *group, const mw_error *err);
 
 #endif

@@ -12,6 +12,7 @@
 #include <milkweed/shape.h>
 
 #define MW_LINK_POST_MAX ((size_t)128 << 10)
+#define MW_LINK_ANY_RANK UINT32_MAX
 
 /* How a rank reaches the others of its mesh. Any thread may use them. */
 typedef struct mw_links {
@@ -21,7 +22,7 @@ typedef struct mw_links {
     mw_status (*post)(void *context, uint32_t rank, uint64_t tag, mw_bytes data, mw_error *err);
 
     /* Lends the oldest post from `rank` with `tag`, aligned for any type, until this thread's next
-     * receive. Gives MW_TIMEOUT if none comes in time. */
+     * receive. Gives MW_TIMEOUT if none comes in time. `rank` may be MW_LINK_ANY_RANK. */
     mw_status (*receive)(void *context, uint32_t rank, uint64_t tag, int timeout_ms, mw_bytes *data,
                          mw_error *err);
 
@@ -42,7 +43,20 @@ typedef struct mw_member {
     const mw_clock *clock;
     const mw_links *links; /* a mesh of one member needs none */
     int64_t patience;      /* the nanoseconds for which a collective waits for another member */
+
+    /* Optional. Without it, a member that gives up cannot tell the others, or find out who is
+     * stuck. */
+    struct mw_liaison *liaison;
+
+    /* Optional. Any thread calls it when the device has failed for good. It need not return. */
+    void (*on_fault)(void *context, const mw_error *fault);
+    void *context;
 } mw_member;
+
+static inline void mw_member_report_fault(const mw_member *member, const mw_error *fault) {
+    if (member->on_fault)
+        member->on_fault(member->context, fault);
+}
 
 /* The ranks that run a collective together. They are numbered in the region's order, after any
  * outsider. */
@@ -77,8 +91,16 @@ typedef struct mw_collective {
     const void *input;
     void *output; /* in an all-reduce it may be the input */
 
-    /* If set, this member has nothing to give but this error, and only `party` counts. */
+    /* If set, this member has nothing to give but this error, and only `party` and what follows
+     * count. */
     const mw_error *poison;
+
+    const char *file; /* that issued it, or NULL */
+    uint32_t line;
+
+    /* NULL, or two views to which the instruction may have been sent apart. If one has lost a rank,
+     * its living ones may never come. */
+    const mw_region *views;
 } mw_collective;
 
 typedef enum mw_outcome {

@@ -2,6 +2,7 @@
 
 #include "api/clock.h"
 #include "api/status.h"
+#include "gpu/collective/shared.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -10,6 +11,13 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+/* How long a rank that has been found stuck is waited for: it may have resumed a moment ago. */
+#define RESUMING_TIME MW_SECOND
+
+/* What a member adds to its patience for each binary digit of its index. So one inquires, and the
+ * rest hear its finding. */
+#define DEFERENCE (MW_ANSWER_TIME * 3 / 2)
 
 enum {
     CHECK_EVERY_MS = 20,
@@ -63,6 +71,15 @@ static mw_status find_hosts(mw_group *group, mw_error *err) {
     return MW_OK;
 }
 
+static mw_status set_up(mw_group *group, mw_error *err) {
+    void *desks;
+    MW_TRY(find_hosts(group, err));
+    MW_TRY(mw_shared_map(group->member->links, group->key ^ group->host,
+                         group->locals * sizeof(mw_desk), &desks, err));
+    group->desks = desks;
+    return MW_OK;
+}
+
 mw_status mw_groups_get(mw_groups *groups, const mw_party *party, mw_group **group, mw_error *err) {
     uint64_t key = key_of(party, groups->stream);
     mw_group *found = groups->list;
@@ -77,8 +94,8 @@ mw_status mw_groups_get(mw_groups *groups, const mw_party *party, mw_group **gro
                             .size = mw_party_size(party),
                             .next = groups->list};
         groups->list = found;
-        if (find_hosts(found, &found->broken) == MW_OK)
-            found->broken.code = mw_desks_map(found, &found->broken);
+        if (set_up(found, &found->broken) != MW_OK)
+            mw_group_quit(found, &found->broken);
     }
     *group = found;
     if (found->broken.code != MW_OK)
@@ -106,28 +123,59 @@ mw_desk *mw_group_get_desk(const mw_group *group, uint32_t local) {
     return &group->desks[local];
 }
 
-mw_status mw_group_check(const mw_group *group, mw_error *err) {
+static mw_status check_rank(const mw_group *group, uint32_t rank, mw_error *err) {
     const mw_links *links = group->member->links;
+    return rank == group->member->rank ? MW_OK : links->check_peer(links->context, rank, err);
+}
+
+/* The awaited member may be alive and have given up on another, so all are checked. */
+mw_status mw_group_check(const mw_group *group, mw_error *err) {
+    mw_liaison *liaison = group->member->liaison;
     for (uint32_t index = 0; index < group->size; index++)
-        if (index != group->index)
-            MW_TRY(links->check_peer(links->context, mw_party_rank(&group->party, index), err));
-    return MW_OK;
+        MW_TRY(check_rank(group, mw_party_rank(&group->party, index), err));
+    return liaison ? mw_liaison_check_group(liaison, group->key, err) : MW_OK;
+}
+
+void mw_group_quit(const mw_group *group, const mw_error *cause) {
+    if (group->member->liaison && mw_group_check(group, NULL) == MW_OK)
+        mw_liaison_quit(group->member->liaison, group->key, &group->party, cause);
 }
 
 static int64_t now(const mw_group *group) {
     return group->member->clock->now(group->member->clock->context);
 }
 
-/* The awaited member may be alive and have given up on another, so all are checked. */
-static mw_status check_wait(const mw_group *group, uint32_t awaited, int64_t start, mw_error *err) {
-    MW_TRY(mw_group_check(group, err));
-    if (now(group) - start < group->member->patience)
+/* The wait gets one more turn after an inquiry, during which the awaited rank may have come. */
+static mw_status inquire(const mw_group *group, uint32_t awaited, mw_wait *wait, mw_error *err) {
+    mw_liaison *liaison = group->member->liaison;
+    if (!liaison) {
+        mw_inquest_hold(group->member, group->key, awaited, NULL, &wait->finding);
+    } else if (wait->inquired) {
+        mw_liaison_announce(liaison, &wait->finding);
+    } else {
+        wait->inquired = mw_liaison_inquire(liaison, group->key, awaited, &wait->finding);
         return MW_OK;
-    char point[MW_SHAPE_TEXT_MAX];
-    return MW_FAIL(err, MW_COLLECTIVE_FAILED,
-                   "waited %g s for rank %u (%s): was every member sent this collective?",
-                   (double)group->member->patience / MW_SECOND, awaited,
-                   mw_shape_format_point(group->member->shape, awaited, point));
+    }
+    return MW_FAIL(err, wait->finding.error.code, "%s", wait->finding.error.message);
+}
+
+mw_status mw_group_check_wait(const mw_group *group, uint32_t awaited, mw_wait *wait,
+                              mw_error *err) {
+    mw_liaison *liaison = group->member->liaison;
+    int64_t waited = now(group) - wait->start;
+    MW_TRY(mw_group_check(group, err));
+    if (liaison && waited >= RESUMING_TIME)
+        MW_TRY(mw_liaison_check_stuck(liaison, &group->party, err));
+    for (uint32_t digits = group->index; liaison && digits; digits >>= 1)
+        waited -= DEFERENCE;
+    return waited < group->member->patience ? MW_OK : inquire(group, awaited, wait, err);
+}
+
+static mw_status check_wait(const mw_group *group, uint32_t awaited, mw_wait *wait, mw_error *err) {
+    for (size_t view = 0; group->views && view < 2; view++)
+        for (uint32_t index = 0; index < mw_region_count(&group->views[view]); index++)
+            MW_TRY(check_rank(group, mw_region_rank(&group->views[view], index), err));
+    return mw_group_check_wait(group, awaited, wait, err);
 }
 
 void mw_group_step(mw_group *group) {
@@ -159,9 +207,9 @@ mw_status mw_group_wait(const mw_group *group, uint32_t local, uint32_t steps, m
             return MW_OK;
         sched_yield();
     }
-    int64_t start = now(group);
+    mw_wait wait = {.start = now(group)};
     while (!sleep_until(desk, steps))
-        MW_TRY(check_wait(group, mw_group_rank(group, group->host, local), start, err));
+        MW_TRY(check_wait(group, mw_group_rank(group, group->host, local), &wait, err));
     return MW_OK;
 }
 
@@ -182,12 +230,12 @@ mw_status mw_group_receive(const mw_group *group, uint32_t host, uint32_t local,
                            mw_error *err) {
     const mw_links *links = group->member->links;
     uint32_t rank = mw_group_rank(group, host, local);
-    int64_t start = now(group);
+    mw_wait wait = {.start = now(group)};
     for (;;) {
         mw_status status =
             links->receive(links->context, rank, group->key, CHECK_EVERY_MS, data, err);
         if (status != MW_TIMEOUT)
             return status;
-        MW_TRY(check_wait(group, rank, start, err));
+        MW_TRY(check_wait(group, rank, &wait, err));
     }
 }

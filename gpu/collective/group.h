@@ -9,6 +9,7 @@
 
 #include "api/region.h"
 #include "gpu/collective/ballot.h"
+#include "gpu/collective/liaison.h"
 
 #include <stdatomic.h>
 
@@ -41,10 +42,11 @@ typedef struct mw_group {
     mw_desk *desks; /* one for each of those */
     uint32_t steps;
 
-    uint64_t number; /* of collectives so far */
-    mw_error broken; /* its code is MW_OK until then */
-    void *scratch;   /* MW_PIECE_SIZE bytes, if there is more than one host */
-    void *attached;  /* for the group's user */
+    uint64_t number;        /* of collectives so far */
+    const mw_region *views; /* the collective's, while its members are joining */
+    mw_error broken;        /* its code is MW_OK until then */
+    void *scratch;          /* MW_PIECE_SIZE bytes, if there is more than one host */
+    void *attached;         /* for the group's user */
     struct mw_group *next;
 } mw_group;
 
@@ -60,9 +62,6 @@ MW_CHECK mw_status mw_groups_get(mw_groups *groups, const mw_party *party, mw_gr
                                  mw_error *err);
 void mw_groups_clear(mw_groups *groups);
 
-/* desks.c: maps the desks of a group's members on this host. */
-MW_CHECK mw_status mw_desks_map(mw_group *group, mw_error *err);
-
 static inline uint32_t mw_group_count_on(const mw_group *group, uint32_t host) {
     return group->host_starts[host + 1] - group->host_starts[host];
 }
@@ -71,8 +70,25 @@ static inline uint32_t mw_group_count_on(const mw_group *group, uint32_t host) {
 uint32_t mw_group_rank(const mw_group *group, uint32_t host, uint32_t local);
 mw_desk *mw_group_get_desk(const mw_group *group, uint32_t local);
 
-/* Fails if any member is known to have failed. */
+/* A wait for other members. It starts as zeros, but for its time. */
+typedef struct mw_wait {
+    int64_t start;
+    bool inquired;
+    mw_finding finding;
+} mw_wait;
+
+/* Any thread may call these three. */
+
+/* Fails if any member is known to have failed, or to have given the group up. */
 MW_CHECK mw_status mw_group_check(const mw_group *group, mw_error *err);
+
+/* The same, and if a member is stuck or the wait has lasted too long. It is called again and again,
+ * and may take seconds to find out why. `awaited` is as for mw_inquest_hold. */
+MW_CHECK mw_status mw_group_check_wait(const mw_group *group, uint32_t awaited, mw_wait *wait,
+                                       mw_error *err);
+
+/* Tells the other members that this one will take no further part, unless they know as much. */
+void mw_group_quit(const mw_group *group, const mw_error *cause);
 
 /* Takes a step, which shows the others on this host what was written before it. */
 void mw_group_step(mw_group *group);

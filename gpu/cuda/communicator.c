@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define FINALIZE_TIME (2 * MW_SECOND)
+#define ABORT_TIME (30 * MW_SECOND)
 #define WATCH_EVERY (MW_SECOND / 50)
 
 static int64_t now(const mw_group *group) {
@@ -18,8 +19,11 @@ mw_status mw_nccl_check(const mw_group *group, ncclResult_t result, const char *
     if (result == ncclSuccess || result == ncclInProgress)
         return MW_OK;
     MW_TRY(mw_group_check(group, err));
-    return MW_FAIL(err, MW_COLLECTIVE_FAILED, "%s: %s: %s", call, ncclGetErrorString(result),
-                   ncclGetLastError(NULL));
+    char point[MW_SHAPE_TEXT_MAX];
+    const mw_member *member = group->member;
+    return MW_FAIL(err, MW_COLLECTIVE_FAILED, "NCCL failed on rank %u (%s) in %s: %s: %s",
+                   member->rank, mw_shape_format_point(member->shape, member->rank, point), call,
+                   ncclGetErrorString(result), ncclGetLastError(NULL));
 }
 
 static ncclResult_t state_of(ncclComm_t comm) {
@@ -28,66 +32,90 @@ static ncclResult_t state_of(ncclComm_t comm) {
     return result == ncclSuccess ? state : result;
 }
 
-static mw_status check_wait(const mw_group *group, int64_t since, int64_t limit, mw_error *err) {
-    MW_TRY(mw_group_check(group, err));
-    if (now(group) - since < limit)
-        return MW_OK;
-    return MW_FAIL(err, MW_COLLECTIVE_FAILED, "NCCL has not finished in %g s",
-                   (double)limit / MW_SECOND);
-}
-
-static mw_status complete(const mw_communicator *link, ncclResult_t result, const char *call,
-                          int64_t limit, mw_error *err) {
+mw_status mw_communicator_complete(const mw_communicator *link, ncclResult_t result,
+                                   const char *call, mw_error *err) {
     const mw_group *group = link->group;
     MW_TRY(mw_nccl_check(group, result, call, err));
-    for (int64_t start = now(group); (result = state_of(link->comm)) == ncclInProgress;) {
-        MW_TRY(check_wait(group, start, limit, err));
-        mw_clock_back_off(group->member->clock, start);
+    for (mw_wait wait = {.start = now(group)}; (result = state_of(link->comm)) == ncclInProgress;) {
+        MW_TRY(mw_group_check_wait(group, MW_LINK_ANY_RANK, &wait, err));
+        mw_clock_back_off(group->member->clock, wait.start);
     }
     return mw_nccl_check(group, result, call, err);
 }
 
-mw_status mw_communicator_complete(const mw_communicator *link, ncclResult_t result,
-                                   const char *call, mw_error *err) {
-    return complete(link, result, call, link->group->member->patience, err);
-}
-
-static bool is_in_flight(mw_communicator *link) {
-    link->in_flight = link->in_flight && cudaEventQuery(link->finished) != cudaSuccess;
-    return link->in_flight;
-}
-
 /* An abort ends the kernels too, after which the event proves nothing. */
-void mw_communicator_abort(mw_communicator *link, const mw_error *cause) {
-    link->lost |= is_in_flight(link);
+static void give_up(mw_communicator *link, const mw_error *cause) {
+    link->lost |= link->in_flight;
     link->in_flight = false;
-    if (link->failure.code == MW_OK)
+    if (link->failure.code == MW_OK) {
         link->failure = *cause;
-    if (link->comm)
-        ncclCommAbort(link->comm);
+        mw_group_quit(link->group, cause);
+    }
+}
+
+/* A kernel that NCCL has given up, here or on another member, leaves the stream as a finished one
+ * does. So the event is read first, and counts only if nothing has gone wrong by then. */
+void mw_communicator_look(mw_communicator *link) {
+    const mw_group *group = link->group;
+    mw_error err;
+    if (!link->in_flight)
+        return;
+    cudaError_t result = cudaEventQuery(link->finished);
+    if (result != cudaErrorNotReady && mw_cuda_check(result, "the GPU", &err) != MW_OK) {
+        mw_member_report_fault(group->member, &err);
+        give_up(link, &err);
+    } else if (mw_nccl_check(group, state_of(link->comm), "a collective", &err) != MW_OK ||
+               (result == cudaSuccess
+                    ? mw_group_check(group, &err)
+                    : mw_group_check_wait(group, MW_LINK_ANY_RANK, &link->flight, &err)) != MW_OK) {
+        give_up(link, &err);
+    } else {
+        link->in_flight = result != cudaSuccess;
+    }
+}
+
+static void abort_now(mw_communicator *link) {
+    if (!link->comm)
+        return;
+    atomic_store(&link->abort_deadline, now(link->group) + ABORT_TIME);
+    ncclCommAbort(link->comm);
+    atomic_store(&link->abort_deadline, 0);
     link->comm = NULL;
 }
 
+void mw_communicator_abort(mw_communicator *link, const mw_error *cause) {
+    give_up(link, cause);
+    abort_now(link);
+}
+
+static void *abort_aside(void *opaque) {
+    mw_communicator *link = opaque;
+    pthread_mutex_lock(&link->lock);
+    abort_now(link);
+    pthread_mutex_unlock(&link->lock);
+    return NULL;
+}
+
 static void look_after(mw_communicator *link) {
-    const mw_group *group = link->group;
-    mw_error err;
-    if (is_in_flight(link) &&
-        (mw_nccl_check(group, state_of(link->comm), "a collective", &err) != MW_OK ||
-         check_wait(group, link->launched, group->member->patience, &err) != MW_OK))
-        mw_communicator_abort(link, &err);
+    static const mw_error hung = {MW_DEVICE_FAULT, "ncclCommAbort has not returned in 30 s"};
+    int64_t deadline = atomic_load(&link->abort_deadline);
+    if (deadline && now(link->group) > deadline && atomic_exchange(&link->abort_deadline, 0))
+        mw_member_report_fault(link->group->member, &hung);
+    if (pthread_mutex_trylock(&link->lock) != 0)
+        return;
+    mw_communicator_look(link);
+    /* Without a thread, it tries again at the next look. */
+    if (link->failure.code != MW_OK && link->comm && !link->has_aborter)
+        link->has_aborter = pthread_create(&link->aborter, NULL, abort_aside, link) == 0;
+    pthread_mutex_unlock(&link->lock);
 }
 
 static void *watch(void *opaque) {
     mw_watcher *watcher = opaque;
     for (struct timespec pause = mw_timespec(WATCH_EVERY); !atomic_load(&watcher->ending);
          nanosleep(&pause, NULL)) {
-        for (mw_communicator *link = atomic_load(&watcher->communicators); link;
-             link = link->next) {
-            if (pthread_mutex_trylock(&link->lock) != 0)
-                continue;
+        for (mw_communicator *link = atomic_load(&watcher->communicators); link; link = link->next)
             look_after(link);
-            pthread_mutex_unlock(&link->lock);
-        }
     }
     return NULL;
 }
@@ -107,10 +135,24 @@ mw_status mw_watcher_add(mw_watcher *watcher, mw_group *group, mw_error *err) {
 }
 
 /* Finalising lets what this rank has sent reach the others, who may not be done yet. */
+static bool finalize(const mw_communicator *link) {
+    const mw_group *group = link->group;
+    if (link->failure.code != MW_OK || group->broken.code != MW_OK ||
+        mw_group_check(group, NULL) != MW_OK)
+        return false;
+    int64_t start = now(group);
+    ncclResult_t result = ncclCommFinalize(link->comm);
+    if (result != ncclSuccess && result != ncclInProgress)
+        return false;
+    while ((result = state_of(link->comm)) == ncclInProgress && now(group) - start < FINALIZE_TIME)
+        mw_clock_back_off(group->member->clock, start);
+    return result == ncclSuccess;
+}
+
 static void destroy(mw_communicator *link) {
-    if (link->comm && link->group->broken.code == MW_OK &&
-        complete(link, ncclCommFinalize(link->comm), "ncclCommFinalize", FINALIZE_TIME, NULL) ==
-            MW_OK)
+    if (link->has_aborter)
+        pthread_join(link->aborter, NULL);
+    if (link->comm && finalize(link))
         ncclCommDestroy(link->comm);
     else if (link->comm)
         ncclCommAbort(link->comm);

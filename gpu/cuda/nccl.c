@@ -30,10 +30,12 @@ static ncclRedOp_t reduction_of(const mw_collective *collective) {
 }
 
 /* The first member makes the id. The others add zeros to it, in an all-reduce on the CPU. */
-static mw_status share_id(nccl_state *state, mw_group *group, ncclUniqueId *id, mw_error *err) {
+static mw_status share_id(nccl_state *state, mw_group *group, const mw_collective *first,
+                          ncclUniqueId *id, mw_error *err) {
     int64_t words[sizeof *id / sizeof(int64_t)] = {0};
     mw_layout layout = {.dtype = MW_INT64, .dims = 1, .sizes = {sizeof words / sizeof *words}};
-    mw_collective sum = {.reduction = MW_SUM, .layout = &layout, .input = words, .output = id};
+    mw_collective sum = {group->party, .reduction = MW_SUM, .layout = &layout,  .input = words,
+                         .output = id, .file = first->file, .line = first->line};
     mw_error failure;
     if (mw_watcher_add(&state->watcher, group, &failure) != MW_OK) {
         sum.poison = &failure;
@@ -104,32 +106,26 @@ static ncclResult_t enqueue(const mw_communicator *link, const mw_collective *c,
 static mw_status launch(mw_communicator *link, const mw_collective *collective, cudaStream_t stream,
                         mw_error *err) {
     const mw_clock *clock = link->group->member->clock;
-    /* The watcher may have aborted it since the vote. */
-    if (!link->comm)
+    /* The watcher may have given it up since the vote. */
+    if (link->failure.code != MW_OK)
         return MW_FAIL(err, link->failure.code, "%s", link->failure.message);
     MW_TRY(mw_communicator_complete(link, enqueue(link, collective, stream), "a collective", err));
     MW_CUDA_TRY(cudaEventRecord, link->finished, stream);
     link->in_flight = true;
-    link->launched = clock->now(clock->context);
+    link->flight = (mw_wait){.start = clock->now(clock->context)};
     return MW_OK;
 }
 
 static mw_outcome vote(mw_group *group, const mw_collective *collective, mw_error *err) {
     mw_communicator *link = group->attached;
-    char point[MW_SHAPE_TEXT_MAX];
-    mw_error poison;
-    poison.code = MW_OK;
-    if (link && !collective->poison) {
+    bool failed = false;
+    if (link) {
         pthread_mutex_lock(&link->lock);
-        if (link->failure.code != MW_OK)
-            mw_error_set(&poison, link->failure.code,
-                         "rank %u (%s) has lost its NCCL communicator: %s", group->member->rank,
-                         mw_shape_format_point(group->member->shape, group->member->rank, point),
-                         link->failure.message);
+        if ((failed = link->failure.code != MW_OK))
+            *err = link->failure;
         pthread_mutex_unlock(&link->lock);
     }
-    return mw_group_agree(group, poison.code ? &(mw_collective){.poison = &poison} : collective,
-                          false, err);
+    return failed ? mw_group_break(group, err) : mw_group_agree(group, collective, false, err);
 }
 
 static mw_outcome submit(void *opaque, const mw_collective *collective, mw_error *err) {
@@ -142,7 +138,7 @@ static mw_outcome submit(void *opaque, const mw_collective *collective, mw_error
     if (outcome != MW_OUTCOME_DONE || mw_layout_count(collective->layout) == 0)
         return outcome;
     bool first = !group->attached;
-    mw_status status = first ? share_id(state, group, &id, err) : MW_OK;
+    mw_status status = first ? share_id(state, group, collective, &id, err) : MW_OK;
     mw_communicator *link = group->attached;
     if (!link)
         return mw_group_break(group, err);
@@ -157,27 +153,16 @@ static mw_outcome submit(void *opaque, const mw_collective *collective, mw_error
     return status == MW_OK ? MW_OUTCOME_IN_FLIGHT : MW_OUTCOME_FAILED;
 }
 
-/* A collective that NCCL has given up leaves the stream too, perhaps before the watcher has looked.
- */
-static void check_landing(mw_communicator *link) {
-    ncclResult_t state = ncclSuccess;
-    mw_error cause;
-    if (link->comm && ncclCommGetAsyncError(link->comm, &state) == ncclSuccess &&
-        mw_nccl_check(link->group, state, "a collective", &cause) != MW_OK) {
-        mw_communicator_abort(link, &cause);
-        link->lost = true;
-    }
-}
-
 static mw_status land(void *opaque, const mw_error *fault, mw_error *err) {
     nccl_state *state = opaque;
     mw_status status = MW_OK;
     for (mw_communicator *link = atomic_load(&state->watcher.communicators); link;
          link = link->next) {
         pthread_mutex_lock(&link->lock);
-        if (fault)
-            mw_communicator_abort(link, fault);
-        check_landing(link);
+        if (!fault)
+            mw_communicator_look(link);
+        if (fault || link->failure.code != MW_OK)
+            mw_communicator_abort(link, fault ? fault : &link->failure);
         if (link->lost)
             status = MW_FAIL(err, link->failure.code, "%s", link->failure.message);
         link->lost = link->in_flight = false;

@@ -11,6 +11,8 @@ typedef struct submission {
     mw_collective collective;
     mw_layout layout;
     mw_error poison;
+    mw_kept_origin origin;
+    mw_region views[2];
     uint64_t doubts;
     mw_doubt *outcome; /* NULL if nothing depends on it */
 } submission;
@@ -33,6 +35,10 @@ static bool hand_over(mw_job *job, const mw_collective *collective, uint64_t dou
         return false;
     *task = (submission){
         {run_submission, NULL}, engine, job->stream->peers, *collective, .doubts = doubts};
+    mw_origin_keep(&task->origin, &job->origin);
+    task->collective.file = task->origin.file;
+    if (collective->views)
+        task->collective.views = memcpy(task->views, collective->views, sizeof task->views);
     if (collective->poison) {
         task->poison = *collective->poison;
         task->collective.poison = &task->poison;
@@ -64,9 +70,16 @@ static void submit(mw_job *job, const mw_collective *collective, mw_storage *res
     }
 }
 
+static void count_in(mw_job *job, mw_collective *collective) {
+    job->joins++;
+    collective->file = job->origin.file;
+    collective->line = job->origin.line;
+    collective->views = job->views;
+}
+
 void mw_job_join(mw_job *job, const mw_party *party, const mw_error *poison) {
     mw_collective collective = {.party = *party, .poison = poison};
-    job->joins++;
+    count_in(job, &collective);
     if (mw_party_size(party) == 1 || (job->stream->worker && hand_over(job, &collective, 0, NULL)))
         return;
     if (job->stream->worker)
@@ -99,7 +112,7 @@ void mw_job_collect(mw_job *job, mw_collective *collective, mw_variable *input,
         mw_job_join(job, &collective->party, &poison->error);
         return;
     }
-    job->joins++;
+    count_in(job, collective);
     collective->name = job->name;
     collective->input = input ? mw_variable_data(input) : NULL;
     collective->output = result ? mw_variable_data(result) : NULL;

@@ -73,6 +73,8 @@ static void await_stream(mw_engine *engine, const mw_stream *stream) {
     for (int64_t start = -1; engine->fault.code == MW_OK; mw_clock_back_off(clock, start)) {
         bool idle = false;
         engine->fault.code = engine->backend->poll(stream->device, &idle, &engine->fault);
+        if (engine->fault.code != MW_OK)
+            mw_member_report_fault(&engine->member, &engine->fault);
         if (idle)
             return;
         if (start < 0)

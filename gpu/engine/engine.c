@@ -1,6 +1,7 @@
 #include "api/decode.h"
 #include "api/ops/submesh.h"
 #include "api/status.h"
+#include "gpu/collective/liaison.h"
 #include "gpu/engine/journal.h"
 #include "gpu/engine/recording.h"
 #include "gpu/engine/sharded.h"
@@ -79,6 +80,14 @@ static mw_status fail_stale(const mw_engine *engine, mw_error *err) {
                    engine->epoch);
 }
 
+void mw_engine_show_life(mw_engine *engine) {
+    mw_liaison *liaison = engine->member.liaison;
+    if (!liaison || !mw_liaison_is_stuck(liaison))
+        return;
+    mw_engine_settle(engine);
+    mw_liaison_resume(liaison);
+}
+
 void mw_engine_run(mw_engine *engine, mw_bytes program) {
     mw_arena arena;
     mw_error err;
@@ -87,6 +96,7 @@ void mw_engine_run(mw_engine *engine, mw_bytes program) {
         mw_origin origin = {.order = ++engine->order, .op = "run", .file = ""};
         mw_poison_release(mw_engine_blame(engine, &origin, &err));
     } else {
+        mw_engine_show_life(engine);
         bool stale = decoded->epoch != engine->epoch;
         if (stale)
             fail_stale(engine, &err);
@@ -128,6 +138,7 @@ mw_status mw_engine_sync(mw_engine *engine, uint64_t epoch, mw_error *err) {
     if (epoch != engine->epoch)
         return fail_stale(engine, err);
     mw_engine_settle(engine);
+    mw_engine_show_life(engine);
     mw_poison *first = engine->first_error;
     mw_status status = give_error(first ? &first->error : &engine->fault, err);
     mw_engine_forget_errors(engine);

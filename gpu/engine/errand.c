@@ -28,8 +28,10 @@ static void fail(mw_errand *self, const mw_error *cause) {
     mw_engine_attribute(self->engine, self->origin, &self->failure);
 }
 
-static bool submit(mw_errand *self, const mw_collective *collective) {
+static bool submit(mw_errand *self, mw_collective *collective) {
     mw_error error;
+    collective->file = self->origin->file;
+    collective->line = self->origin->line;
     mw_outcome outcome = self->engine->collectives->submit(self->stream->peers, collective, &error);
     self->in_flight |= outcome == MW_OUTCOME_IN_FLIGHT;
     if (outcome == MW_OUTCOME_FAILED)

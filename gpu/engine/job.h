@@ -20,6 +20,7 @@ typedef struct mw_job {
     bool recording;
     bool explained;
     const mw_lowering *lowering; /* while it works on sharded tensors */
+    const mw_region *views;      /* as in mw_collective, while it copies to another mesh */
     mw_variable *temporaries;    /* it holds a reference to each tensor that it has made */
 } mw_job;
 

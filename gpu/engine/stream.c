@@ -51,6 +51,8 @@ void mw_engine_order(mw_engine *engine, const mw_stream *first, const mw_stream 
         mw_worker_precede(first->worker, then->worker);
     else if (first->worker)
         mw_worker_await(first->worker);
+    if (engine->fault.code != MW_OK)
+        mw_member_report_fault(&engine->member, &engine->fault);
 }
 
 static void await_visitors(mw_engine *engine, mw_storage *storage, const mw_stream *stream) {

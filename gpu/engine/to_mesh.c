@@ -168,7 +168,10 @@ mw_status mw_job_to_mesh(mw_job *job, const Pb__Instruction *instruction, mw_var
         mw_submesh mesh = {j.destination, own_destination, mw_view_key(&j.destination)};
         MW_TRY(mw_job_allocate_like(job, &j.arrived, &mesh, false, &j.result, err));
     }
+    const mw_region views[] = {j.source.region, j.destination.region};
+    job->views = views;
     travel(&j, own_source, mw_pairing_source(&j.pairing, own_destination));
+    job->views = NULL;
     *result = j.result;
     return MW_OK;
 }

@@ -14,6 +14,16 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utlist.h>
+
+/* An actor's place among those of the proc, on its thread's stack. */
+typedef struct inhabitant {
+    mw_actor *actor;
+    struct inhabitant *prev, *next;
+} inhabitant;
+
+static pthread_mutex_t inhabitants_lock = PTHREAD_MUTEX_INITIALIZER;
+static inhabitant *inhabitants;
 
 mw_actor *mw_actor_retain(mw_actor *actor) {
     atomic_fetch_add(&actor->references, 1);
@@ -156,6 +166,29 @@ static void report_failure(mw_actor *actor, const mw_error *err) {
     mw_actor_fail_client(actor, err);
 }
 
+/* The agent reads what is left in the lanes before it blames the exit. */
+void mw_proc_end_of_fault(const mw_error *fault) {
+    mw_error err;
+    mw_error_set(&err, MW_DEVICE_FAULT, "the proc ended after a fault of its GPU: %s",
+                 fault->message);
+    pthread_mutex_lock(&inhabitants_lock);
+    for (const inhabitant *each = inhabitants; each; each = each->next)
+        send_error(each->actor, MW_RECORD_FAILED, &err);
+    mw_proc_give_up(err.message);
+}
+
+static void move_in(inhabitant *self) {
+    pthread_mutex_lock(&inhabitants_lock);
+    DL_APPEND(inhabitants, self);
+    pthread_mutex_unlock(&inhabitants_lock);
+}
+
+static void move_out(inhabitant *self) {
+    pthread_mutex_lock(&inhabitants_lock);
+    DL_DELETE(inhabitants, self);
+    pthread_mutex_unlock(&inhabitants_lock);
+}
+
 static void *live(void *argument) {
     mw_actor *actor = argument;
     mw_error err;
@@ -165,6 +198,8 @@ static void *live(void *argument) {
     actor->thread = pthread_self();
     snprintf(name, sizeof name, "%.15s", actor->setup->class_name);
     pthread_setname_np(pthread_self(), name);
+    inhabitant place = {.actor = actor};
+    move_in(&place);
     mw_meetings_enter(actor);
     bool initialised = initialise(actor, &err) == MW_OK;
     if (!initialised || serve(actor, &err) != MW_OK)
@@ -173,6 +208,7 @@ static void *live(void *argument) {
     if (initialised && actor->loaded.class.cleanup)
         actor->loaded.class.cleanup(actor->state);
     mw_actor_end_client(actor);
+    move_out(&place);
     mw_actor_send(actor, &(mw_record){.kind = MW_RECORD_ENDED}, NULL);
     mw_actor_release(actor);
     mw_crash_stack_take_back(&spare);

@@ -15,6 +15,7 @@ typedef struct driver {
     int (*get)(int *device, int ordinal);
     int (*uuid)(unsigned char uuid[16], int device);
     int (*explain)(int result, const char **text);
+    int (*query)(uintptr_t stream);
     int (*retain)(void **context, int device);
     int (*enter)(void *context);
     int (*allocate)(uint64_t *address, size_t size);
@@ -24,6 +25,7 @@ typedef struct driver {
 
 enum {
     NO_DEVICE = 100,
+    THREAD_STREAM = 2,
     UUID_TEXT_MAX = 41,
     PATTERN_WORDS = 1 << 20
 };
@@ -32,13 +34,14 @@ static bool find(void *library, const char *name, void *function) {
     return (*(void **)function = dlsym(library, name)) != NULL;
 }
 
-static bool load_driver(driver *cuda) {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
+static bool load_driver(driver *cuda, int flags) {
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | flags);
     return library && find(library, "cuInit", &cuda->init) &&
            find(library, "cuDeviceGetCount", &cuda->count) &&
            find(library, "cuDeviceGet", &cuda->get) &&
            find(library, "cuDeviceGetUuid", &cuda->uuid) &&
            find(library, "cuGetErrorString", &cuda->explain) &&
+           find(library, "cuStreamQuery", &cuda->query) &&
            find(library, "cuDevicePrimaryCtxRetain", &cuda->retain) &&
            find(library, "cuCtxSetCurrent", &cuda->enter) &&
            find(library, "cuMemAlloc_v2", &cuda->allocate) &&
@@ -77,7 +80,7 @@ static int identify(const driver *cuda, int ordinal, int *device, char text[UUID
 int mw_gpus_print(void) {
     driver cuda;
     int count = 0;
-    if (!load_driver(&cuda))
+    if (!load_driver(&cuda, 0))
         return 0;
     int result = start(&cuda, &count);
     if (count > 0 && !backend_loads())
@@ -93,13 +96,29 @@ int mw_gpus_print(void) {
     return 0;
 }
 
+static const char *explain(const driver *cuda, int result) {
+    const char *text = NULL;
+    return cuda->explain(result, &text) == 0 && text ? text : "unknown error";
+}
+
+mw_status mw_gpus_check_context(mw_error *err) {
+    /* Uncorrectable errors of memory and NVLink, and those after which a context is of no use. */
+    static const int sticky[] = {214, 220, 226, 700, 702, 710, 714, 715,
+                                 716, 717, 718, 719, 721, 810, 911};
+    driver cuda;
+    int result = load_driver(&cuda, RTLD_NOLOAD) ? cuda.query(THREAD_STREAM) : 0;
+    for (size_t i = 0; i < sizeof sticky / sizeof *sticky; i++)
+        if (result == sticky[i])
+            return MW_FAIL(err, MW_DEVICE_FAULT, "%s (CUDA error %d)", explain(&cuda, result),
+                           result);
+    return MW_OK;
+}
+
 /* These print the reason when they give false. */
 
 static bool could(const driver *cuda, const char *action, int result) {
-    const char *text = NULL;
     if (result != 0)
-        printf("cannot %s: %s (CUDA error %d)\n", action,
-               cuda->explain(result, &text) == 0 && text ? text : "unknown error", result);
+        printf("cannot %s: %s (CUDA error %d)\n", action, explain(cuda, result), result);
     return result == 0;
 }
 
@@ -151,7 +170,7 @@ int mw_gpus_check(const char *uuid) {
     uint64_t address;
     /* Or the driver would start the host's other GPUs too, and might fail on one of those. */
     setenv("CUDA_VISIBLE_DEVICES", uuid, 1);
-    if (!load_driver(&cuda)) {
+    if (!load_driver(&cuda, 0)) {
         printf("cannot load the CUDA driver: %s\n", dlerror());
         return 1;
     }

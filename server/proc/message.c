@@ -6,6 +6,8 @@
 #include "api/value_codec.h"
 #include "client/sdk/reply.h"
 #include "server/proc/actor.h"
+#include "server/proc/gpus.h"
+#include "server/proc/peers.h"
 
 #include <milkweed/actor_client.h>
 #include <stdlib.h>
@@ -119,6 +121,15 @@ static mw_status run_handler(mw_handler *handler, mw_message *message, mw_error 
     return err->code = status;
 }
 
+/* An actor's own CUDA code does not say whether its error is one of those that stick. */
+static void end_if_gpu_is_lost(const mw_actor *actor, const mw_error *failure) {
+    mw_error fault;
+    if (actor->setup->device != MW_CUDA || mw_gpus_check_context(&fault) == MW_OK)
+        return;
+    mw_error_set(&fault, fault.code, "%s, after: %s", fault.message, failure->message);
+    mw_proc_end_of_fault(&fault);
+}
+
 /* Answers a call that its handler has left unanswered. Gives the error that nobody can be told. */
 static mw_status conclude(const mw_message *message, mw_status status, mw_error *err) {
     if (message->head->kind != MW_RECORD_CALL || message->replied)
@@ -147,6 +158,8 @@ mw_status mw_actor_handle(mw_actor *actor, const mw_endpoint *endpoint, mw_lette
         status = run_handler(endpoint->handler, &message, err);
     if (status == MW_OK && message.invocation && !message.replied)
         status = mw_invocation_check_given(message.invocation, err);
+    if (status != MW_OK)
+        end_if_gpu_is_lost(actor, err);
     if (ticket)
         mw_meeting_end(actor, ticket, status == MW_OK ? NULL : err);
     actor->current = NULL;

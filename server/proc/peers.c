@@ -81,7 +81,7 @@ static mw_status check_known_failures(const mw_actor *actor, uint32_t rank, mw_e
 
 static mw_notice *take_post(mw_inbox *inbox, uint32_t rank, uint64_t tag) {
     mw_notice *post = inbox->posts;
-    while (post && (post->head.rank != rank || post->head.total != tag))
+    while (post && ((rank != MW_ANY_PEER && post->head.rank != rank) || post->head.total != tag))
         post = post->next;
     if (post)
         DL_DELETE(inbox->posts, post);
@@ -100,7 +100,7 @@ static mw_status look(mw_actor *actor, uint32_t rank, uint64_t tag, mw_notice **
 }
 
 mw_status mw_actor_check_peer(mw_actor *actor, uint32_t rank, mw_error *err) {
-    return look(actor, rank, 0, NULL, err);
+    return rank == MW_ANY_PEER ? mw_actor_check_peers(actor, err) : look(actor, rank, 0, NULL, err);
 }
 
 mw_status mw_actor_check_peers(mw_actor *actor, mw_error *err) {

@@ -8,6 +8,7 @@
 #include <milkweed/actor.h>
 
 #define MW_POST_MAX ((size_t)128 << 10)
+#define MW_ANY_PEER UINT32_MAX /* as the rank of a receive or a check */
 
 /* Sends at most MW_POST_MAX bytes to `rank`, on any host, without waiting for it. Posts from one
  * rank to another arrive in order. They take no credit, so the algorithm must bound them: the agent
@@ -34,6 +35,10 @@ MW_API int mw_actor_get_shared_fd(const mw_actor *actor);
 
 /* For a cleanup: leaves an error that nobody has fetched to the caller of Stop. */
 MW_API void mw_actor_report_unfetched(mw_actor *actor, const mw_error *error);
+
+/* For a GPU that has failed for good: fails every actor of the proc with MW_DEVICE_FAULT, and ends
+ * the proc, as only a new process can use that GPU again. */
+MW_API _Noreturn void mw_proc_end_of_fault(const mw_error *fault);
 
 /* The folder of the built-in modules and the backends' plugins. */
 MW_API const char *mw_actor_get_plugin_dir(const mw_actor *actor);

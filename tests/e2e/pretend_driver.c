@@ -1,6 +1,7 @@
 /* Stands in for libcuda.so.1, just far enough to list three GPUs and check their health. A GPU is
  * sick while the file that $PRETEND_GPU_FAULTS names has a line such as "1 corrupt": its number,
- * and one of "context", "allocate", "corrupt" and "hang". */
+ * and one of "context", "allocate", "corrupt" and "hang". With "sticky", a proc that has that GPU
+ * finds an illegal address when it queries a stream. */
 #include <milkweed/status.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -14,6 +15,7 @@ enum {
     OUT_OF_MEMORY = 2,
     INVALID_CONTEXT = 201,
     ECC_UNCORRECTABLE = 214,
+    ILLEGAL_ADDRESS = 700,
     ADDRESS = 0x10000
 };
 
@@ -24,6 +26,7 @@ MW_API int cuDeviceGetUuid(unsigned char uuid[16], int device);
 MW_API int cuGetErrorString(int result, const char **text);
 MW_API int cuDevicePrimaryCtxRetain(void **context, int device);
 MW_API int cuCtxSetCurrent(void *context);
+MW_API int cuStreamQuery(void *stream);
 MW_API int cuMemAlloc_v2(uint64_t *address, size_t size);
 MW_API int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size);
 MW_API int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size);
@@ -67,6 +70,7 @@ int cuDeviceGetUuid(unsigned char uuid[16], int device) {
 
 int cuGetErrorString(int result, const char **text) {
     *text = result == OUT_OF_MEMORY       ? "out of memory"
+            : result == ILLEGAL_ADDRESS   ? "an illegal memory access was encountered"
             : result == ECC_UNCORRECTABLE ? "uncorrectable ECC error encountered"
                                           : NULL;
     return *text ? 0 : INVALID_VALUE;
@@ -82,6 +86,13 @@ int cuDevicePrimaryCtxRetain(void **context, int device) {
 int cuCtxSetCurrent(void *context) {
     current = context;
     return 0;
+}
+
+int cuStreamQuery(void *stream) {
+    const char *uuid = getenv("CUDA_VISIBLE_DEVICES");
+    if (!stream || !uuid || strncmp(uuid, "GPU-a", 5) != 0)
+        return INVALID_CONTEXT;
+    return has_fault(uuid[5] - '0', "sticky") ? ILLEGAL_ADDRESS : 0;
 }
 
 int cuMemAlloc_v2(uint64_t *address, size_t size) {

@@ -4,6 +4,7 @@
 #include "api/shape.h"
 #include "api/value_codec.h"
 #include "client/tensor/outlet.h"
+#include "gpu/collective/liaison.h"
 #include "gpu/engine.h"
 #include "switchboard.h"
 
@@ -148,14 +149,18 @@ static _Noreturn void be_rank(rig *mesh, switchboard *board, uint32_t rank, mw_d
     setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
     mesh->links = switchboard_take(board, rank);
     switchboard_clear(board);
-    mw_member member = {rank, &mesh->shape, &mw_system_clock, &mesh->links, 60 * MW_SECOND};
+    mw_member member = {rank, &mesh->shape, &mw_system_clock, &mesh->links,
+                        .patience = 60 * MW_SECOND};
     mw_engine *engine = NULL;
     mw_error err;
-    mw_status status = create_engine(&member, device, &engine, &err);
+    mw_status status = mw_liaison_create(&member, &member.liaison, &err);
+    if (status == MW_OK)
+        status = create_engine(&member, device, &engine, &err);
     send_status(mesh, status, &err);
     if (status == MW_OK)
         serve(mesh, engine);
     mw_engine_destroy(engine);
+    mw_liaison_destroy(member.liaison);
     switchboard_hang_up(&mesh->links);
     exit(EXIT_SUCCESS);
 }

@@ -146,11 +146,18 @@ static mw_status post(void *opaque, uint32_t rank, uint64_t tag, mw_bytes data, 
     return sent ? MW_OK : fail_gone(rank, error);
 }
 
+static bool is_gone(const line *self, uint32_t rank) {
+    return rank != MW_LINK_ANY_RANK && self->gone[rank];
+}
+
 static letter *take_letter(line *self, uint32_t rank, uint64_t tag) {
-    letter *found;
-    DL_SEARCH_SCALAR(self->inbox[rank], found, head.tag, tag);
-    if (found)
-        DL_DELETE(self->inbox[rank], found);
+    letter *found = NULL;
+    for (uint32_t from = 0; !found && from < self->size; from++) {
+        if (rank == from || rank == MW_LINK_ANY_RANK)
+            DL_SEARCH_SCALAR(self->inbox[from], found, head.tag, tag);
+        if (found)
+            DL_DELETE(self->inbox[from], found);
+    }
     return found;
 }
 
@@ -161,10 +168,10 @@ static mw_status receive(void *opaque, uint32_t rank, uint64_t tag, int timeout_
     letter *got;
     free(pthread_getspecific(self->lent));
     pthread_mutex_lock(&self->lock);
-    while (!(got = take_letter(self, rank, tag)) && !self->gone[rank] &&
+    while (!(got = take_letter(self, rank, tag)) && !is_gone(self, rank) &&
            pthread_cond_clockwait(&self->news, &self->lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
-    bool gone = self->gone[rank];
+    bool gone = is_gone(self, rank);
     pthread_mutex_unlock(&self->lock);
     pthread_setspecific(self->lent, got);
     if (!got)

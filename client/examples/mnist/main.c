@@ -2,6 +2,7 @@
  *
  *     milkweed dev --hosts 2 -- milkweed-mnist
  */
+#include "../read_count.h"
 #include "mesh_choice.h"
 #include "metrics.h"
 #include "train.h"
@@ -69,14 +70,6 @@ static mw_status run(job *j, mw_error *err) {
     MW_TRY(mw_await(mw_stop(j->procs, 0), err));
     printf("test accuracy: %.4f\n", confusion_accuracy(&j->results));
     return MW_OK;
-}
-
-static int read_count(const char *text, struct argp_state *state) {
-    char *end;
-    long count = strtol(text, &end, 10);
-    if (*end || count < 1 || count >= INT_MAX)
-        argp_error(state, "\"%s\" is not a count from 1 up", text);
-    return (int)count;
 }
 
 static error_t read_option(int key, char *text, struct argp_state *state) {

@@ -1,42 +1,20 @@
 #include "train.h"
 
+#include "model.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define RATE 0.05
-#define MOMENTUM 0.9
-
-enum {
-    SEED = 1,
-    HIDDEN = 256
-};
-
-enum {
-    W1,
-    B1,
-    W2,
-    B2,
-    PARAMETERS
-};
-
 typedef struct trainer {
     mw_engines *engines;
     const training *plan;
-    mw_tensor *parameters[PARAMETERS];
-    mw_tensor *velocities[PARAMETERS];
+    model network;
     mw_tensor *images, *labels, *test_images;
     unsigned short random[3];
     int64_t *order;
     int64_t *predictions;
 } trainer;
-
-/* He's initialisation. Ranks draw different numbers, and all need the same weights: so they add up
- * their draws, which gives a normal one again. */
-static mw_tensor *draw_weights(mw_scope *s, int64_t ranks, int64_t outputs, int64_t inputs) {
-    double std = sqrt(2.0 / (double)(inputs * ranks));
-    return mw_all_reduce(s, mw_normal(s, 0, std, outputs, inputs), MW_SUM, NULL);
-}
 
 static mw_status set_up(trainer *t, mw_scope *s, mw_error *err) {
     const dataset *data = t->plan->train;
@@ -46,20 +24,8 @@ static mw_status set_up(trainer *t, mw_scope *s, mw_error *err) {
     t->images = mw_put_shards(s, &images);
     t->labels = mw_put_shards(s, &labels);
     t->test_images = mw_put_shards(s, &test_images);
-    mw_manual_seed(s, SEED);
-    t->parameters[W1] = draw_weights(s, data->ranks, HIDDEN, PIXELS);
-    t->parameters[B1] = mw_zeros(s, MW_FLOAT32, HIDDEN);
-    t->parameters[W2] = draw_weights(s, data->ranks, CLASSES, HIDDEN);
-    t->parameters[B2] = mw_zeros(s, MW_FLOAT32, CLASSES);
-    for (int i = 0; i < PARAMETERS; i++)
-        t->velocities[i] = mw_zeros_like(s, mw_requires_grad_(s, t->parameters[i]));
+    t->network = model_draw(s, data->ranks);
     return mw_scope_check(s, err);
-}
-
-static mw_tensor *forward(const trainer *t, mw_scope *s, mw_tensor *images) {
-    mw_tensor *const *p = t->parameters;
-    mw_tensor *hidden = mw_relu(s, mw_linear(s, mw_div(s, images, 255), p[W1], p[B1]));
-    return mw_linear(s, hidden, p[W2], p[B2]);
 }
 
 /* Nothing here waits for the engines. */
@@ -67,17 +33,12 @@ static mw_status step(const trainer *t, mw_tensor *order, int64_t batch, mw_tens
                       mw_error *err) {
     const dataset *data = t->plan->train;
     double batch_size = fmin(BATCH, (double)(data->count - batch * BATCH));
-    mw_tensor *grads[PARAMETERS];
     mw_scope *s = mw_scope_create(t->engines);
 
     mw_tensor *rows = mw_narrow(s, order, 0, batch * data->share, data->share);
-    mw_tensor *logits = forward(t, s, mw_index_select(s, t->images, 0, rows));
-    mw_tensor *loss = mw_cross_entropy(s, logits, mw_index_select(s, t->labels, 0, rows), MW_SUM);
-    mw_add_(s, total_loss, mw_detach(s, loss));
-
-    mw_grad(s, mw_div(s, loss, batch_size), t->parameters, grads, PARAMETERS, .reduction = MW_SUM);
-    for (int i = 0; i < PARAMETERS; i++)
-        mw_sgd_step_(s, t->parameters[i], t->velocities[i], grads[i], RATE, MOMENTUM);
+    mw_tensor *images = mw_index_select(s, t->images, 0, rows);
+    mw_tensor *labels = mw_index_select(s, t->labels, 0, rows);
+    mw_add_(s, total_loss, model_learn(&t->network, s, images, labels, batch_size));
 
     mw_status status = mw_scope_check(s, err);
     mw_scope_destroy(s);
@@ -101,7 +62,7 @@ static mw_status fetch_row(const mw_tensor *tensor, const char *at, int64_t *row
 static mw_status predict(const trainer *t, mw_scope *s, mw_error *err) {
     const dataset *test = t->plan->test;
     mw_scope_set_grad_enabled(s, false);
-    mw_tensor *classes = mw_argmax(s, forward(t, s, t->test_images), 1);
+    mw_tensor *classes = mw_argmax(s, model_forward(&t->network, s, t->test_images), 1);
     for (uint32_t rank = 0; rank < test->ranks; rank++) {
         char at[MW_SHAPE_TEXT_MAX];
         mw_shape_format_point(mw_engines_get_shape(t->engines), rank, at);
@@ -134,15 +95,15 @@ mw_status train(mw_engines *engines, const training *plan, mw_error *err) {
         .order = calloc((size_t)(plan->train->ranks * plan->train->rows), sizeof *t.order),
         .predictions = calloc((size_t)(plan->test->ranks * plan->test->rows), sizeof *t.order),
     };
-    mw_scope *model = mw_scope_create(engines);
-    mw_status status = t.order && t.predictions ? set_up(&t, model, err)
+    mw_scope *lasting = mw_scope_create(engines);
+    mw_status status = t.order && t.predictions ? set_up(&t, lasting, err)
                                                 : MW_FAIL(err, MW_NO_MEMORY, "out of memory");
     for (int epoch = 1; status == MW_OK && epoch <= plan->epochs; epoch++) {
         mw_scope *scope = mw_scope_create(engines);
         status = run_epoch(&t, scope, epoch, err);
         mw_scope_destroy(scope);
     }
-    mw_scope_destroy(model);
+    mw_scope_destroy(lasting);
     free(t.order);
     free(t.predictions);
     return status;

@@ -17,22 +17,24 @@ typedef struct mw_bridge_end {
     mw_port *ports[];
 } end;
 
-static end *find(const mw_bridge_ends *ends, uint64_t number, bool receives) {
-    end *each = ends->list;
-    while (each && (each->number != number || (each->receiver != NULL) != receives))
-        each = each->next;
-    return each;
-}
-
-static mw_status fail_missing(mw_error *err) {
-    return MW_FAIL(err, MW_NOT_FOUND, "there is no such bridge");
+static end *find(const mw_bridge_side *side, uint64_t number, mw_error *err) {
+    end *found;
+    LL_SEARCH_SCALAR(side->list, found, number, number);
+    if (!found && side->cut.code != MW_OK)
+        mw_error_set(err, side->cut.code, "%s", side->cut.message);
+    else if (!found)
+        mw_error_set(err, MW_NOT_FOUND, "there is no such bridge");
+    return found;
 }
 
 /* A destination that has gone does not keep the others from getting theirs. */
 static mw_status send_piece(void *context, uint64_t bridge, uint64_t ticket, mw_bytes piece,
                             const mw_error *poison, mw_error *err) {
-    const end *self = find(context, bridge, false);
-    mw_status first = self ? MW_OK : fail_missing(err);
+    mw_bridge_side *side = &((mw_bridge_ends *)context)->outward;
+    mw_error missing;
+    pthread_mutex_lock(&side->lock);
+    const end *self = find(side, bridge, &missing);
+    mw_status first = self ? MW_OK : MW_FAIL(err, missing.code, "%s", missing.message);
     if (poison)
         piece = (mw_bytes){(const uint8_t *)poison->message, strlen(poison->message)};
     for (size_t i = 0; self && i < self->port_count; i++) {
@@ -41,6 +43,7 @@ static mw_status send_piece(void *context, uint64_t bridge, uint64_t ticket, mw_
                          poison ? (int)poison->code : 0, piece.data, piece.size);
         first = first == MW_OK ? status : first;
     }
+    pthread_mutex_unlock(&side->lock);
     return first;
 }
 
@@ -61,16 +64,11 @@ static mw_status take(mw_bridge_ends *ends, const end *self, uint64_t ticket, in
                : MW_FAIL(err, MW_COLLECTIVE_FAILED, "it never sent this tensor");
 }
 
-static mw_outcome receive_piece(void *context, uint64_t bridge, uint64_t ticket, mw_bytes *piece,
-                                mw_error *err) {
-    end *self = find(context, bridge, true);
+static mw_outcome receive_from(mw_bridge_ends *ends, end *self, uint64_t ticket, mw_bytes *piece,
+                               mw_error *err) {
     int code = 0;
-    if (!self) {
-        fail_missing(err);
-        return MW_OUTCOME_FAILED;
-    }
     if (self->broken.code != MW_OK ||
-        take(context, self, ticket, &code, piece, &self->broken) != MW_OK) {
+        take(ends, self, ticket, &code, piece, &self->broken) != MW_OK) {
         mw_error_set(err, MW_COLLECTIVE_FAILED, "nothing more comes from the source: %s",
                      self->broken.message);
         return MW_OUTCOME_FAILED;
@@ -82,7 +80,19 @@ static mw_outcome receive_piece(void *context, uint64_t bridge, uint64_t ticket,
     return MW_OUTCOME_POISONED;
 }
 
+static mw_outcome receive_piece(void *context, uint64_t bridge, uint64_t ticket, mw_bytes *piece,
+                                mw_error *err) {
+    mw_bridge_ends *ends = context;
+    pthread_mutex_lock(&ends->inward.lock);
+    end *self = find(&ends->inward, bridge, err);
+    mw_outcome outcome = self ? receive_from(ends, self, ticket, piece, err) : MW_OUTCOME_FAILED;
+    pthread_mutex_unlock(&ends->inward.lock);
+    return outcome;
+}
+
 mw_bridges mw_bridge_ends_serve(mw_bridge_ends *ends) {
+    pthread_mutex_init(&ends->outward.lock, NULL);
+    pthread_mutex_init(&ends->inward.lock, NULL);
     return (mw_bridges){ends, send_piece, receive_piece};
 }
 
@@ -103,11 +113,13 @@ static mw_status create(int64_t number, size_t ports, end **self, mw_error *err)
     return MW_OK;
 }
 
-static mw_status keep_if_made(mw_bridge_ends *ends, end *self, mw_status status) {
+static mw_status keep_if_made(mw_bridge_side *side, end *self, mw_status status) {
+    pthread_mutex_lock(&side->lock);
     if (status == MW_OK)
-        LL_PREPEND(ends->list, self);
+        LL_PREPEND(side->list, self);
     else
         destroy(self, NULL);
+    pthread_mutex_unlock(&side->lock);
     return status;
 }
 
@@ -122,7 +134,7 @@ mw_status mw_bridge_ends_accept(mw_bridge_ends *ends, mw_message *message, mw_er
     if (status == MW_OK)
         status = mw_message_reply(message, err, "P", port);
     mw_port_destroy(port);
-    return keep_if_made(ends, self, status);
+    return keep_if_made(&ends->inward, self, status);
 }
 
 mw_status mw_bridge_ends_connect(mw_bridge_ends *ends, mw_message *message, mw_error *err) {
@@ -141,14 +153,34 @@ mw_status mw_bridge_ends_connect(mw_bridge_ends *ends, mw_message *message, mw_e
                               &self->ports[self->port_count], err);
         self->port_count += status == MW_OK;
     }
-    return keep_if_made(ends, self, status);
+    return keep_if_made(&ends->outward, self, status);
+}
+
+static void empty_and_unlock(mw_bridge_side *side, const mw_error *why) {
+    for (end *next; side->list; side->list = next) {
+        next = side->list->next;
+        destroy(side->list, why);
+    }
+    pthread_mutex_unlock(&side->lock);
 }
 
 void mw_bridge_ends_clear(mw_bridge_ends *ends, const mw_error *why) {
-    for (end *next; ends->list; ends->list = next) {
-        next = ends->list->next;
-        destroy(ends->list, why);
-    }
+    pthread_mutex_lock(&ends->outward.lock);
+    empty_and_unlock(&ends->outward, why);
+    pthread_mutex_lock(&ends->inward.lock);
+    empty_and_unlock(&ends->inward, why);
     mw_value_destroy(ends->lent);
     ends->lent = NULL;
+}
+
+static void cut(mw_bridge_side *side, const mw_error *why) {
+    if (pthread_mutex_trylock(&side->lock) != 0)
+        return;
+    side->cut = *why;
+    empty_and_unlock(side, why);
+}
+
+void mw_bridge_ends_cut(mw_bridge_ends *ends, const mw_error *why) {
+    cut(&ends->inward, why);
+    cut(&ends->outward, why);
 }

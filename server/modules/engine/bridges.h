@@ -6,14 +6,22 @@
 #include "gpu/engine.h"
 
 #include <milkweed/actor.h>
+#include <pthread.h>
 
-/* A zeroed one, with its patience, has none. */
+typedef struct mw_bridge_side {
+    pthread_mutex_t lock; /* held while one of its ends is in use */
+    struct mw_bridge_end *list;
+    mw_error cut; /* why ends are missing, or else MW_OK */
+} mw_bridge_side;
+
+/* It starts as zeros, but for its patience. It is the engine's thread's, except to be cut. */
 typedef struct mw_bridge_ends {
     double patience; /* in seconds */
-    struct mw_bridge_end *list;
+    mw_bridge_side outward, inward;
     mw_value *lent;
 } mw_bridge_ends;
 
+/* Comes before any of the rest. */
 mw_bridges mw_bridge_ends_serve(mw_bridge_ends *ends);
 
 /* The endpoints that make a bridge's two ends. */
@@ -22,5 +30,9 @@ MW_CHECK mw_status mw_bridge_ends_connect(mw_bridge_ends *ends, mw_message *mess
 
 /* Destinations that are waiting get `why`. */
 void mw_bridge_ends_clear(mw_bridge_ends *ends, const mw_error *why);
+
+/* For a mesh that has lost a member, and so gets no more of its casts, while the far side's go on.
+ * Any thread may call it. It passes over a side that is in use, so it must be called again. */
+void mw_bridge_ends_cut(mw_bridge_ends *ends, const mw_error *why);
 
 #endif

@@ -7,17 +7,24 @@
 #include "server/modules/engine/bridges.h"
 #include "server/modules/engine/callees.h"
 #include "server/modules/engine/fetch.h"
+#include "server/modules/engine/sentry.h"
 #include "server/proc/peers.h"
+
+#include <stdatomic.h>
 
 #define COLLECTIVE_TIMEOUT_DEFAULT 600.0
 
 /* NOLINTNEXTLINE(misc-redundant-expression): that they are equal today is the point. */
 _Static_assert(MW_LINK_POST_MAX <= MW_POST_MAX, "the collectives' posts must fit the proc's");
+/* NOLINTNEXTLINE(misc-redundant-expression): likewise. */
+_Static_assert(MW_LINK_ANY_RANK == MW_ANY_PEER, "ranks are passed on as they are");
 
 typedef struct engine_actor {
     mw_links links;
     mw_bridge_ends ends;
     mw_neighbourhood neighbourhood;
+    mw_sentry sentry;
+    atomic_bool stopping;
     mw_engine *engine;
 } engine_actor;
 
@@ -61,6 +68,31 @@ static mw_status read_settings(engine_actor *self, const mw_message *message,
     return MW_OK;
 }
 
+static void end_proc(void *state, const mw_error *fault) {
+    engine_actor *self = state;
+    if (atomic_load(&self->stopping))
+        mw_actor_report_unfetched(self->links.context, fault);
+    mw_proc_end_of_fault(fault);
+}
+
+static mw_status start(engine_actor *self, mw_engine_options *options, mw_error *err) {
+    mw_member *member = &options->member;
+    member->on_fault = end_proc;
+    member->context = self;
+    if (mw_shape_count(member->shape) > 1) {
+        MW_TRY(mw_liaison_create(member, &member->liaison, err));
+        self->sentry = (mw_sentry){self->links.context, member->liaison, .ends = &self->ends};
+        MW_TRY(mw_sentry_start(&self->sentry, err));
+    }
+    return mw_engine_create(options, &self->engine, err);
+}
+
+static void finish(engine_actor *self) {
+    mw_engine_destroy(self->engine);
+    mw_sentry_stop(&self->sentry);
+    mw_liaison_destroy(self->sentry.liaison);
+}
+
 static mw_status init(void *state, mw_message *message, mw_error *err) {
     engine_actor *self = state;
     mw_actor *actor = mw_message_get_actor(message);
@@ -74,7 +106,10 @@ static mw_status init(void *state, mw_message *message, mw_error *err) {
     options.callees = mw_neighbourhood_serve(&self->neighbourhood);
     MW_TRY(mw_backend_load(mw_actor_device(actor), mw_actor_get_plugin_dir(actor), &options.backend,
                            err));
-    return mw_engine_create(&options, &self->engine, err);
+    mw_status status = start(self, &options, err);
+    if (status != MW_OK)
+        finish(self);
+    return status;
 }
 
 static mw_engine *engine_of(void *state) {
@@ -84,10 +119,11 @@ static mw_engine *engine_of(void *state) {
 static void cleanup(void *state) {
     engine_actor *self = state;
     mw_error unheard;
+    atomic_store(&self->stopping, true);
     if (mw_engine_find_unheard(self->engine, &unheard) != MW_OK)
         mw_actor_report_unfetched(self->links.context, &unheard);
     mw_bridge_ends_clear(&self->ends, &(mw_error){MW_STOPPED, "its engines were stopped"});
-    mw_engine_destroy(self->engine);
+    finish(self);
 }
 
 static mw_status run(void *state, mw_message *message, mw_error *err) {
@@ -119,9 +155,17 @@ static mw_status read_range(void *state, mw_message *message, mw_error *err) {
 
 static mw_status tell_epoch(void *state, mw_message *message, mw_error *err) {
     const mw_actor *actor = mw_message_get_actor(message);
+    mw_engine_show_life(engine_of(state));
     return mw_message_reply(
         message, err, "{epoch: I, rank: I, size: I}", (int64_t)mw_engine_epoch(engine_of(state)),
         (int64_t)mw_actor_rank(actor), (int64_t)mw_shape_count(mw_actor_get_shape(actor)));
+}
+
+static mw_status check(void *state, mw_message *message, mw_error *err) {
+    mw_liaison *liaison = ((engine_actor *)state)->sentry.liaison;
+    (void)message;
+    mw_engine_show_life(engine_of(state));
+    return liaison ? mw_liaison_check_stuck(liaison, NULL, err) : MW_OK;
 }
 
 static mw_status claim(void *state, mw_message *message, mw_error *err) {
@@ -160,6 +204,7 @@ static const mw_endpoint endpoints[] = {
     MW_ENDPOINT(fetch, "I", "Returns its shard of the tensor with that number"),
     {"read", read_range, MW_READ_FORMAT, "Returns a range of that shard, or sends it to a port"},
     {"epoch", tell_epoch, "", "Returns the controller's epoch, its rank and the mesh's size"},
+    MW_ENDPOINT(check, "", "Fails if a rank has been found stuck, and has not gone on since"),
     MW_ENDPOINT(claim, "I", "Starts afresh for the controller of a later epoch"),
     {"sync", synchronise, "I", "Waits for the device, and reports that epoch's first error"},
     MW_ENDPOINT(explain, "", "Returns what it has noted about instructions, and forgets it"),

@@ -58,7 +58,7 @@ static void start(const char *shape_text, const char *hosts) {
         rank *r = &ranks[i];
         *r = (rank){.inner = switchboard_take(&board, i),
                     .posts_left = -1,
-                    .member = {i, &shape, &mw_system_clock, &r->links, 60 * MW_SECOND},
+                    .member = {i, &shape, &mw_system_clock, &r->links, .patience = 60 * MW_SECOND},
                     .input = malloc(COUNT_MAX * sizeof(float)),
                     .output = malloc(COUNT_MAX * sizeof(float))};
         r->links = r->inner;

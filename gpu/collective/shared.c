@@ -1,10 +1,12 @@
-/* Where a group's desks are in the memory that a host's ranks share. The file starts with a
+/* The file starts with a
  * directory, in which the first member to come claims a row and some room. It is sparse: only what
  * is written takes memory. */
+#include "gpu/collective/shared.h"
+
 #include "api/status.h"
-#include "gpu/collective/group.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 enum {
@@ -24,9 +26,7 @@ static uint64_t whole_pages(size_t size) {
     return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-static mw_status map(const mw_group *group, size_t offset, size_t size, void **memory,
-                     mw_error *err) {
-    int fd = group->member->links->shared_fd;
+static mw_status map(int fd, size_t offset, size_t size, void **memory, mw_error *err) {
     /* Unlike ftruncate, this cannot undo another member's greater growth. */
     if (fallocate(fd, 0, (off_t)(offset + size - 1), 1) != 0)
         return MW_FAIL_ERRNO(err, "cannot grow the collectives' shared memory");
@@ -56,16 +56,14 @@ static uint64_t claim(directory *shared, uint64_t key, size_t size) {
     return 0;
 }
 
-mw_status mw_desks_map(mw_group *group, mw_error *err) {
-    size_t size = group->locals * sizeof(mw_desk);
-    void *memory;
-    MW_TRY(map(group, 0, sizeof(directory), &memory, err));
-    uint64_t offset = claim(memory, group->key ^ group->host, size);
-    munmap(memory, sizeof(directory));
+mw_status mw_shared_map(const mw_links *links, uint64_t key, size_t size, void **memory,
+                        mw_error *err) {
+    void *start;
+    MW_TRY(map(links->shared_fd, 0, sizeof(directory), &start, err));
+    uint64_t offset = claim(start, key, size);
+    munmap(start, sizeof(directory));
     if (!offset)
         return MW_FAIL(err, MW_TOO_LARGE, "a host's ranks may form %d groups for collectives",
-                       ROWS);
-    MW_TRY(map(group, offset, size, &memory, err));
-    group->desks = memory;
-    return MW_OK;
+                       ROWS - 1);
+    return map(links->shared_fd, offset, size, memory, err);
 }
