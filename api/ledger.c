@@ -13,6 +13,7 @@ enum {
     SECRET_FIELD,
     LEASE_FIELD,
     ENDS_FIELD,
+    RUN_FIELD,
 
     /* Otherwise what has been received is told with the next frames. */
     TELL_AFTER_BATCHES = 256,
@@ -20,24 +21,24 @@ enum {
 };
 
 bool mw_batch_head_read(mw_bytes batch, mw_batch_head *head) {
-    uint64_t values[ENDS_FIELD + 1] = {0};
+    uint64_t values[RUN_FIELD + 1] = {0};
     bool has_received = false;
     for (mw_field field; batch.size;) {
         if (!mw_wire_read_field(&batch, &field))
             return false;
-        if (field.type == MW_WIRE_VARINT && field.number <= ENDS_FIELD)
+        if (field.type == MW_WIRE_VARINT && field.number <= RUN_FIELD)
             values[field.number] = field.scalar;
         has_received |= field.number == RECEIVED_FIELD;
     }
-    *head = (mw_batch_head){values[NUMBER_FIELD], values[RECEIVED_FIELD], values[LINK_FIELD],
-                            values[SECRET_FIELD], values[LEASE_FIELD],    values[ENDS_FIELD] != 0,
-                            has_received};
+    *head = (mw_batch_head){
+        values[NUMBER_FIELD], values[RECEIVED_FIELD],  values[LINK_FIELD], values[SECRET_FIELD],
+        values[LEASE_FIELD],  values[ENDS_FIELD] != 0, values[RUN_FIELD],  has_received};
     return true;
 }
 
 static void append_head(mw_vector *batch, const mw_batch_head *head) {
-    const uint64_t values[] = {head->number, head->received, head->link,
-                               head->secret, head->lease_ms, head->ends};
+    const uint64_t values[] = {head->number,   head->received, head->link, head->secret,
+                               head->lease_ms, head->ends,     head->run};
     for (uint32_t i = 0; i < sizeof values / sizeof *values; i++)
         if (values[i] || NUMBER_FIELD + i == RECEIVED_FIELD)
             mw_wire_append_varint(batch, NUMBER_FIELD + i, values[i]);
@@ -68,8 +69,10 @@ static void forget_oldest(mw_ledger *ledger) {
 }
 
 static mw_batch_head tell(mw_ledger *ledger) {
-    ledger->untold = 0;
     ledger->must_tell = false;
+    if (ledger->vouches)
+        return (mw_batch_head){.received = ledger->vouched};
+    ledger->untold = 0;
     return (mw_batch_head){.received = ledger->told = ledger->received};
 }
 
@@ -106,6 +109,24 @@ mw_parcel *mw_ledger_write(mw_ledger *ledger) {
     return parcel;
 }
 
+static bool has_much_untold(const mw_ledger *ledger) {
+    return ledger->untold >= TELL_AFTER_BYTES ||
+           ledger->received - ledger->told >= TELL_AFTER_BATCHES;
+}
+
+bool mw_ledger_is_due(mw_ledger *ledger) {
+    if (!has_much_untold(ledger))
+        return false;
+    ledger->told = ledger->received;
+    ledger->untold = 0;
+    return true;
+}
+
+void mw_ledger_vouch(mw_ledger *ledger, uint64_t number) {
+    ledger->vouched = number;
+    ledger->must_tell = true;
+}
+
 mw_status mw_ledger_read(mw_ledger *ledger, const mw_batch_head *head, size_t size, bool *is_new,
                          mw_error *err) {
     if (head->received > ledger->numbered)
@@ -121,10 +142,18 @@ mw_status mw_ledger_read(mw_ledger *ledger, const mw_batch_head *head, size_t si
     if (head->number > ledger->received) {
         ledger->received++;
         ledger->untold += size;
-        ledger->must_tell |= ledger->untold >= TELL_AFTER_BYTES ||
-                             ledger->received - ledger->told >= TELL_AFTER_BATCHES;
+        ledger->must_tell |= !ledger->vouches && has_much_untold(ledger);
     }
     return MW_OK;
+}
+
+void mw_ledger_recall(mw_ledger *ledger, mw_outbox *batches) {
+    for (mw_parcel *parcel = ledger->oldest; parcel; parcel = parcel->next_kept)
+        mw_outbox_add_parcel(batches, parcel);
+    while (ledger->outbox.first)
+        mw_outbox_add_parcel(batches, mw_outbox_take(&ledger->outbox));
+    batches->failed |= ledger->outbox.failed;
+    *ledger = (mw_ledger){.limit = ledger->limit, .vouches = ledger->vouches};
 }
 
 void mw_ledger_rewind(mw_ledger *ledger) {

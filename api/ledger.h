@@ -11,6 +11,7 @@ typedef struct mw_batch_head {
     uint64_t number, received;
     uint64_t link, secret, lease_ms; /* only from a client */
     bool ends;
+    uint64_t run;
     bool has_received; /* as one that is read always has, if a ledger wrote it */
 } mw_batch_head;
 
@@ -33,6 +34,10 @@ typedef struct mw_ledger {
     uint64_t received, told;
     size_t untold; /* the bytes received since then */
     bool must_tell;
+
+    /* If it vouches, it tells only of the batches that its owner has given to mw_ledger_vouch. */
+    bool vouches;
+    uint64_t vouched;
 } mw_ledger;
 
 bool mw_ledger_wants_to_write(const mw_ledger *ledger);
@@ -49,6 +54,14 @@ mw_parcel *mw_ledger_write(mw_ledger *ledger);
 /* Takes a batch's head, and says whether its frames are to be handled. */
 MW_CHECK mw_status mw_ledger_read(mw_ledger *ledger, const mw_batch_head *head, size_t size,
                                   bool *is_new, mw_error *err);
+
+/* Whether enough has been received that the other end should be let to forget it. Asking starts the
+ * count again. */
+bool mw_ledger_is_due(mw_ledger *ledger);
+void mw_ledger_vouch(mw_ledger *ledger, uint64_t number);
+
+/* Moves every batch that it has to `batches`, oldest first, and is then as new. */
+void mw_ledger_recall(mw_ledger *ledger, mw_outbox *batches);
 
 /* Starts a new connection, whose first batch will say what has been received. */
 void mw_ledger_rewind(mw_ledger *ledger);

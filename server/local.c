@@ -39,9 +39,9 @@ mw_status mw_local_create(mw_local **out, mw_loop *loop, mw_service *service, mw
         free(local);
         return status;
     }
-    mw_agent_attach(agent, mw_loopback_open(&local->reports, loop, read_reports, local));
     *out = local;
-    return MW_OK;
+    return mw_agent_attach(agent, mw_loopback_open(&local->reports, loop, read_reports, local),
+                           err);
 }
 
 void mw_local_destroy(mw_local *local) {

@@ -1,4 +1,5 @@
 /* milkweedd: puts a service, an agent or both on one loop, and takes them off it again. */
+#include "api/clock.h"
 #include "server/access/access.h"
 #include "server/access/lookout.h"
 #include "server/access/rotation.h"
@@ -14,6 +15,10 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+enum {
+    DRAIN_POLL_MS = 5
+};
 
 typedef struct daemon_state {
     mw_daemon_options options;
@@ -80,20 +85,60 @@ static mw_status start_agent(daemon_state *self, mw_error *err) {
         return mw_local_create(&self->local, self->loop, self->service, self->agent,
                                self->agent_keys.credentials.identity.name, err);
     return mw_uplink_create(&self->uplink, self->loop, self->agent, &given->address,
-                            &self->agent_keys.credentials, &self->failure, err);
+                            &self->agent_keys.credentials, given->service_timeout, &self->failure, err);
 }
 
 static mw_status start(daemon_state *self, mw_error *err) {
     if (self->options.agent)
         MW_TRY(load_agent_keys(self, err));
     if (self->options.service) {
-        MW_TRY(mw_service_create(&self->service, self->loop, self->options.host_timeout, err));
+        MW_TRY(mw_service_create(&self->service, self->loop, self->database, self->options.host_timeout, err));
         MW_TRY(open_port(self, err));
     }
     if (self->options.agent)
         return start_agent(self, err);
     announce(self);
     return MW_OK;
+}
+
+typedef struct drainage {
+    daemon_state *daemon;
+    int64_t deadline;
+    mw_task check;
+} drainage;
+
+static void check_drainage(void *context) {
+    drainage *self = context;
+    const daemon_state *daemon = self->daemon;
+    bool drained = (!daemon->service || mw_service_is_drained(daemon->service)) &&
+                   (!daemon->agent || mw_agent_is_drained(daemon->agent)) &&
+                   (!daemon->uplink || mw_uplink_has_left(daemon->uplink));
+    if (drained || mw_now() >= self->deadline)
+        mw_loop_stop(daemon->loop);
+    else
+        mw_loop_schedule(daemon->loop, &self->check, DRAIN_POLL_MS);
+}
+
+/* Another signal cuts it short. The extra second is for procs that are killed to be reaped. */
+static void drain(daemon_state *self) {
+    uint32_t grace_ms = 1000 * self->options.drain_timeout;
+    drainage state = {self,
+                      mw_deadline(self->options.drain_timeout + 1),
+                      {.run = check_drainage, .context = &state}};
+    mw_loop_begin_turn(self->loop);
+    mw_log(MW_LOG_INFO, "draining, for at most %u s", self->options.drain_timeout);
+    if (self->service)
+        mw_service_drain(self->service, grace_ms);
+    if (self->uplink)
+        mw_uplink_leave(self->uplink);
+    if (self->agent)
+        mw_agent_drain(self->agent, grace_ms);
+    mw_loop_defer(self->loop, &state.check);
+    mw_loop_end_turn(self->loop);
+    mw_loop_run(self->loop, true);
+    mw_loop_begin_turn(self->loop);
+    mw_task_cancel(&state.check);
+    mw_loop_end_turn(self->loop);
 }
 
 static void on_procs_gone(void *context) {
@@ -106,6 +151,7 @@ static void on_procs_gone(void *context) {
 static void shut_down(daemon_state *self) {
     mw_task procs_gone = {.run = on_procs_gone, .context = self};
     mw_loop_begin_turn(self->loop);
+    mw_service_leave(self->service);
     mw_uplink_destroy(self->uplink);
     mw_local_destroy(self->local);
     if (self->agent)
@@ -132,6 +178,8 @@ static void serve(daemon_state *self) {
     mw_loop_end_turn(self->loop);
     if (started)
         mw_loop_run(self->loop, true);
+    if (started && !self->failure.code && self->options.drain_timeout)
+        drain(self);
     shut_down(self);
 }
 

@@ -27,6 +27,8 @@ enum {
     GPU_SHARE,
     SHARE_GPUS,
     HOST_TIMEOUT,
+    SERVICE_TIMEOUT,
+    DRAIN_TIMEOUT,
     READY_FD,
     QUIET,
     LIMIT,
@@ -35,6 +37,8 @@ enum {
 static const struct argp_option table[] = {
     {"ca", CA, "FILE", 0, "The cluster's CA certificate", 1},
     {"ready-fd", READY_FD, "N", 0, "When ready, write the service's address to N and close it", 1},
+    {"drain-timeout", DRAIN_TIMEOUT, "SECONDS", 0,
+     "How long work may take to finish after SIGTERM; 10 by default", 1},
     {"quiet", QUIET, NULL, 0, "Log only warnings", 1},
     {"limit", LIMIT, "NAME=N", 0,
      "Sets one of connections, connections-per-address, streams, streams-per-tenant, "
@@ -59,6 +63,8 @@ static const struct argp_option table[] = {
      "Where other agents reach this one; by default a free port on every interface, or on loopback "
      "if the service is there",
      3},
+    {"service-timeout", SERVICE_TIMEOUT, "SECONDS", 0,
+     "How long procs are kept for a service that has gone; 600 by default", 3},
     {"gpu-share", GPU_SHARE, "I/N", 0, "Take only the GPUs whose index mod N is I", 3},
     {"share-gpus", SHARE_GPUS, NULL, 0, "For tests: let one mesh's procs share a GPU", 3},
     {0},
@@ -91,9 +97,11 @@ static void read_ready_fd(struct argp_state *state, const char *text, mw_daemon_
     options->ready_fd = (int)fd;
 }
 
-static void read_host_timeout(struct argp_state *state, const char *text, unsigned *seconds) {
-    if (!read_number(text, '\0', seconds) || *seconds < 1 || *seconds > 3600)
-        argp_error(state, "--host-timeout takes whole seconds from 1 to 3600, not \"%s\"", text);
+static void read_seconds(struct argp_state *state, const char *flag, const char *text,
+                         unsigned least, unsigned most, unsigned *seconds) {
+    if (!read_number(text, '\0', seconds) || *seconds < least || *seconds > most)
+        argp_error(state, "%s takes whole seconds from %u to %u, not \"%s\"", flag, least, most,
+                   text);
 }
 
 static void read_limit(struct argp_state *state, const char *text) {
@@ -168,7 +176,11 @@ static error_t on_option(int key, char *argument, struct argp_state *state) {
     else if (key == GPU_SHARE)
         read_gpu_share(state, argument, options);
     else if (key == HOST_TIMEOUT)
-        read_host_timeout(state, argument, &options->host_timeout);
+        read_seconds(state, "--host-timeout", argument, 1, 3600, &options->host_timeout);
+    else if (key == SERVICE_TIMEOUT)
+        read_seconds(state, "--service-timeout", argument, 0, 86400, &options->service_timeout);
+    else if (key == DRAIN_TIMEOUT)
+        read_seconds(state, "--drain-timeout", argument, 0, 86400, &options->drain_timeout);
     else if (key == LIMIT)
         read_limit(state, argument);
     else if (key == READY_FD)
@@ -196,8 +208,13 @@ void mw_daemon_options_parse(mw_daemon_options *options, int argc, char **argv) 
         .parser = on_option,
         .args_doc = "[both|service|agent]",
         .doc = "Runs a Milkweed cluster's service, one of its hosts' agents, or by default both."};
-    *options = (mw_daemon_options){
-        .service = true, .agent = true, .gpu_shares = 1, .host_timeout = 5, .ready_fd = -1};
+    *options = (mw_daemon_options){.service = true,
+                                   .agent = true,
+                                   .gpu_shares = 1,
+                                   .host_timeout = 5,
+                                   .service_timeout = 600,
+                                   .drain_timeout = 10,
+                                   .ready_fd = -1};
     argp_err_exit_status = 2;
     argp_parse(&parser, argc, argv, 0, NULL, &(parse){.options = options});
 }

@@ -13,7 +13,7 @@ typedef struct mw_daemon_options {
     mw_address address; /* the service's: where it listens, or where the agent dials it */
     mw_address peer_listen;
     unsigned gpu_share, gpu_shares;
-    unsigned host_timeout; /* seconds */
+    unsigned host_timeout, service_timeout, drain_timeout; /* seconds */
     bool share_gpus, quiet;
     mw_sandbox_options sandbox;
     int ready_fd; /* -1 for none */

@@ -109,6 +109,7 @@ static mw_status launch(cli_dev_cluster *cluster, unsigned host, int ready_fd, m
     add(&arguments, "--gpu-share", share);
     add(&arguments, "--ready-fd", ready);
     add(&arguments, "--quiet", NULL);
+    add(&arguments, "--drain-timeout=1", NULL);
     add_tenancy(&arguments, cluster, daemons);
     if (cluster->share_gpus)
         add(&arguments, "--share-gpus", NULL);

@@ -55,7 +55,7 @@ static mw_status open_session(mw_client_config *first, const mw_connect_options 
         return MW_FAIL(err, status, "%s", cause.message);
     }
     if ((client->leased = lease > 0))
-        mw_lease_begin(transport, client->link);
+        mw_lease_begin(transport, client->link, client->run);
     mw_process_add(*out = client);
     return MW_OK;
 }

@@ -55,6 +55,8 @@ static void deliver(mw_client *client, const mw_event_sink *sink, const Pb__Even
 
 /* There is at most one for each incarnation of a member, so none need be dropped. */
 void mw_events_take_failure(mw_client *client, const Pb__EventsResponse *response) {
+    if (response->event)
+        client->events.last_failure = response->event->number;
     deliver(client, &client->events.failures, response->event);
 }
 

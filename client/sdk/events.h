@@ -13,7 +13,8 @@ typedef struct mw_event_sink {
 
 typedef struct mw_client_events {
     mw_event_sink failures;
-    atomic_size_t queued; /* how many wait for any handler */
+    atomic_size_t queued;  /* how many wait for any handler */
+    uint64_t last_failure; /* its number */
 } mw_client_events;
 
 /* `event` borrows from `given`. */

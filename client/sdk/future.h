@@ -3,6 +3,7 @@
 #ifndef MW_CLIENT_SDK_FUTURE_H
 #define MW_CLIENT_SDK_FUTURE_H
 
+#include "api/region.h"
 #include "api/table.h"
 #include "api/vector.h"
 
@@ -19,6 +20,14 @@ typedef struct mw_watcher {
     void (*on_done)(struct mw_watcher *watcher);
     struct mw_watcher *prev, *next;
 } mw_watcher;
+
+/* Where a call or a fetch has gone. `mesh` is 0 for a request that the service answers itself. */
+typedef struct mw_aim {
+    uint64_t mesh;
+    mw_region region;
+    bool whole, fetch, eager;
+    Pb__Reducer reducer;
+} mw_aim;
 
 struct mw_future {
     atomic_size_t references;
@@ -38,6 +47,9 @@ struct mw_future {
     uint64_t sequence;
     uint64_t ticket; /* that of a call which comes with tensors */
     UT_hash_handle hh;
+    mw_aim aim;
+    bool answered; /* it has had a response */
+    bool stranded; /* by a restart of the service: it will have no more */
     double timeout;
     int64_t deadline;       /* MW_NEVER if there is none */
     mw_future *prev, *next; /* among those that have one */

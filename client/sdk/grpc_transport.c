@@ -150,7 +150,7 @@ mw_status mw_grpc_transport_create(const mw_client_config *config, mw_transport 
     if (!self)
         return MW_FAIL_MEMORY(err);
     grpc_init();
-    self->base = (mw_transport){write_batch, next, wake, cancel, destroy};
+    self->base = (mw_transport){write_batch, next, wake, cancel, destroy, NULL};
     self->queue = grpc_completion_queue_create_for_next(NULL);
     self->channel =
         mw_grpc_channel_create(&(mw_grpc_dialing){config->address, NULL, own->ca, own->certificate,

@@ -18,7 +18,7 @@ typedef struct lease {
     mw_client_config config;
     double seconds;
     uint64_t secret;
-    _Atomic uint64_t link;
+    _Atomic uint64_t link, run;
     atomic_bool cancelled, ending, silenced;
 
     /* The driver alone replaces the connection. One that has been cut can still be waited on and
@@ -29,6 +29,7 @@ typedef struct lease {
     /* The driver's, while the link is not known to have been resumed. */
     int64_t give_up_at, dial_at, pause;
     mw_error cut;
+    uint64_t new_run; /* of a service that waits for a replay, or 0 */
 
     pthread_mutex_t lock; /* of the rest. It is taken after `replacing` */
     mw_ledger ledger;
@@ -42,6 +43,7 @@ typedef struct lease {
 static mw_batch_head greeting(const lease *self) {
     return (mw_batch_head){.link = self->link,
                            .secret = self->secret,
+                           .run = self->run,
                            .lease_ms = (uint64_t)(self->seconds * 1000) + 1};
 }
 
@@ -98,6 +100,10 @@ static mw_transport_news on_batch(lease *self, mw_bytes batch, mw_error *cause) 
     if (!mw_batch_head_read(batch, &head)) {
         mw_error_set(cause, MW_PROTOCOL_ERROR, "the service sent a malformed batch");
         return MW_TRANSPORT_CLOSED;
+    }
+    if (head.run) {
+        self->new_run = head.run;
+        return MW_TRANSPORT_RESTARTED;
     }
     /* Every connection starts with a welcome, which has no head. */
     if (head.has_received)
@@ -179,6 +185,8 @@ static mw_transport_news wait_to_dial(lease *self, int64_t deadline, mw_error *c
 static mw_transport_news next(mw_transport *transport, int64_t deadline, mw_bytes *batch,
                               mw_error *cause) {
     lease *self = (lease *)transport;
+    if (self->new_run)
+        return MW_TRANSPORT_RESTARTED;
     if (self->down)
         return wait_to_dial(self, deadline, cause);
     switch (self->connection->next(self->connection, deadline, batch, cause)) {
@@ -193,6 +201,22 @@ static mw_transport_news next(mw_transport *transport, int64_t deadline, mw_byte
     default:
         return MW_TRANSPORT_NOTHING;
     }
+}
+
+static bool recall(mw_transport *transport, bool expected, mw_outbox *batches) {
+    lease *self = (lease *)transport;
+    pthread_mutex_lock(&self->lock);
+    bool whole = self->owed || !expected;
+    if (whole) {
+        mw_ledger_recall(&self->ledger, batches);
+        self->owed = false;
+        self->down = true;
+        self->run = self->new_run;
+        self->new_run = 0;
+        self->dial_at = 0;
+    }
+    pthread_mutex_unlock(&self->lock);
+    return whole;
 }
 
 static void wake(mw_transport *transport) {
@@ -233,7 +257,7 @@ mw_status mw_lease_create(mw_client_config *config, double seconds, mw_transport
         connection->destroy(connection);
         return MW_FAIL_MEMORY(err);
     }
-    *self = (lease){{write_batch, next, wake, cancel, destroy},
+    *self = (lease){{write_batch, next, wake, cancel, destroy, recall},
                     *config,
                     seconds,
                     secret | 1,
@@ -246,7 +270,8 @@ mw_status mw_lease_create(mw_client_config *config, double seconds, mw_transport
     return MW_OK;
 }
 
-void mw_lease_begin(mw_transport *transport, uint64_t link) {
+void mw_lease_begin(mw_transport *transport, uint64_t link, uint64_t run) {
+    ((lease *)transport)->run = run;
     ((lease *)transport)->link = link;
 }
 

@@ -11,7 +11,7 @@ MW_CHECK mw_status mw_lease_create(mw_client_config *config, double seconds,
                                    mw_transport **transport, mw_error *err);
 
 /* The link can be resumed once it knows its number, which the service's welcome gives. */
-void mw_lease_begin(mw_transport *transport, uint64_t link);
+void mw_lease_begin(mw_transport *transport, uint64_t link, uint64_t run);
 
 /* Asks the service to end the link now, after which the transport closes. */
 void mw_lease_end(mw_transport *transport);

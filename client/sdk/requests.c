@@ -16,6 +16,7 @@ mw_status mw_session_send(mw_client *client, Pb__Request *request, mw_bytes data
     mw_outbox_add_frame(&client->outbox, &request->base, data);
     if (future && !client->outbox.failed) {
         future->sequence = request->sequence;
+        mw_replay_note_aim(future, request);
         MW_TABLE_ADD(client->pending, sequence, future);
     }
     /* A number has been used, so the link could not go on in order. Its driver closes it. */
@@ -94,6 +95,7 @@ static void answer(mw_client *client, const Pb__Response *response, mw_bytes dat
             mw_error_from_pb(response->error, &client->refused_cast);
         return;
     }
+    future->answered = true;
     mw_status status = refusal          ? mw_error_from_pb(response->error, &err)
                        : future->reader ? future->reader(future, response, data, &err)
                                         : MW_OK;
@@ -123,6 +125,9 @@ static mw_status on_response(void *context, void *frame, mw_bytes data, mw_error
         snprintf(client->tenant, sizeof client->tenant, "%s", response->welcome->tenant);
         client->window = response->welcome->window;
         client->link = response->welcome->link;
+        client->run = response->welcome->run;
+    } else if (response->kind_case == PB__RESPONSE__KIND_SERVICE_GONE) {
+        mw_replay_give_up(client, response->service_gone);
     }
     return MW_OK;
 }

@@ -77,6 +77,8 @@ static void drive(mw_client *client, mw_waiter *self, int64_t deadline) {
         client->writing = false;
     else if (news == MW_TRANSPORT_BATCH)
         mw_session_receive(client, batch);
+    else if (news == MW_TRANSPORT_RESTARTED)
+        mw_replay_link(client);
     else if (news >= MW_TRANSPORT_CLOSED)
         mw_session_close(client, &cause);
     mw_deadlines_expire(client);

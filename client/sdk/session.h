@@ -31,7 +31,7 @@ struct mw_client {
     mw_error closed; /* its code is MW_OK while the link is up */
     char tenant[MW_NAME_MAX + 1];
     uint64_t window; /* 0 until the service's welcome */
-    uint64_t link;
+    uint64_t link, run;
     const mw_home *home; /* NULL unless the client is an actor's */
     double patience;
     bool leased;   /* its transport is that of lease.h */
@@ -123,6 +123,15 @@ void mw_session_receive(mw_client *client, mw_bytes batch);
 
 /* Fails everything that is pending, and all that is sent later. */
 void mw_session_close(mw_client *client, const mw_error *cause);
+
+/* replay.c */
+
+/* Keeps what it takes to claim the request's replies. */
+void mw_replay_note_aim(mw_future *future, const Pb__Request *request);
+/* The transport says that the service has been started again. */
+void mw_replay_link(mw_client *client);
+/* An actor's agent says that the service has gone with the requests up to that one. */
+void mw_replay_give_up(mw_client *client, uint64_t through);
 
 /* pipe.c */
 

@@ -8,8 +8,9 @@ typedef enum mw_transport_news {
     MW_TRANSPORT_NOTHING, /* the deadline passed, or somebody called `wake` */
     MW_TRANSPORT_WRITTEN,
     MW_TRANSPORT_BATCH,
-    MW_TRANSPORT_CLOSED, /* the last news that there is */
-    MW_TRANSPORT_CUT,    /* the same, where the service did not choose it and may still be there */
+    MW_TRANSPORT_RESTARTED, /* the service has been; it is the news until `recall` has succeeded */
+    MW_TRANSPORT_CLOSED,    /* the last news that there is */
+    MW_TRANSPORT_CUT, /* the same, where the service did not choose it and may still be there */
 } mw_transport_news;
 
 typedef struct mw_transport mw_transport;
@@ -25,6 +26,9 @@ struct mw_transport {
     void (*wake)(mw_transport *transport);
     void (*cancel)(mw_transport *transport);
     void (*destroy)(mw_transport *transport);
+    /* Gives back the batches that the hosts may lack, and forgets any write. It fails if one is
+     * `expected` that has not come yet. Only a transport that resumes has this. */
+    bool (*recall)(mw_transport *transport, bool expected, mw_outbox *batches);
 };
 
 #endif

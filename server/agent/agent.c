@@ -51,7 +51,7 @@ mw_status mw_agent_create(mw_agent **out, mw_loop *loop, const mw_agent_options 
     return status;
 }
 
-void mw_agent_attach(mw_agent *agent, mw_outlet service) {
+mw_status mw_agent_attach(mw_agent *agent, mw_outlet service, mw_error *err) {
     mw_address *peers = &agent->options.peer_listen;
     cpu_set_t cpus;
     Pb__Hello hello = PB__HELLO__INIT;
@@ -70,8 +70,15 @@ void mw_agent_attach(mw_agent *agent, mw_outlet service) {
     Pb__Report report = PB__REPORT__INIT;
     report.kind_case = PB__REPORT__KIND_HELLO;
     report.hello = &hello;
-    agent->service.reports = service;
-    mw_agent_report(agent, &report, (mw_bytes){0});
+    mw_arena arena;
+    mw_arena_init(&arena, SIZE_MAX);
+    mw_status status = mw_orphan_describe(agent, &arena, &hello.holdings, err);
+    if (status == MW_OK) {
+        agent->service.reports = service;
+        service.send(service.context, &report.base, (mw_bytes){0});
+    }
+    mw_arena_clear(&arena);
+    return status;
 }
 
 static void obey_about_share(mw_agent *agent, const Pb__Order *order) {
@@ -89,6 +96,7 @@ static void lose_host(mw_agent *agent, const Pb__Placement *host) {
     mw_hop *hop = mw_hop_find(&agent->router, host->number);
     mw_error cause;
     mw_error_set(&cause, MW_HOST_LOST, "host %s was lost", host->host);
+    mw_origins_fence(agent, host->number);
     mw_origins_lose_host(agent, host->host, &cause);
     if (hop && strcmp(hop->name, agent->name) != 0)
         mw_neighbour_destroy(hop, &cause);
@@ -172,7 +180,13 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
         for (mw_share *share = agent->shares; share; share = share->hh.next)
             mw_flows_cut(share, order->sender_cut);
         return MW_OK;
+    case PB__ORDER__KIND_SENDER_BACK:
+        mw_absentees_release(agent, order->sender_back);
+        return MW_OK;
     case PB__ORDER__KIND_JOINED:
+        agent->number = order->joined->host;
+        agent->service_durable = order->joined->durable;
+        mw_orphan_rejoin(agent, order->joined);
         agent->options.joined(agent->options.context);
         return MW_OK;
     default:
@@ -180,8 +194,35 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
     }
 }
 
+bool mw_agent_has_joined(const mw_agent *agent) {
+    return agent->number != 0;
+}
+
+void mw_agent_drain(mw_agent *agent, uint32_t grace_ms) {
+    Pb__Report report = PB__REPORT__INIT;
+    report.kind_case = PB__REPORT__KIND_DRAINING;
+    mw_agent_report(agent, &report, (mw_bytes){0});
+    agent->idle = NULL;
+    for (mw_share *share = agent->shares; share; share = share->hh.next)
+        mw_share_stop(share, grace_ms);
+}
+
+void mw_agent_lose_touch(mw_agent *agent) {
+    mw_origins_lose_service(agent, &(mw_error){MW_UNAVAILABLE, "the service has gone"});
+    mw_links_lose_service(agent);
+}
+
+bool mw_agent_is_drained(const mw_agent *agent) {
+    return !agent->shares;
+}
+
 void mw_agent_detach(mw_agent *agent, mw_task *idle) {
     agent->service.reports = (mw_outlet){0};
+    agent->number = 0;
+    agent->orphaned = false;
+    mw_outbox_clear(&agent->unsent);
+    agent->unsent.failed = false;
+    mw_absentees_keep_only(agent, NULL, 0);
     agent->idle = agent->shares ? idle : NULL;
     for (mw_share *share = agent->shares; share; share = share->hh.next)
         mw_share_abort(share);
@@ -199,6 +240,7 @@ void mw_agent_destroy(mw_agent *agent) {
     leave_cluster(agent);
     mw_listener_close(agent->listener);
     mw_sandboxes_destroy(agent->sandboxes);
+    mw_vector_clear(&agent->lost_hosts);
     free(agent->gpus);
     free(agent);
 }

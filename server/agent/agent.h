@@ -29,12 +29,23 @@ MW_CHECK mw_status mw_agent_create(mw_agent **agent, mw_loop *loop, const mw_age
                                    mw_error *err);
 
 /* Gives the agent its way to the service, on which it says hello. */
-void mw_agent_attach(mw_agent *agent, mw_outlet service);
+MW_CHECK mw_status mw_agent_attach(mw_agent *agent, mw_outlet service, mw_error *err);
 
 /* Takes one of the service's orders. The context is the agent. */
 mw_frame_handler mw_agent_obey;
 
-/* The service is gone: kills every proc, and defers `idle` once none is left. */
+/* The service has gone. True if the agent keeps its procs, to be attached or detached later. */
+bool mw_agent_orphan(mw_agent *agent);
+bool mw_agent_is_orphaned(const mw_agent *agent);
+bool mw_agent_has_joined(const mw_agent *agent);
+
+/* Stops every mesh, after which the agent is to be detached. It may lose touch with the service
+ * meanwhile. */
+void mw_agent_drain(mw_agent *agent, uint32_t grace_ms);
+void mw_agent_lose_touch(mw_agent *agent);
+bool mw_agent_is_drained(const mw_agent *agent);
+
+/* The service is gone for good: kills every proc, and defers `idle` once none is left. */
 void mw_agent_detach(mw_agent *agent, mw_task *idle);
 
 /* After it has been detached. */

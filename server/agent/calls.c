@@ -18,6 +18,7 @@ typedef struct mw_call {
     mw_share *share;
     mw_region region;
     bool whole;
+    bool reported;  /* something of its replies has been */
     int64_t opened; /* 0 unless the call is small and came alone */
     mw_gather gather;
 } mw_call;
@@ -31,8 +32,9 @@ static Pb__Report report_for(const mw_call *call, Pb__Report__KindCase kind) {
 }
 
 static void report_replies(void *context, Pb__CallResponse *response) {
-    const mw_call *call = context;
+    mw_call *call = context;
     Pb__Report report = report_for(call, PB__REPORT__KIND_REPLIES);
+    call->reported = true;
     report.replies = response;
     if (response->n_replies)
         mw_agent_report(call->share->agent, &report, (mw_bytes){0});
@@ -118,6 +120,17 @@ void mw_calls_withdraw(mw_share *share, uint64_t sender, uint64_t sequence) {
     destroy(share, call);
 }
 
+void mw_calls_sift(mw_share *share, uint64_t sender) {
+    mw_call *call;
+    mw_call *next;
+    HASH_ITER(hh, share->calls, call, next) {
+        if (call->key.sender == sender && call->reported)
+            destroy(share, call);
+        else if (call->key.sender == sender)
+            mw_absentees_note_intact(share->agent, sender, call->key.sequence);
+    }
+}
+
 void mw_calls_forget(mw_share *share, const uint64_t *sender) {
     mw_call *call;
     mw_call *next;
@@ -178,6 +191,7 @@ static void forward_part(mw_call *call, uint32_t index, const mw_hosted *actor, 
     part.size = total;
     Pb__Report report = report_for(call, PB__REPORT__KIND_PART);
     report.part = &part;
+    call->reported = true;
     report_paced(&report, actor, data);
     if (part.offset + data.size == total)
         mw_gather_skip(&call->gather, index);

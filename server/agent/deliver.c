@@ -9,9 +9,13 @@
  * This is how much may wait beyond what the present senders can account for. */
 #define NEWCOMER_BACKLOG_MAX (128 * MW_MIB)
 
+/* A replay takes no credit, but is no more than what the credit allowed before some restarts. */
+#define REPLAY_MAX (8 * MW_WINDOW)
+
 typedef struct account {
     uint32_t owed;
     uint32_t unmarked; /* the part of that for which no record asks */
+    uint32_t replayed;
 } account;
 
 /* What one sender has sent to one share. */
@@ -109,6 +113,18 @@ void mw_flows_clear(mw_share *share) {
     }
 }
 
+void mw_flows_lose_service(mw_share *share) {
+    for (mw_flow *flow = share->flows; flow; flow = flow->hh.next) {
+        if (flow->sender & MW_ACTOR_LINK)
+            continue;
+        memset(flow->accounts, 0, share->count * sizeof(account));
+        if (!mw_absentees_add(share->agent, flow->sender))
+            continue;
+        for (mw_share *each = share->agent->shares; each; each = each->hh.next)
+            mw_calls_sift(each, flow->sender);
+    }
+}
+
 void mw_deliver_acknowledge(void *context) {
     mw_agent *agent = context;
     Pb__Report report = PB__REPORT__INIT;
@@ -142,6 +158,7 @@ static void hand_over(mw_flow *flow, mw_hosted *actor, mw_record record, mw_payl
                       uint32_t cost) {
     account *own = account_of(flow, actor);
     own->owed += cost;
+    own->replayed += cost ? 0 : MW_MESSAGE_COST + (uint32_t)payload->bytes.size;
     own->unmarked += cost;
     if (own->unmarked >= MW_CREDIT_STEP) {
         record.credit = own->unmarked;
@@ -156,8 +173,9 @@ static void hand_over(mw_flow *flow, mw_hosted *actor, mw_record record, mw_payl
         mw_calls_fail_one(actor, record.sender, record.sequence);
 }
 
-static mw_status check_credit(mw_flow *flow, const mw_hosted *actor, mw_error *err) {
-    if (account_of(flow, actor)->owed >= MW_WINDOW)
+static mw_status check_credit(mw_flow *flow, const mw_hosted *actor, bool again, mw_error *err) {
+    const account *own = account_of(flow, actor);
+    if (again ? own->replayed >= REPLAY_MAX : own->owed >= MW_WINDOW)
         return MW_FAIL(err, MW_MAILBOX_FULL,
                        "the link sent to rank %u with no credit left there: wait for a Credit",
                        actor->rank);
@@ -245,13 +263,15 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
     uint32_t members = 0;
     for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));
          members++)
-        MW_TRY(check_credit(flow, actor, err));
+        MW_TRY(check_credit(flow, actor, deliver->again, err));
     if (!flow->admitted && check_newcomer(share, &region, err) != MW_OK) {
         refuse(share, deliver, &region, err);
         return MW_OK;
     }
     flow->admitted = true;
     int64_t poll_since = 0;
+    if (call && deliver->again)
+        mw_absentees_note_intact(share->agent, deliver->sender, deliver->sequence);
     if (call && members)
         MW_TRY(mw_calls_open(share, deliver, &region, members, &poll_since, err));
     flow->abandonable += deliver->argument_size > 0;
@@ -283,6 +303,23 @@ static void report_absent(mw_agent *agent, const Pb__Deliver *deliver) {
     mw_deliver_accept(agent, deliver->sender, deliver->sequence);
 }
 
+/* A call that has come before is not run again. If it is intact, its replies are on their way. */
+static void answer_repeat(mw_agent *agent, const Pb__Deliver *deliver) {
+    Pb__Error error = mw_error_to_pb(MW_OUTCOME_UNKNOWN,
+                                     "the service was started again, and the reply was lost with "
+                                     "it, if there was one: the call has not been sent twice",
+                                     agent->name);
+    Pb__Refusal refusal = PB__REFUSAL__INIT;
+    refusal.error = &error;
+    Pb__Report report = PB__REPORT__INIT;
+    report.sender = deliver->sender;
+    report.sequence = deliver->sequence;
+    report.kind_case = PB__REPORT__KIND_REFUSED;
+    report.refused = &refusal;
+    if (!mw_absentees_is_intact(agent, deliver->sender, deliver->sequence))
+        mw_agent_report(agent, &report, (mw_bytes){0});
+}
+
 void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data) {
     mw_share *share = mw_share_find(agent, deliver->mesh);
     if (!share || !share->actors) {
@@ -295,10 +332,12 @@ void mw_deliver(mw_agent *agent, const Pb__Deliver *deliver, mw_bytes data) {
         return;
     mw_status status =
         flow ? MW_OK : MW_FAIL(&err, MW_NO_MEMORY, "the agent cannot take the message");
-    if (flow && deliver->sequence > flow->sequence) {
+    if (flow && deliver->sequence > flow->sequence && !deliver->claim) {
         status = fan_out(share, flow, deliver, data, &err);
         flow->sequence = deliver->sequence;
         flow->barred = status != MW_OK;
+    } else if (flow && deliver->kind == PB__DELIVER_KIND__DELIVER_KIND_CALL) {
+        answer_repeat(agent, deliver);
     }
     if (status != MW_OK)
         report_dropped(agent, deliver->sender, &err);

@@ -79,7 +79,8 @@ static bool awaits_jam(mw_actor_link *link) {
     if (!link->jam)
         return false;
     const mw_hop *hop = mw_hop_find(&link->agent->router, link->jam);
-    if (link->jam == MW_UPLINK ? mw_outlet_is_jammed(&link->agent->service.reports)
+    if (link->jam == MW_UPLINK ? mw_outlet_is_jammed(&link->agent->service.reports) ||
+                                     link->agent->unsent.size > MW_JAMMED
                                : hop && mw_outlet_is_jammed(&hop->orders))
         mw_loop_schedule(link->agent->loop, &link->pump, JAM_POLL_MS);
     else
@@ -242,11 +243,33 @@ void mw_links_answer(const mw_agent *agent, uint64_t id, mw_bytes batch) {
     mw_loop_defer(agent->loop, &link->pump);
 }
 
+static uint64_t number_of(mw_bytes encoded) {
+    mw_arena arena;
+    Pb__Event *event;
+    bool read = mw_decode(&pb__event__descriptor, encoded, &arena, &event, NULL) == MW_OK;
+    uint64_t number = read ? event->number : 0;
+    mw_arena_clear(&arena);
+    return number;
+}
+
 void mw_links_tell_failure(const mw_agent *agent, uint64_t id, mw_bytes event) {
     const mw_sender *sender = mw_sender_find(&agent->router, id);
-    const mw_actor_link *link = sender ? (mw_actor_link *)sender->link : NULL;
+    mw_actor_link *link = sender ? (mw_actor_link *)sender->link : NULL;
     mw_record record = {
         .kind = MW_RECORD_CHILD_FAILED, .size = (uint32_t)event.size, .total = event.size};
-    if (link && link->actor && !link->actor->fault.code && event.size <= MW_PAYLOAD_MAX)
-        mw_hosted_write(link->actor, &record, event.data);
+    if (!link || !link->actor || link->actor->fault.code || event.size > MW_PAYLOAD_MAX)
+        return;
+    link->last_event = number_of(event);
+    mw_hosted_write(link->actor, &record, event.data);
+}
+
+void mw_links_lose_service(const mw_agent *agent) {
+    Pb__Response response = PB__RESPONSE__INIT;
+    response.kind_case = PB__RESPONSE__KIND_SERVICE_GONE;
+    for (mw_caller *caller = agent->router.callers; caller; caller = caller->next) {
+        mw_actor_link *link = (mw_actor_link *)caller;
+        link->answered = 0;
+        if ((response.service_gone = link->last_forwarded))
+            mw_caller_send(caller, &response, (mw_bytes){0});
+    }
 }

@@ -33,6 +33,7 @@ typedef struct mw_actor_link {
     uint64_t received;     /* the last request's sequence number */
     mw_hold pipes, others; /* apart, so that ports and buffers are served while a message waits */
     bool forwarded;        /* the service has heard of it */
+    uint64_t last_forwarded, last_event;
 } mw_actor_link;
 
 static inline bool mw_hold_is_waiting(const mw_hold *hold) {

@@ -77,15 +77,23 @@ static void on_batch(void *context, mw_bytes batch) {
         lose_connection(context, err.message);
 }
 
-static void send_to_other(void *context, const ProtobufCMessage *frame, mw_bytes data) {
+static void greet(neighbour *self) {
     static const mw_stream_handler handler = {.message = on_batch, .closed = on_closed};
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_FROM_HOST;
+    order.from_host = self->agent->number;
+    mw_stream_start(self->stream, &handler, self);
+    mw_stream_send_frame(self->stream, &order.base, (mw_bytes){0});
+}
+
+static void send_to_other(void *context, const ProtobufCMessage *frame, mw_bytes data) {
     neighbour *self = context;
     mw_loop *loop = self->agent->loop;
     if (!self->channel) {
         self->channel = mw_agent_create_channel(self->agent, self->hop.name, &self->address);
         self->stream = mw_stream_dial(loop, self->channel, "/milkweed.v1.Peer/Reach");
         if (self->stream)
-            mw_stream_start(self->stream, &handler, self);
+            greet(self);
         else
             mw_loop_defer(loop, &self->fail);
     }

@@ -19,7 +19,9 @@ typedef struct paced_actor {
 } paced_actor;
 
 static void send_report(const mw_origin *origin, const Pb__Report *report, mw_bytes data) {
-    if (origin->reports.send)
+    if (origin == &origin->agent->service && origin->agent->orphaned)
+        mw_orphan_keep(origin->agent, report, data);
+    else if (origin->reports.send)
         origin->reports.send(origin->reports.context, &report->base, data);
     if (origin == &origin->agent->service && mw_outlet_is_jammed(&origin->reports))
         origin->agent->jam = MW_UPLINK;
@@ -50,21 +52,22 @@ static void proceed(const mw_agent *agent, uint64_t mesh, uint32_t rank) {
 }
 
 void mw_agent_report(mw_agent *agent, const Pb__Report *report, mw_bytes data) {
-    if (!(report->sender & MW_ACTOR_LINK)) {
-        send_report(&agent->service, report, data);
+    if (agent->absentees && mw_absentees_hold(agent, report, data))
         return;
+    mw_origin *origin = &agent->service;
+    if (report->sender & MW_ACTOR_LINK) {
+        const mw_visitor *visitor = find_visitor(agent, report->sender);
+        origin = visitor ? visitor->origin : NULL;
     }
-    const mw_visitor *visitor = find_visitor(agent, report->sender);
+    bool is_paced = report->actor && report->sender;
     paced_actor *paced =
-        visitor && report->actor
-            ? (paced_actor *)mw_vector_extend(&visitor->origin->paced, sizeof *paced)
-            : NULL;
+        origin && is_paced ? (paced_actor *)mw_vector_extend(&origin->paced, sizeof *paced) : NULL;
     if (paced)
         *paced = (paced_actor){report->actor->mesh, report->actor->rank};
-    else if (report->actor)
+    else if (is_paced)
         proceed(agent, report->actor->mesh, report->actor->rank);
-    if (visitor)
-        send_report(visitor->origin, report, data);
+    if (origin)
+        send_report(origin, report, data);
 }
 
 /* Whether the origin owed the actor a `proceed`, which it then no longer does. */
@@ -81,10 +84,11 @@ static bool settle_pace(mw_origin *origin, const Pb__Member *actor) {
     return false;
 }
 
-static void forget(mw_agent *agent, uint64_t sender) {
+void mw_origins_forget_sender(mw_agent *agent, uint64_t sender) {
     mw_visitor *visitor = find_visitor(agent, sender);
     for (mw_share *share = agent->shares; share; share = share->hh.next)
         mw_flows_forget(share, sender);
+    mw_absentees_release(agent, sender);
     if (visitor)
         HASH_DEL(agent->visitors, visitor);
     free(visitor);
@@ -96,13 +100,34 @@ static void close_origin(mw_origin *origin, const mw_error *cause) {
     for (mw_visitor *visitor = agent->visitors, *next; visitor; visitor = next) {
         next = visitor->hh.next;
         if (visitor->origin == origin)
-            forget(agent, visitor->sender);
+            mw_origins_forget_sender(agent, visitor->sender);
     }
     const paced_actor *paced = (const paced_actor *)origin->paced.data;
     for (size_t i = 0; i < origin->paced.size / sizeof *paced; i++)
         proceed(agent, paced[i].mesh, paced[i].rank);
     mw_vector_clear(&origin->paced);
     mw_pipes_close_end(&agent->router, &origin->pipes, cause);
+}
+
+void mw_origins_lose_service(mw_agent *agent, const mw_error *cause) {
+    close_origin(&agent->service, cause);
+}
+
+void mw_origins_fence(mw_agent *agent, uint64_t host) {
+    mw_vector *lost = &agent->lost_hosts;
+    if (lost->size >= MW_HOSTS_MAX * sizeof host)
+        memmove(lost->data, lost->data + sizeof host, lost->size -= sizeof host);
+    mw_vector_append(lost, &host, sizeof host);
+}
+
+/* A host that is cut off from the service keeps its procs for a while, though they count as dead.
+ */
+static mw_status check_not_lost(const mw_agent *agent, uint64_t host, mw_error *err) {
+    const uint64_t *lost = (const uint64_t *)agent->lost_hosts.data;
+    for (size_t i = 0; i < agent->lost_hosts.size / sizeof *lost; i++)
+        if (lost[i] == host)
+            return MW_FAIL(err, MW_HOST_LOST, "the sender's host has been given up for lost");
+    return MW_OK;
 }
 
 static mw_status admit(mw_origin *origin, uint64_t sender, mw_error *err) {
@@ -139,15 +164,17 @@ mw_status mw_origin_obey(void *context, void *frame, mw_bytes data, mw_error *er
         mw_deliver_accept(agent, order->confirm->sender, order->confirm->sequence);
         return MW_OK;
     case PB__ORDER__KIND_PROCEED:
-        if (origin == &agent->service || settle_pace(origin, order->proceed))
+        if (settle_pace(origin, order->proceed))
             proceed(agent, order->proceed->mesh, order->proceed->rank);
         return MW_OK;
     case PB__ORDER__KIND_WITHDRAW:
         if ((share = mw_share_find(agent, order->withdraw->mesh)))
             mw_calls_withdraw(share, order->withdraw->sender, order->withdraw->sequence);
         return MW_OK;
+    case PB__ORDER__KIND_FROM_HOST:
+        return check_not_lost(agent, order->from_host, err);
     case PB__ORDER__KIND_SENDER_GONE:
-        forget(agent, order->sender_gone);
+        mw_origins_forget_sender(agent, order->sender_gone);
         return MW_OK;
     case PB__ORDER__KIND_PIPE:
         mw_pipes_take(&agent->router, &origin->pipes, order->pipe, data);

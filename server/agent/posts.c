@@ -147,7 +147,7 @@ mw_status mw_posts_send(mw_hosted *source, const mw_record *record, const uint8_
     mw_placement *placement = placement_of(share, record->rank);
     if (!placement)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "it posted to rank %u", record->rank);
-    if (placement->unreachable || !share->agent->service.reports.send)
+    if (placement->unreachable || !share->agent->number)
         return MW_OK;
     if (!placement->peer && !(placement->peer = dial(share->agent, placement)))
         return MW_FAIL_MEMORY(err);

@@ -41,11 +41,9 @@ static void wait_if_need_be(mw_actor_link *link, mw_hold *hold, const Pb__Reques
     if (route || hold->waited_for == request->sequence)
         return;
     if (mesh) {
-        Pb__Report report = PB__REPORT__INIT;
-        report.kind_case = PB__REPORT__KIND_WANT_ROUTE;
-        report.want_route = hold->route = mesh;
+        hold->route = mesh;
         hold->waited_for = request->sequence;
-        mw_agent_report(link->agent, &report, (mw_bytes){0});
+        mw_routes_ask(link->agent, mesh);
     } else if (request->kind_case == PB__REQUEST__KIND_STOP) {
         /* It goes by another way than the messages, and must not overtake them. */
         hold->waited_for = hold->ack = request->sequence;
@@ -121,7 +119,7 @@ static mw_status forward(mw_actor_link *link, const Pb__Request *request, mw_err
         return MW_FAIL_MEMORY(err);
     Pb__Forwarded news = PB__FORWARDED__INIT;
     news.news_case = PB__FORWARDED__NEWS_SEQUENCE;
-    news.sequence = request->sequence;
+    news.sequence = link->last_forwarded = request->sequence;
     mw_requests_forward(link, news, (mw_bytes){encoded.data, encoded.size});
     mw_vector_clear(&encoded);
     return MW_OK;

@@ -73,14 +73,22 @@ static void add_failures(mw_route *route, const Pb__Route *given) {
     }
 }
 
+void mw_routes_ask(mw_agent *agent, uint64_t mesh) {
+    Pb__Report report = PB__REPORT__INIT;
+    report.kind_case = PB__REPORT__KIND_WANT_ROUTE;
+    report.want_route = mesh;
+    mw_agent_report(agent, &report, (mw_bytes){0});
+}
+
 void mw_routes_take(mw_agent *agent, const Pb__Route *given) {
     mw_route *route = mw_route_find(&agent->router, given->mesh);
-    bool news = !route || !given->n_placements;
+    if (route && given->n_placements)
+        mw_route_forget_failures(route);
     if (!route && given->info && given->n_placements)
         route = create(agent, given);
     for (size_t i = 0; route && i < given->n_recovered; i++)
         mw_route_remove_failure(route, given->recovered[i]);
-    if (route && news)
+    if (route)
         add_failures(route, given);
     if (route && given->info && !route->class.endpoint_count) {
         free(route->class.endpoints);

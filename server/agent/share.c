@@ -116,6 +116,17 @@ void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault) {
     report_member(share, PB__REPORT__KIND_FAILED, rank, error);
 }
 
+void mw_share_repeat_failures(mw_share *share) {
+    for (uint32_t i = 0; !share->stopping && i < share->count; i++) {
+        const mw_fault *fault = share->actors  ? &share->actors[i].fault
+                                : share->procs ? &share->procs[i].fault
+                                               : NULL;
+        if (fault && fault->code && !(share->actors && share->actors[i].next_incarnation))
+            report_member(share, PB__REPORT__KIND_FAILED, share->first + i,
+                          mw_fault_to_pb(fault, share->agent));
+    }
+}
+
 static void destroy(mw_share *share) {
     mw_task_cancel(&share->deadline);
     mw_task_cancel(&share->restart);
@@ -131,6 +142,7 @@ static void destroy(mw_share *share) {
     if (share->shared_fd >= 0)
         close(share->shared_fd);
     mw_blob_destroy(share->init.shared);
+    mw_vector_clear(&share->gpus);
     free(share->actors);
     free(share->procs);
     free(share->placements);
@@ -291,6 +303,9 @@ static mw_status populate(mw_share *share, const Pb__StartMesh *start, mw_error 
         MW_TRY(prepare_actors(share, start, err));
     if (start->procs != start->mesh)
         return lodge_guests(share, start, err);
+    mw_vector_append(&share->gpus, start->gpus, start->n_gpus * sizeof *start->gpus);
+    if (share->gpus.failed)
+        return MW_FAIL_MEMORY(err);
     MW_TRY(mw_procs_launch(share, start, err));
     for (uint32_t i = 0; share->actors && i < share->count; i++)
         mw_share_lodge(&share->actors[i], &share->procs[i]);

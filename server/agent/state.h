@@ -93,6 +93,7 @@ struct mw_share {
     uint32_t reap_delay_ms;
     bool keeper_reaped;
     mw_sandbox sandbox;
+    mw_vector gpus; /* their indices */
     mw_provision provision;
     mw_share *landlord;
     uint32_t guests;
@@ -120,7 +121,7 @@ typedef struct mw_origin {
     mw_agent *agent;
     mw_outlet reports; /* zeroed while there is no such router */
     mw_pipe_end pipes;
-    mw_vector paced; /* the actors that wait for a `proceed` from it, unless it is the service's */
+    mw_vector paced; /* the actors that wait for a `proceed` from it */
 } mw_origin;
 
 #define MW_UPLINK UINT64_MAX
@@ -134,6 +135,13 @@ struct mw_agent {
     mw_gpu *gpus;
     uint32_t gpu_count;
     mw_sandboxes *sandboxes; /* NULL unless it isolates */
+
+    uint64_t number;      /* the service's for this host; 0 until it has joined */
+    bool service_durable; /* as in Joined */
+    bool orphaned;        /* the service has gone, and the procs are kept for its return */
+    mw_outbox unsent;     /* the reports that wait for that */
+    struct mw_absentee *absentees;
+    mw_vector lost_hosts; /* the numbers of the last ones */
 
     mw_origin service, own;
     struct mw_remote_origin *remote_origins;
@@ -170,6 +178,33 @@ MW_CHECK mw_status mw_origins_accept(mw_agent *agent, mw_stream *stream,
 /* Closes the origins on that host, or with NULL all. */
 void mw_origins_lose_host(mw_agent *agent, const char *host, const mw_error *cause);
 
+/* Ends what depends on the service's being there, but for its clients' messages. */
+void mw_origins_lose_service(mw_agent *agent, const mw_error *cause);
+void mw_origins_forget_sender(mw_agent *agent, uint64_t sender);
+/* Refuses what that host's actors send from now on. */
+void mw_origins_fence(mw_agent *agent, uint64_t host);
+
+/* orphan.c */
+/* NULL unless the agent is orphaned. Fails only for lack of memory. */
+MW_CHECK mw_status mw_orphan_describe(mw_agent *agent, mw_arena *arena, Pb__Holdings **holdings,
+                                      mw_error *err);
+/* Keeps a report for the service's return. */
+void mw_orphan_keep(mw_agent *agent, const Pb__Report *report, mw_bytes data);
+void mw_orphan_rejoin(mw_agent *agent, const Pb__Joined *joined);
+
+/* absentees.c: clients that have yet to replay */
+/* The sender's reports are held from now on. False if they are already. */
+bool mw_absentees_add(mw_agent *agent, uint64_t sender);
+/* Whether it has taken the report. */
+bool mw_absentees_hold(mw_agent *agent, const Pb__Report *report, mw_bytes data);
+/* A call is intact if all that has been reported of it is held. */
+void mw_absentees_note_intact(mw_agent *agent, uint64_t sender, uint64_t sequence);
+bool mw_absentees_is_intact(mw_agent *agent, uint64_t sender, uint64_t sequence);
+/* Sends what was held. */
+void mw_absentees_release(mw_agent *agent, uint64_t sender);
+/* Forgets the senders that are not among these. */
+void mw_absentees_keep_only(mw_agent *agent, const uint64_t *senders, size_t count);
+
 /* neighbours.c */
 /* NULL if memory has run out. */
 mw_hop *mw_neighbours_open(mw_agent *agent, const Pb__Placement *placement);
@@ -180,6 +215,7 @@ grpc_channel *mw_agent_create_channel(const mw_agent *agent, const char *host,
 
 /* routes.c */
 void mw_routes_take(mw_agent *agent, const Pb__Route *given);
+void mw_routes_ask(mw_agent *agent, uint64_t mesh);
 mw_callback mw_routes_sweep; /* on the agent */
 void mw_routes_clear(mw_agent *agent);
 
@@ -193,6 +229,7 @@ void mw_links_end(mw_hosted *actor);
 void mw_links_resume(const mw_agent *agent, uint64_t route);
 void mw_links_answer(const mw_agent *agent, uint64_t id, mw_bytes batch);
 void mw_links_tell_failure(const mw_agent *agent, uint64_t id, mw_bytes event);
+void mw_links_lose_service(const mw_agent *agent);
 extern const mw_router_policy mw_agent_policy;
 
 /* program.c: running milkweed-proc */
@@ -238,6 +275,8 @@ void mw_share_ready(mw_share *share, const Pb__Started *described);
 /* Tells the service the endpoints of a share that is not ready yet. */
 void mw_share_describe(mw_share *share, const Pb__Started *described);
 void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault);
+/* Reports again each member that has failed, and is not about to be restarted. */
+void mw_share_repeat_failures(mw_share *share);
 void mw_share_report_unfetched(mw_share *share, uint32_t rank, const mw_error *error);
 
 /* restarts.c */
@@ -281,6 +320,8 @@ void mw_flows_refund(mw_hosted *actor);
 void mw_flows_cut(mw_share *share, uint64_t sender);
 void mw_flows_forget(mw_share *share, uint64_t sender);
 void mw_flows_clear(mw_share *share);
+/* The service has gone: its senders become absentees, and owe nothing. */
+void mw_flows_lose_service(mw_share *share);
 
 /* calls.c: replies on their way out */
 /* `poll_since` becomes the time if the replies are worth polling for, and is otherwise left. */
@@ -294,6 +335,8 @@ MW_CHECK mw_status mw_calls_answer(mw_hosted *actor, const mw_record *record,
 void mw_calls_fail_one(mw_hosted *actor, uint64_t sender, uint64_t sequence);
 void mw_calls_fail_all(mw_hosted *actor);
 void mw_calls_withdraw(mw_share *share, uint64_t sender, uint64_t sequence);
+/* Drops the sender's calls of which something has been reported. The rest are intact. */
+void mw_calls_sift(mw_share *share, uint64_t sender);
 /* Drops one sender's calls, or with NULL all. */
 void mw_calls_forget(mw_share *share, const uint64_t *sender);
 

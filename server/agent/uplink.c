@@ -8,7 +8,7 @@
 
 enum {
     FIRST_PAUSE_MS = 100,
-    LONGEST_PAUSE_MS = 5000,
+    LONGEST_PAUSE_MS = 1000,
     DIAGNOSIS_SECONDS = 2
 };
 
@@ -20,9 +20,9 @@ struct mw_uplink {
     mw_error *refusal;
     grpc_channel *channel;
     mw_stream *stream;
-    bool ever_joined;
-    uint32_t pause_ms;
-    mw_task pause, dial, pulse;
+    bool ever_joined, leaving;
+    uint32_t pause_ms, patience_ms;
+    mw_task pause, dial, pulse, give_up;
 };
 
 static void send_report(void *context, const ProtobufCMessage *frame, mw_bytes data) {
@@ -51,9 +51,38 @@ static void hang_up(mw_uplink *uplink) {
     uplink->channel = NULL;
 }
 
+/* Whether the service may yet take the host back with its procs. */
+static bool is_passing(mw_status code) {
+    return code != MW_HOST_LOST && code != MW_UNAUTHENTICATED && code != MW_PERMISSION_DENIED &&
+           code != MW_UNSUPPORTED && code != MW_PROTOCOL_ERROR && code != MW_NO_MEMORY;
+}
+
+static void detach(mw_uplink *uplink) {
+    mw_task_cancel(&uplink->give_up);
+    mw_task_cancel(&uplink->dial);
+    mw_agent_detach(uplink->agent, &uplink->pause);
+}
+
+static void give_up(void *context) {
+    mw_uplink *uplink = context;
+    mw_log(MW_LOG_WARNING, "killing the procs, as the service has been away for %u s",
+           uplink->patience_ms / 1000);
+    hang_up(uplink);
+    detach(uplink);
+}
+
 static void retry(mw_uplink *uplink, mw_error cause) {
     hang_up(uplink);
-    mw_agent_detach(uplink->agent, &uplink->pause);
+    if (uplink->leaving) {
+        mw_agent_lose_touch(uplink->agent);
+        return;
+    }
+    if (is_passing(cause.code) && mw_agent_orphan(uplink->agent)) {
+        mw_loop_schedule(uplink->loop, &uplink->give_up, uplink->patience_ms);
+        mw_loop_defer(uplink->loop, &uplink->pause);
+    } else {
+        detach(uplink);
+    }
     /* It blocks, but a host that has never joined has nothing else to do. */
     if (!uplink->ever_joined && cause.code == MW_UNAVAILABLE)
         mw_credentials_diagnose(uplink->credentials, uplink->address, DIAGNOSIS_SECONDS, &cause);
@@ -80,6 +109,8 @@ static void on_batch(void *context, mw_bytes batch) {
     uplink->pause_ms = FIRST_PAUSE_MS;
     if (mw_batch_read(&pb__order__descriptor, batch, mw_agent_obey, uplink->agent, &err) != MW_OK)
         retry(uplink, err);
+    else if (!mw_agent_is_orphaned(uplink->agent))
+        mw_task_cancel(&uplink->give_up);
 }
 
 static void dial(void *context) {
@@ -94,11 +125,14 @@ static void dial(void *context) {
         return;
     }
     mw_stream_start(uplink->stream, &handler, uplink);
-    mw_agent_attach(uplink->agent, (mw_outlet){send_report, uplink, backlog});
     mw_loop_schedule(uplink->loop, &uplink->pulse, MW_PULSE_MS);
+    mw_error err;
+    if (mw_agent_attach(uplink->agent, (mw_outlet){send_report, uplink, backlog}, &err) != MW_OK)
+        retry(uplink, err);
 }
 
-/* Runs once the last proc is gone, so that the service is never offered a GPU in use. */
+/* Unless the procs are kept, it runs once the last is gone, so that the service is never offered a
+ * GPU in use. */
 static void pause_then_dial(void *context) {
     mw_uplink *uplink = context;
     mw_loop_schedule(uplink->loop, &uplink->dial, uplink->pause_ms);
@@ -108,7 +142,7 @@ static void pause_then_dial(void *context) {
 
 mw_status mw_uplink_create(mw_uplink **out, mw_loop *loop, mw_agent *agent,
                            const mw_address *service, const mw_credentials *credentials,
-                           mw_error *refusal, mw_error *err) {
+                           unsigned patience, mw_error *refusal, mw_error *err) {
     mw_uplink *uplink = *out = malloc(sizeof *uplink);
     if (!uplink)
         return MW_FAIL_MEMORY(err);
@@ -117,6 +151,8 @@ mw_status mw_uplink_create(mw_uplink **out, mw_loop *loop, mw_agent *agent,
                           .credentials = credentials,
                           .refusal = refusal,
                           .pause_ms = FIRST_PAUSE_MS,
+                          .patience_ms = 1000 * patience,
+                          .give_up = {.run = give_up, .context = uplink},
                           .pause = {.run = pause_then_dial, .context = uplink},
                           .dial = {.run = dial, .context = uplink},
                           .pulse = {.run = pulse, .context = uplink}};
@@ -125,11 +161,23 @@ mw_status mw_uplink_create(mw_uplink **out, mw_loop *loop, mw_agent *agent,
     return MW_OK;
 }
 
+void mw_uplink_leave(mw_uplink *uplink) {
+    uplink->leaving = true;
+    mw_task_cancel(&uplink->pause);
+    mw_task_cancel(&uplink->dial);
+    mw_task_cancel(&uplink->give_up);
+    if (!mw_agent_has_joined(uplink->agent) || mw_agent_is_orphaned(uplink->agent))
+        retry(uplink, (mw_error){0});
+}
+
+bool mw_uplink_has_left(const mw_uplink *uplink) {
+    return !uplink->stream;
+}
+
 void mw_uplink_destroy(mw_uplink *uplink) {
     if (!uplink)
         return;
+    mw_uplink_leave(uplink);
     hang_up(uplink);
-    mw_task_cancel(&uplink->pause);
-    mw_task_cancel(&uplink->dial);
     free(uplink);
 }

@@ -139,7 +139,7 @@ static void advance(void *context) {
     }
     if ((stream->outbox.failed || waiting->failed) && !stream->output_over)
         cancel(stream, GRPC_STATUS_RESOURCE_EXHAUSTED, "the daemon is out of memory");
-    if (handler && !stream->read.count && !stream->input_over &&
+    if (handler && !handler->paused && !stream->read.count && !stream->input_over &&
         !(handler->throttled && waiting->size > THROTTLE_BACKLOG) && !hold_read(stream))
         start_read(stream);
     if (!handler && !stream->read.count && !stream->write.count && !stream->ending.count)
@@ -306,6 +306,12 @@ void mw_stream_finish(mw_stream *stream, const mw_error *error) {
     else if (error)
         set_status(stream, error);
     mw_loop_defer(stream->loop, &stream->advance);
+}
+
+void mw_stream_cut(mw_stream *stream) {
+    if (stream)
+        cancel(stream, GRPC_STATUS_UNAVAILABLE, "the service is shutting down");
+    mw_stream_finish(stream, NULL);
 }
 
 void mw_stream_expel(mw_stream *stream, const mw_error *cause) {

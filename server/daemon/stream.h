@@ -20,6 +20,7 @@ typedef struct mw_stream_handler {
     void (*written)(void *context);
     void (*closed)(void *context, const mw_error *cause);
     bool throttled; /* stops reading while the other side is far behind in its own reading */
+    bool paused;    /* reads nothing, until it is started again with another handler */
 } mw_stream_handler;
 
 /* These take the call or start one, and give NULL if memory has run out. */
@@ -48,6 +49,9 @@ bool mw_stream_peer_host(const mw_stream *stream, char *host, size_t size);
 /* An incoming call sends what is queued and then its status, which is OK if `error` is NULL. An
  * outgoing one is cancelled. Accepts NULL. */
 void mw_stream_finish(mw_stream *stream, const mw_error *error);
+
+/* The same, but the other side sees what it would if the connection had been cut. */
+void mw_stream_cut(mw_stream *stream);
 
 /* Finishes a stream over its owner's head, whose `closed` is called. Does nothing if it has none.
  */

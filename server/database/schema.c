@@ -10,11 +10,14 @@ static const char *const steps[] = {
     "CREATE TABLE links (id INTEGER PRIMARY KEY, identity TEXT NOT NULL, secret INTEGER NOT NULL,"
     " lease_ms INTEGER NOT NULL, spawned INTEGER NOT NULL DEFAULT 0);"
 
-    /* A mesh has no record until it runs. */
+    /* A mesh has no record until it runs, and no grace until it is told to stop. */
     "CREATE TABLE meshes (place INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
-    " tenant TEXT NOT NULL, record BLOB);"
+    " tenant TEXT NOT NULL, landlord INTEGER REFERENCES meshes (id) ON DELETE CASCADE,"
+    " record BLOB, grace_ms INTEGER);"
+    "CREATE INDEX meshes_by_landlord ON meshes (landlord);"
 
-    /* The last failure of each member for which there has been an event. */
+    /* The last failure of each member for which there has been an event. The loss of a host has the
+     * rank -1 - (its first). */
     "CREATE TABLE failures (mesh INTEGER NOT NULL REFERENCES meshes (id) ON DELETE CASCADE,"
     " rank INTEGER NOT NULL, incarnation INTEGER NOT NULL, PRIMARY KEY (mesh, rank)) WITHOUT ROWID;"
 

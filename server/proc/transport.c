@@ -97,7 +97,7 @@ mw_transport *mw_lane_transport_create(mw_actor *actor) {
     lane_transport *self = calloc(1, sizeof *self);
     if (!self)
         return NULL;
-    self->base = (mw_transport){write_batch, next, wake, cancel, destroy};
+    self->base = (mw_transport){write_batch, next, wake, cancel, destroy, NULL};
     self->actor = mw_actor_retain(actor);
     mw_lane_open_other(&actor->channel, MW_LANE_LINK, &self->lane);
     return &self->base;

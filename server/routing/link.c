@@ -18,6 +18,8 @@ mw_status mw_link_take(void *context, void *frame, mw_bytes data, mw_error *err)
     mw_caller *caller = context;
     mw_sender *sender = caller->link;
     const Pb__Request *request = frame;
+    if (sender->replaying && request->sequence > sender->sequence)
+        sender->sequence = request->sequence - 1;
     if (request->sequence == 0 || request->sequence > sender->sequence + 1)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "request %llu came where %llu was due",
                        (unsigned long long)request->sequence,
@@ -56,6 +58,7 @@ mw_status mw_link_open(mw_caller *caller, uint64_t id, mw_error *err) {
     welcome.role = (char *)mw_role_name(caller->identity.role);
     welcome.window = MW_WINDOW;
     welcome.link = caller->link->id;
+    welcome.run = caller->router->run;
     Pb__Response response = PB__RESPONSE__INIT;
     response.kind_case = PB__RESPONSE__KIND_WELCOME;
     response.welcome = &welcome;

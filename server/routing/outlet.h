@@ -22,9 +22,11 @@ typedef struct mw_outlet {
     size_t (*backlog)(void *context); /* optional: the bytes that wait to be written */
 } mw_outlet;
 
+#define MW_JAMMED (32 * MW_MIB)
+
 /* Whether the other side is far behind in its reading. */
 static inline bool mw_outlet_is_jammed(const mw_outlet *outlet) {
-    return outlet->backlog && outlet->backlog(outlet->context) > 32 * MW_MIB;
+    return outlet->backlog && outlet->backlog(outlet->context) > MW_JAMMED;
 }
 
 #endif

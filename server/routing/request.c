@@ -30,6 +30,7 @@ void mw_request_run(mw_caller *caller, mw_sender *sender, const Pb__Request *fra
     }
     request->argument_size = frame->argument_size;
     request->data = data;
+    request->claim = frame->claim && sender->replaying;
     request->cast = cast;
     mw_status status = caller->router->policy->dispatch(request, (void *)frame, &err);
     if (status != MW_OK)

@@ -20,15 +20,19 @@ mw_route *mw_route_find(const mw_router *router, uint64_t id) {
     return mesh;
 }
 
+void mw_route_forget_failures(mw_route *mesh) {
+    for (mw_failed_members *next; mesh->failures; mesh->failures = next) {
+        next = mesh->failures->next;
+        free(mesh->failures);
+    }
+}
+
 void mw_route_remove(mw_route *mesh) {
     char title[MW_TITLE_MAX];
     mw_error stopped;
     mw_error_set(&stopped, MW_STOPPED, "%s was stopped", mw_route_title(mesh, title));
     mw_requests_fail(&mesh->calls, &stopped);
-    for (mw_failed_members *members = mesh->failures, *next; members; members = next) {
-        next = members->next;
-        free(members);
-    }
+    mw_route_forget_failures(mesh);
     mw_window_clear(&mesh->plain_window);
     HASH_DEL(mesh->router->routes, mesh);
     free(mesh->class.endpoints);
@@ -42,7 +46,8 @@ mw_status mw_route_add_site(mw_route *mesh, mw_hop *hop, const char *host, uint3
         return MW_FAIL_MEMORY(err);
     mesh->sites = sites;
     mw_site *site = &sites[mesh->site_count++];
-    *site = (mw_site){.hop = hop, .first = first, .count = count};
+    *site =
+        (mw_site){.hop = hop, .host_number = hop ? hop->number : 0, .first = first, .count = count};
     snprintf(site->host_name, sizeof site->host_name, "%s", host);
     return MW_OK;
 }

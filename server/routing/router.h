@@ -47,6 +47,7 @@ typedef struct mw_hop {
 typedef struct mw_site {
     mw_hop *hop; /* NULL once the host is lost or the mesh has left it */
     char host_name[MW_NAME_MAX + 1];
+    uint64_t host_number;
     uint32_t first, count;
     bool started;
     bool awaits_supplies; /* the service is shipping it modules or files */
@@ -97,6 +98,7 @@ struct mw_sender {
     uint64_t sequence;
     uint64_t last_cast, acknowledged;
     uint64_t chunk_bytes_due;
+    bool replaying;  /* it is from before the service was started again, and has not caught up */
     mw_vector marks; /* by a hop's slot */
     mw_task acknowledge;
     mw_pipe_end pipes;
@@ -142,8 +144,9 @@ struct mw_request {
      * when it goes. */
     mw_task *feeder;
 
-    uint64_t argument_size; /* these two come from Link's envelope */
+    uint64_t argument_size; /* these three come from Link's envelope */
     mw_bytes data;
+    bool claim;
 
     mw_route *mesh; /* the rest is for calls and fetches */
     mw_region region;
@@ -168,6 +171,7 @@ typedef struct mw_router_policy {
 struct mw_router {
     mw_loop *loop;
     const mw_router_policy *policy;
+    uint64_t run; /* as in Welcome */
     mw_hop *hops;
     mw_route *routes; /* by id, oldest first */
     mw_sender *senders;
@@ -221,6 +225,8 @@ MW_CHECK mw_status mw_random_id(uint64_t *id, mw_error *err);
 /* With the id 0 it draws one. */
 MW_CHECK mw_status mw_sender_create(const mw_caller *caller, uint64_t id, mw_sender **holder,
                                     mw_error *err);
+/* Makes one that lingers, from an earlier run of the service. */
+MW_CHECK mw_status mw_sender_restore(const mw_caller *caller, uint64_t id, mw_error *err);
 mw_sender *mw_sender_find(const mw_router *router, uint64_t id);
 void mw_sender_destroy(mw_sender *sender);
 /* Its link has gone. It lingers if it has kept calls, until they end. Accepts NULL. */
@@ -231,10 +237,14 @@ void mw_sender_abort(mw_sender *sender, const mw_error *cause);
 MW_CHECK mw_status mw_sender_prepare(mw_sender *sender, const mw_route *mesh, mw_error *err);
 void mw_sender_sent(mw_sender *sender, const mw_hop *hop, uint64_t sequence, bool awaits_ack,
                     bool cast);
+/* The host may have had its messages in an earlier run of the service. */
+void mw_sender_meet(mw_sender *sender, const mw_hop *hop);
+/* Ends its replay, and lets the hosts send what they have held for it. */
+void mw_sender_catch_up(mw_sender *sender);
 void mw_sender_expect_ack(mw_sender *sender, uint64_t sequence);
 void mw_sender_accepted(mw_sender *sender, const mw_hop *hop, uint64_t sequence);
 /* Asks the hosts that have had its messages to say that they have them all. Its line gets an
- * `acknowledged` of `sequence`, which must be later than any message, when they do. */
+ * `acknowledged` of `sequence`, which no message may be later than, when they do. */
 void mw_sender_confirm(mw_sender *sender, uint64_t sequence);
 void mw_sender_lose_hop(mw_sender *sender, const mw_hop *hop, const mw_error *cause);
 
@@ -266,6 +276,7 @@ const mw_failed_members *mw_route_add_failure(mw_route *mesh, uint32_t first, ui
                                               const mw_error *error);
 /* False if no failure of that member alone is known. */
 bool mw_route_remove_failure(mw_route *mesh, uint32_t rank);
+void mw_route_forget_failures(mw_route *mesh);
 char *mw_route_title(const mw_route *mesh, char text[MW_TITLE_MAX]);
 /* Fills `err` with a member's error, saying which mesh, point and host it is. */
 void mw_route_blame(const mw_route *mesh, uint32_t rank, const Pb__Error *cause, mw_error *err);

@@ -120,7 +120,9 @@ static mw_status await_replies(mw_request *request, const outgoing *out, mw_erro
 static mw_status admit(mw_request *request, outgoing *out, mw_error *err) {
     mw_route *mesh = out->mesh;
     Pb__DeliverKind kind = out->envelope.kind;
-    MW_TRY(mw_target_check_running(mesh, out->target, err));
+    /* The hosts may have had such a message before the mesh was told to stop. */
+    if (!out->envelope.again || mesh->state != PB__MESH_STATE__MESH_STATE_STOPPING)
+        MW_TRY(mw_target_check_running(mesh, out->target, err));
     if (request->fetch && strcmp(mesh->class.name, "engine") != 0)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
                        "only a mesh of the class \"engine\" has tensors to fetch");
@@ -128,7 +130,7 @@ static mw_status admit(mw_request *request, outgoing *out, mw_error *err) {
         MW_TRY(mw_class_info_find(&mesh->class, out->endpoint, &out->envelope.endpoint, err));
     MW_TRY(check_argument(request, out, err));
     MW_TRY(mw_sender_prepare(request->sender, mesh, err));
-    if (kind == PB__DELIVER_KIND__DELIVER_KIND_CAST)
+    if (kind == PB__DELIVER_KIND__DELIVER_KIND_CAST && !out->envelope.again)
         MW_TRY(check_survivors(mesh, &request->region, err));
     if (kind == PB__DELIVER_KIND__DELIVER_KIND_CALL)
         MW_TRY(await_replies(request, out, err));
@@ -184,7 +186,10 @@ static void fan_out(mw_request *request, outgoing *out) {
 static mw_status route(mw_request *request, outgoing *out, mw_error *err) {
     bool link = request->caller->link;
     mw_shape slice;
-    if (out->envelope.kind != PB__DELIVER_KIND__DELIVER_KIND_ABANDON)
+    out->envelope.again = request->sender->replaying;
+    out->envelope.claim =
+        request->claim && out->envelope.kind == PB__DELIVER_KIND__DELIVER_KIND_CALL;
+    if (out->envelope.kind != PB__DELIVER_KIND__DELIVER_KIND_ABANDON && !out->envelope.again)
         out->envelope.cost = MW_MESSAGE_COST + (request->fetch ? 0 : (uint32_t)out->payload.size);
     mw_status status = mw_target_find(request->caller, out->target, &out->mesh, err);
     if (link && status == MW_NOT_FOUND && out->target->mesh_case == PB__TARGET__MESH_ID)

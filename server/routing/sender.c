@@ -81,6 +81,14 @@ mw_status mw_sender_create(const mw_caller *caller, uint64_t id, mw_sender **hol
     return MW_OK;
 }
 
+mw_status mw_sender_restore(const mw_caller *caller, uint64_t id, mw_error *err) {
+    mw_sender *sender;
+    MW_TRY(mw_sender_create(caller, id, &sender, err));
+    sender->holder = NULL;
+    sender->replaying = true;
+    return MW_OK;
+}
+
 mw_sender *mw_sender_find(const mw_router *router, uint64_t id) {
     mw_sender *sender;
     MW_TABLE_FIND(router->senders, id, sender);
@@ -123,6 +131,7 @@ void mw_sender_release(mw_sender *sender) {
     }
     /* A kept call may be behind an unfinished message. */
     tell_hosts(sender, PB__ORDER__KIND_SENDER_CUT);
+    mw_sender_catch_up(sender);
     *sender->holder = NULL;
     sender->holder = NULL;
     sender->link = NULL;
@@ -143,15 +152,30 @@ void mw_sender_abort(mw_sender *sender, const mw_error *cause) {
     mw_sender_destroy(sender);
 }
 
-mw_status mw_sender_prepare(mw_sender *sender, const mw_route *mesh, mw_error *err) {
-    for (uint32_t i = 0; i < mesh->site_count; i++) {
-        const mw_hop *hop = mesh->sites[i].hop;
-        while (hop && !mark_of(sender, hop) && !sender->marks.failed)
-            mw_vector_append(&sender->marks, &(mw_mark){0}, sizeof(mw_mark));
-    }
-    bool failed = sender->marks.failed;
+static mw_mark *make_mark(mw_sender *sender, const mw_hop *hop) {
+    while (!mark_of(sender, hop) && !sender->marks.failed)
+        mw_vector_append(&sender->marks, &(mw_mark){0}, sizeof(mw_mark));
     sender->marks.failed = false;
-    return failed ? MW_FAIL_MEMORY(err) : MW_OK;
+    return mark_of(sender, hop);
+}
+
+void mw_sender_meet(mw_sender *sender, const mw_hop *hop) {
+    mw_mark *mark = make_mark(sender, hop);
+    if (mark)
+        mark->used = true;
+}
+
+void mw_sender_catch_up(mw_sender *sender) {
+    if (sender->replaying)
+        tell_hosts(sender, PB__ORDER__KIND_SENDER_BACK);
+    sender->replaying = false;
+}
+
+mw_status mw_sender_prepare(mw_sender *sender, const mw_route *mesh, mw_error *err) {
+    for (uint32_t i = 0; i < mesh->site_count; i++)
+        if (mesh->sites[i].hop && !make_mark(sender, mesh->sites[i].hop))
+            return MW_FAIL_MEMORY(err);
+    return MW_OK;
 }
 
 void mw_sender_sent(mw_sender *sender, const mw_hop *hop, uint64_t sequence, bool awaits_ack,

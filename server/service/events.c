@@ -4,6 +4,7 @@
 #include "server/service/state.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 
 #define BACKLOG_MAX (64 * MW_KIB)
@@ -41,9 +42,11 @@ static mw_kept_event *copy(const Pb__Event *event) {
         return NULL;
     char *end = kept->text;
     kept->event = *event;
+    kept->event.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pb__event__descriptor);
     kept->event.mesh_name = append(&end, event->mesh_name);
     if (error) {
-        kept->error = *error;
+        kept->error = (Pb__Error)PB__ERROR__INIT;
+        kept->error.code = error->code;
         kept->error.message = append(&end, error->message);
         kept->error.host = append(&end, error->host);
         kept->event.error = &kept->error;
@@ -63,8 +66,59 @@ static void send_event(mw_caller *caller, uint64_t sequence, Pb__Event *event) {
 
 static void tell_owner(const mw_mesh_entry *mesh, Pb__Event *event) {
     const mw_sender *owner = mw_sender_find(mesh->route.router, mesh->owner);
-    if (owner && owner->link && !mw_proxy_tell_failure(owner->link, event))
+    if (owner && owner->link && !owner->replaying && !mw_proxy_tell_failure(owner->link, event))
         send_event(owner->link, 0, event);
+}
+
+void mw_history_retell(mw_caller *link, uint64_t since) {
+    const mw_history *history = &mw_tenant_of(link)->history;
+    if (since < history->last && history->last - since > MW_EVENTS_KEPT)
+        since = history->last - MW_EVENTS_KEPT;
+    while (since < history->last) {
+        mw_kept_event *kept = history->kept[++since % MW_EVENTS_KEPT];
+        const mw_mesh_entry *mesh = kept && kept->event.error && kept->event.number == since
+                                        ? mw_mesh_of(mw_route_find(link->router, kept->event.mesh))
+                                        : NULL;
+        if (mesh && mesh->owner == link->link->id)
+            tell_owner(mesh, &kept->event);
+    }
+}
+
+static void keep(mw_history *history, const Pb__Event *event) {
+    free(history->kept[event->number % MW_EVENTS_KEPT]);
+    history->kept[event->number % MW_EVENTS_KEPT] = copy(event);
+}
+
+static void record(const mw_mesh_entry *mesh, const Pb__Event *event) {
+    mw_database *records = ((const mw_service *)mesh->route.router)->records;
+    mw_vector encoded = {0};
+    if (!records)
+        return;
+    mw_encode(&encoded, &event->base);
+    if (!encoded.failed)
+        mw_database_note(records, "REPLACE INTO events VALUES (?, ?, ?)", "sib", mesh->tenant->name,
+                         event->number % MW_EVENTS_KEPT, (mw_bytes){encoded.data, encoded.size});
+    mw_vector_clear(&encoded);
+}
+
+static mw_status read_event(void *service, sqlite3_stmt *row, mw_error *err) {
+    mw_tenant *tenant;
+    mw_arena arena;
+    Pb__Event *event;
+    MW_TRY(mw_tenant_open(service, mw_row_text(row, 0), &tenant, err));
+    mw_status status =
+        mw_recovery_decode(&pb__event__descriptor, mw_row_bytes(row, 1), &arena, &event, err);
+    if (status == MW_OK) {
+        keep(&tenant->history, event);
+        tenant->history.last = MAX(tenant->history.last, event->number);
+    }
+    mw_arena_clear(&arena);
+    return status;
+}
+
+mw_status mw_history_read(mw_service *service, mw_error *err) {
+    return mw_database_read(service->database, read_event, service, err,
+                            "SELECT tenant, event FROM events", "");
 }
 
 void mw_history_add(const mw_mesh_entry *mesh, Pb__EventKind kind, const Pb__Event *details) {
@@ -77,10 +131,10 @@ void mw_history_add(const mw_mesh_entry *mesh, Pb__EventKind kind, const Pb__Eve
     event.time = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
     event.mesh = mesh->route.id;
     event.mesh_name = (char *)mesh->route.name;
+    record(mesh, &event);
+    keep(history, &event);
     if (event.error)
         tell_owner(mesh, &event);
-    free(history->kept[event.number % MW_EVENTS_KEPT]);
-    history->kept[event.number % MW_EVENTS_KEPT] = copy(&event);
     for (mw_event_reader *reader = history->readers; reader; reader = reader->next)
         mw_loop_defer(mesh->route.router->loop, &reader->step);
 }

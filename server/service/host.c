@@ -13,9 +13,31 @@ enum {
 
 uint32_t mw_host_free_gpus(const mw_host *host) {
     uint32_t count = 0;
-    for (uint32_t gpu = 0; gpu < host->gpus; gpu++)
-        count += !host->gpu_owners[gpu];
+    for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
+        count += !host->gpus[gpu].owner && !host->gpus[gpu].fault;
     return count;
+}
+
+void mw_host_release_gpus(const mw_host *host, uint64_t mesh) {
+    for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
+        if (host->gpus[gpu].owner == mesh)
+            host->gpus[gpu].owner = 0;
+}
+
+void mw_host_order_stop(const mw_host *host, uint64_t mesh, uint32_t grace_ms) {
+    Pb__StopMesh stop = PB__STOP_MESH__INIT;
+    stop.mesh = mesh;
+    stop.grace_ms = grace_ms;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_STOP;
+    order.stop = &stop;
+    mw_hop_order(&host->hop, &order, (mw_bytes){0});
+}
+
+void mw_host_forget(const mw_service *service, uint64_t number, const char *name) {
+    if (service->records)
+        mw_database_note(service->records, "DELETE FROM hosts WHERE number = ?", "i", number);
+    mw_publish_host_lost(&service->router, number, name);
 }
 
 mw_status mw_host_create(mw_service *service, const char *name, mw_outlet orders, mw_host **out,
@@ -41,7 +63,8 @@ void mw_host_destroy(mw_host *host, const char *cause) {
     host->hop.orders = (mw_outlet){0};
     mw_error_set(&error, MW_HOST_LOST, "the host was lost: %s", cause);
     host->stream = NULL;
-    mw_publish_host_lost(host);
+    if (host->joined)
+        mw_host_forget((const mw_service *)host->hop.router, host->hop.number, host->hop.name);
     mw_proxies_lose_host(host);
     mw_hop_cut(&host->hop, &error);
     MW_EACH_MESH(host->hop.router, mesh) {
@@ -51,8 +74,29 @@ void mw_host_destroy(mw_host *host, const char *cause) {
     }
     mw_hop_remove(&host->hop);
     mw_dock_clear(host);
-    free(host->gpu_owners);
+    for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
+        free(host->gpus[gpu].fault);
+    free(host->gpus);
     free(host);
+}
+
+void mw_host_welcome(mw_host *host, uint64_t *senders, size_t count) {
+    mw_database *records = host->stream ? ((const mw_service *)host->hop.router)->records : NULL;
+    if (records && !host->rejoining)
+        mw_database_note(records, "INSERT INTO hosts VALUES (?, ?)", "is", host->hop.number,
+                         host->hop.name);
+    mw_log(MW_LOG_INFO, "host %s %s, with %u CPUs and %u GPUs", host->hop.name,
+           host->rejoining ? "came back" : "joined", host->cpus, host->gpu_count);
+    host->rejoining = false;
+    Pb__Joined joined = PB__JOINED__INIT;
+    joined.host = host->hop.number;
+    joined.durable = records != NULL;
+    joined.senders = senders;
+    joined.n_senders = count;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_JOINED;
+    order.joined = &joined;
+    mw_hop_order(&host->hop, &order, (mw_bytes){0});
 }
 
 static mw_status on_hello(mw_host *host, const Pb__Hello *hello, mw_error *err) {
@@ -61,12 +105,10 @@ static mw_status on_hello(mw_host *host, const Pb__Hello *hello, mw_error *err) 
                        hello->protocol, MW_AGENT_PROTOCOL);
     if (host->joined || hello->gpus > GPUS_MAX)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "the agent's hello makes no sense");
-    host->gpu_owners = calloc(hello->gpus + 1, sizeof *host->gpu_owners);
-    if (!host->gpu_owners)
+    if (!(host->gpus = calloc(hello->gpus + 1, sizeof *host->gpus)))
         return MW_FAIL_MEMORY(err);
-    host->joined = true;
     host->cpus = hello->cpus ? hello->cpus : 1;
-    host->gpus = hello->gpus;
+    host->gpu_count = hello->gpus;
     host->share_gpus = hello->share_gpus;
     host->peer.port = (uint16_t)hello->peer_port;
     snprintf(host->peer.host, sizeof host->peer.host, "%s", hello->peer_host);
@@ -75,11 +117,10 @@ static mw_status on_hello(mw_host *host, const Pb__Hello *hello, mw_error *err) 
         mw_stream_peer_host(host->stream, host->peer.host, sizeof host->peer.host) &&
         mw_address_is_loopback(&host->peer))
         *host->peer.host = '\0';
-    mw_log(MW_LOG_INFO, "host %s joined, with %u CPUs and %u GPUs", host->hop.name, host->cpus,
-           host->gpus);
-    Pb__Order order = PB__ORDER__INIT;
-    order.kind_case = PB__ORDER__KIND_JOINED;
-    mw_hop_order(&host->hop, &order, (mw_bytes){0});
+    MW_TRY(mw_recovery_take_host(host, hello->holdings, err));
+    host->joined = true;
+    if (!host->rejoining)
+        mw_host_welcome(host, NULL, 0);
     return MW_OK;
 }
 
@@ -102,6 +143,20 @@ static void on_restarted(mw_mesh_entry *mesh, const mw_site *site, uint32_t rank
         mw_restarts_take_ready(mesh, rank);
 }
 
+static void on_stopped(mw_host *host, uint64_t id) {
+    static const mw_error drained = {MW_HOST_LOST, "the host was shut down"};
+    mw_mesh_entry *mesh = mw_mesh_of(mw_route_find(host->hop.router, id));
+    mw_site *site = mesh ? mw_route_site_on(&mesh->route, &host->hop) : NULL;
+    if (site && host->draining)
+        mw_mesh_lose_site(mesh, site, &drained);
+    else if (site)
+        mw_mesh_stopped(mesh, site);
+    else
+        mw_host_release_gpus(host, id);
+    if (host->draining && host->stream)
+        mw_loop_defer(host->hop.router->loop, &host->watch);
+}
+
 /* A host may speak only of its own part of a mesh. */
 static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *report) {
     mw_mesh_entry *mesh = mw_mesh_of(mw_route_find(host->hop.router, id));
@@ -110,8 +165,6 @@ static void on_mesh_report(const mw_host *host, uint64_t id, const Pb__Report *r
         return;
     if (report->kind_case == PB__REPORT__KIND_STARTED)
         mw_mesh_started(mesh, site, report->started);
-    else if (report->kind_case == PB__REPORT__KIND_STOPPED)
-        mw_mesh_stopped(mesh, site);
     else if (report->kind_case == PB__REPORT__KIND_CUT_OFF)
         pass_on_cut_off(mesh, report);
     else if (report->kind_case == PB__REPORT__KIND_RESTARTED)
@@ -170,7 +223,11 @@ static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *
         on_mesh_report(host, report->restarted->mesh, report);
         return MW_OK;
     case PB__REPORT__KIND_STOPPED:
-        on_mesh_report(host, report->stopped, report);
+        on_stopped(host, report->stopped);
+        return MW_OK;
+    case PB__REPORT__KIND_DRAINING:
+        host->draining = true;
+        on_stopped(host, 0);
         return MW_OK;
     case PB__REPORT__KIND_FAILED:
     case PB__REPORT__KIND_CUT_OFF:
@@ -197,11 +254,22 @@ static void lose(mw_host *host, const char *cause) {
     mw_host_destroy(host, cause);
 }
 
+static bool has_meshes(const mw_host *host) {
+    MW_EACH_MESH(host->hop.router, mesh)
+        if (mw_route_site_on(&mesh->route, &host->hop))
+            return true;
+    return false;
+}
+
 /* Silence is counted in the service's own ticks, so that a pause of its own costs it no host. */
 static void watch(void *context) {
     mw_host *host = context;
     const mw_service *service = (const mw_service *)host->hop.router;
     char cause[64];
+    if (host->draining && !has_meshes(host)) {
+        lose(host, "it was shut down");
+        return;
+    }
     host->silent_ms += MW_PULSE_MS;
     if (host->silent_ms < 1000 * service->host_timeout) {
         mw_loop_schedule(service->router.loop, &host->watch, MW_PULSE_MS);

@@ -10,10 +10,26 @@
 #include <stdlib.h>
 
 enum {
-    DEFAULT_GRACE_MS = 5000,
     OWNER_GONE_GRACE_MS = 5000,
     FAILED_SPAWN_GRACE_MS = 1000
 };
+
+mw_status mw_mesh_create(mw_service *service, mw_tenant *tenant, uint64_t id, mw_mesh_entry **out,
+                         mw_error *err) {
+    mw_mesh_entry *mesh = malloc(sizeof *mesh);
+    if (!mesh)
+        return MW_FAIL_MEMORY(err);
+    *mesh =
+        (mw_mesh_entry){.route = {.incarnation = 1, .state = PB__MESH_STATE__MESH_STATE_STARTING},
+                        .tenant = tenant,
+                        .settle = {.run = mw_mesh_settle, .context = mesh}};
+    if (mw_route_add(&mesh->route, &service->router, id, tenant->name, err) != MW_OK) {
+        free(mesh);
+        return MW_NO_MEMORY;
+    }
+    *out = mesh;
+    return MW_OK;
+}
 
 static void order_everywhere(const mw_mesh_entry *mesh, const Pb__Order *order) {
     for (uint32_t i = 0; i < mesh->route.site_count; i++)
@@ -39,13 +55,10 @@ void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms) {
             mw_mesh_stop(other, grace_ms);
     mesh->route.state = PB__MESH_STATE__MESH_STATE_STOPPING;
     mw_mesh_publish(mesh, NULL);
-    Pb__StopMesh stop = PB__STOP_MESH__INIT;
-    stop.mesh = mesh->route.id;
-    stop.grace_ms = grace_ms;
-    Pb__Order order = PB__ORDER__INIT;
-    order.kind_case = PB__ORDER__KIND_STOP;
-    order.stop = &stop;
-    order_everywhere(mesh, &order);
+    mw_records_note_stop(mesh, grace_ms);
+    for (uint32_t i = 0; i < mesh->route.site_count; i++)
+        if (mesh->route.sites[i].hop)
+            mw_host_order_stop(mw_host_of(mesh->route.sites[i].hop), mesh->route.id, grace_ms);
     mw_loop_defer(mesh->route.router->loop, &mesh->settle);
 }
 
@@ -106,7 +119,7 @@ mw_status mw_handle_stop(mw_request *request, void *message, mw_error *err) {
     mw_mesh_entry *mesh = mw_mesh_of(route);
     MW_TRY(mw_request_wait(request, &mesh->stoppers, err));
     mw_trail_mesh(request->caller, "Stop", mesh);
-    mw_mesh_stop(mesh, stop->grace_ms ? stop->grace_ms : DEFAULT_GRACE_MS);
+    mw_mesh_stop(mesh, stop->grace_ms ? stop->grace_ms : MW_DEFAULT_GRACE_MS);
     return MW_OK;
 }
 
@@ -136,9 +149,7 @@ void mw_mesh_started(mw_mesh_entry *mesh, mw_site *site, const Pb__Started *star
 void mw_mesh_stopped(mw_mesh_entry *mesh, mw_site *site) {
     mw_host *host = mw_host_of(site->hop);
     host->procs -= mesh->landlord ? 0 : site->count;
-    for (uint32_t gpu = 0; gpu < host->gpus; gpu++)
-        if (host->gpu_owners[gpu] == mesh->route.id)
-            host->gpu_owners[gpu] = 0;
+    mw_host_release_gpus(host, mesh->route.id);
     site->hop = NULL;
     mw_loop_defer(mesh->route.router->loop, &mesh->settle);
 }
@@ -146,6 +157,7 @@ void mw_mesh_stopped(mw_mesh_entry *mesh, mw_site *site) {
 static void react(mw_mesh_entry *mesh, const Pb__Failed *failed, const mw_error *cause) {
     const mw_site *site = mw_route_site_of(&mesh->route, failed->first);
     Pb__Error error = mw_error_to_pb(cause->code, cause->message, site->host_name);
+    bool news = mw_records_note_failure(mesh, failed->first, !site->hop);
     Pb__Event event = PB__EVENT__INIT;
     event.rank = failed->first;
     event.count = failed->count;
@@ -154,7 +166,7 @@ static void react(mw_mesh_entry *mesh, const Pb__Failed *failed, const mw_error 
         mw_restarts_step(mesh, (mw_restart_event){site->hop ? MW_RESTART_FAILED : MW_RESTART_LOST,
                                                   failed->first, failed->count});
     /* The owner has heard of the failure for which the others are halted. */
-    if (!failed->halted)
+    if (news && !failed->halted)
         mw_history_add(mesh,
                        site->hop ? PB__EVENT_KIND__EVENT_KIND_FAILED
                                  : PB__EVENT_KIND__EVENT_KIND_HOST_LOST,
@@ -192,7 +204,8 @@ void mw_mesh_lose_site(mw_mesh_entry *mesh, mw_site *site, const mw_error *cause
     failed.first = site->first;
     failed.count = site->count;
     failed.error = &error;
-    mw_mesh_stopped(mesh, site);
+    if (site->hop)
+        mw_mesh_stopped(mesh, site);
     mw_mesh_failed(mesh, &failed);
 }
 
@@ -204,6 +217,7 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
     mw_mesh_publish(mesh, NULL);
     if (mesh->has_run)
         mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_STOPPED, NULL);
+    mw_records_forget_mesh(mesh);
     mw_vector_clear(&mesh->subscribers);
     mw_log_end(mesh->log);
     mw_supplies_clear(mesh, &stopped);
@@ -230,6 +244,21 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
     free(mesh);
 }
 
+static void begin_to_run(mw_mesh_entry *mesh) {
+    if (mw_records_write_mesh(mesh, &mesh->spawn_error) != MW_OK) {
+        mw_mesh_stop(mesh, mesh->landlord ? UINT32_MAX : FAILED_SPAWN_GRACE_MS);
+        return;
+    }
+    mesh->route.state = PB__MESH_STATE__MESH_STATE_RUNNING;
+    mw_mesh_publish(mesh, NULL);
+    mesh->has_run = true;
+    mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_SPAWNED, NULL);
+    if (mesh->spawner) {
+        mw_mesh_answer_spawn(mesh, mesh->spawner);
+        mw_request_close(mesh->spawner);
+    }
+}
+
 void mw_mesh_settle(void *context) {
     mw_mesh_entry *mesh = context;
     bool all_started = true;
@@ -241,14 +270,7 @@ void mw_mesh_settle(void *context) {
         all_gone &= !mesh->route.sites[i].hop;
     }
     if (mesh->route.state == PB__MESH_STATE__MESH_STATE_STARTING && all_started) {
-        mesh->route.state = PB__MESH_STATE__MESH_STATE_RUNNING;
-        mw_mesh_publish(mesh, NULL);
-        mesh->has_run = true;
-        mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_SPAWNED, NULL);
-        if (mesh->spawner) {
-            mw_mesh_answer_spawn(mesh, mesh->spawner);
-            mw_request_close(mesh->spawner);
-        }
+        begin_to_run(mesh);
     } else if (is_stopping(mesh) && all_gone && !mesh->guests && !mesh->children) {
         char title[MW_TITLE_MAX];
         mw_log(MW_LOG_INFO, "%s of tenant %s has stopped", mw_route_title(&mesh->route, title),

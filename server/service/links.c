@@ -7,6 +7,7 @@
 #include "server/service/state.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* More than a connection holds in flight. A client that has told of less cannot resume. */
 #define KEPT_MAX (256 * MW_MIB)
@@ -17,10 +18,33 @@ typedef struct grpc_link {
     mw_stream *stream; /* NULL while there is none */
     bool spoken;       /* its first stream has had a batch */
     uint32_t lease_ms; /* 0 if it has no lease, and then does not use the rest */
-    uint64_t secret;
+    uint64_t id, secret;
     mw_ledger ledger;
     mw_task expire;
+
+    /* The client keeps a batch until the hosts have its messages, in case the service is killed.
+     * This is the last one about which they are being asked, or 0, and its last request. */
+    uint64_t asked_batch, asked_sequence;
 } grpc_link;
+
+static void vouch(grpc_link *self) {
+    mw_ledger_vouch(&self->ledger, self->asked_batch);
+    self->asked_batch = 0;
+    if (self->stream)
+        mw_stream_use_ledger(self->stream, &self->ledger);
+}
+
+static void ask_hosts_if_due(grpc_link *self) {
+    mw_sender *sender = self->caller.link;
+    if (self->asked_batch || !mw_ledger_is_due(&self->ledger))
+        return;
+    self->asked_batch = self->ledger.received;
+    self->asked_sequence = sender->sequence;
+    if (sender->acknowledged >= sender->sequence)
+        vouch(self);
+    else
+        mw_sender_confirm(sender, sender->sequence);
+}
 
 static void send_response(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
     grpc_link *self = (grpc_link *)caller;
@@ -29,6 +53,8 @@ static void send_response(mw_caller *caller, const Pb__Response *response, mw_by
         return;
     }
     mw_outbox_add_frame(&self->ledger.outbox, &response->base, data);
+    if (self->asked_batch && response->acknowledged >= self->asked_sequence)
+        vouch(self);
     if (self->stream)
         mw_stream_use_ledger(self->stream, &self->ledger);
 }
@@ -40,6 +66,9 @@ static size_t backlog(const mw_caller *caller) {
 
 static void finish(mw_caller *caller, const mw_error *error) {
     grpc_link *self = (grpc_link *)caller;
+    mw_database *records = mw_service_of(caller)->records;
+    if (records && self->lease_ms)
+        mw_database_note(records, "DELETE FROM links WHERE id = ?", "i", self->id);
     mw_task_cancel(&self->expire);
     mw_stream_finish(self->stream, error);
     mw_ledger_clear(&self->ledger);
@@ -74,7 +103,8 @@ static void on_end_of_input(void *context) {
 }
 
 static void on_batch(void *context, mw_bytes batch);
-static const mw_stream_handler handler = {on_batch, on_end_of_input, on_written, on_closed, true};
+static const mw_stream_handler handler = {on_batch, on_end_of_input, on_written, on_closed,
+                                          .throttled = true};
 
 /* Another tenant's link, and a wrong secret, look like no link. */
 static mw_status find_leased(const grpc_link *self, const mw_batch_head *head, grpc_link **found,
@@ -86,7 +116,8 @@ static mw_status find_leased(const grpc_link *self, const mw_batch_head *head, g
         strcmp(sender->tenant, self->caller.identity.tenant) != 0 ||
         (*found)->caller.identity.role != self->caller.identity.role)
         return MW_FAIL(err, MW_UNAVAILABLE,
-                       "the link has ended: its lease ran out, or the service was started again");
+                       "the link has ended: its lease ran out, or the service has been started "
+                       "again without its state");
     if (!head->ends && head->received < (*found)->ledger.forgotten)
         return MW_FAIL(err, MW_UNAVAILABLE,
                        "the link cannot be resumed: more than %zu MiB of responses were lost",
@@ -111,20 +142,42 @@ static void take_over(grpc_link *self, grpc_link *newcomer) {
     mw_stream_start(self->stream, &handler, self);
 }
 
+static void begin_lease(grpc_link *self, const mw_batch_head *head) {
+    mw_database *records = mw_service_of(&self->caller)->records;
+    char identity[MW_IDENTITY_URI_MAX];
+    self->lease_ms = (uint32_t)head->lease_ms;
+    self->secret = head->secret;
+    self->id = self->caller.link->id;
+    self->ledger.vouches = records != NULL;
+    if (records)
+        mw_database_note(records,
+                         "INSERT INTO links (id, identity, secret, lease_ms) VALUES (?, ?, ?, ?)",
+                         "isii", self->id, mw_identity_format(&self->caller.identity, identity),
+                         self->secret, head->lease_ms);
+}
+
+static mw_status ask_for_replay(const grpc_link *newcomer, mw_error *err) {
+    Pb__LinkResponse response = PB__LINK_RESPONSE__INIT;
+    response.run = newcomer->caller.router->run;
+    mw_stream_send_message(newcomer->stream, &response.base);
+    return MW_FAIL(err, MW_STALE, "the service has been started again, and the link must replay");
+}
+
 /* `*self` becomes the link that the stream is to carry. */
 static mw_status take_first_head(grpc_link **self, const mw_batch_head *head, mw_error *err) {
     grpc_link *old;
     (*self)->spoken = true;
     if (head->link) {
         MW_TRY(find_leased(*self, head, &old, err));
+        if (old->caller.link->replaying && head->run != old->caller.router->run && !head->ends)
+            return ask_for_replay(*self, err);
         take_over(old, *self);
         *self = old;
     } else if (head->lease_ms) {
         if (!head->secret || head->lease_ms > LEASE_MAX_MS + 1)
             return MW_FAIL(err, MW_INVALID_ARGUMENT,
                            "a lease needs a secret, and is at most 24 hours");
-        (*self)->lease_ms = (uint32_t)head->lease_ms;
-        (*self)->secret = head->secret;
+        begin_lease(*self, head);
     }
     return MW_OK;
 }
@@ -137,12 +190,18 @@ static mw_status take_batch(grpc_link **link, mw_bytes batch, bool *ends, mw_err
     if (!(*link)->spoken)
         MW_TRY(take_first_head(link, &head, err));
     grpc_link *self = *link;
-    *ends = head.ends;
+    /* A client that gives up without replaying speaks of batches that this run never sent. */
+    if ((*ends = head.ends) && self->caller.link->replaying && !self->ledger.received)
+        return MW_OK;
     if (self->lease_ms) {
         MW_TRY(mw_ledger_read(&self->ledger, &head, batch.size, &is_new, err));
         mw_stream_use_ledger(self->stream, &self->ledger);
     }
-    return is_new ? mw_batch_read(&pb__request__descriptor, batch, mw_link_take, self, err) : MW_OK;
+    if (is_new)
+        MW_TRY(mw_batch_read(&pb__request__descriptor, batch, mw_link_take, self, err));
+    if (self->ledger.vouches)
+        ask_hosts_if_due(self);
+    return MW_OK;
 }
 
 static void on_batch(void *context, mw_bytes batch) {
@@ -154,16 +213,74 @@ static void on_batch(void *context, mw_bytes batch) {
         mw_caller_close(&self->caller, status == MW_OK ? NULL : &err);
 }
 
-mw_status mw_links_accept(mw_service *service, mw_stream *stream, const mw_identity *identity,
-                          mw_error *err) {
+/* NULL if memory has run out. */
+static grpc_link *create(mw_service *service, mw_stream *stream, const mw_identity *identity) {
     grpc_link *self = malloc(sizeof *self);
     if (!self)
-        return MW_FAIL_MEMORY(err);
+        return NULL;
     *self = (grpc_link){
         .stream = stream, .ledger.limit = KEPT_MAX, .expire = {.run = expire, .context = self}};
     mw_caller_open(&self->caller, &service->router, &line, identity);
+    return self;
+}
+
+mw_status mw_links_accept(mw_service *service, mw_stream *stream, const mw_identity *identity,
+                          mw_error *err) {
+    grpc_link *self = create(service, stream, identity);
+    if (!self)
+        return MW_FAIL_MEMORY(err);
     mw_stream_start(stream, &handler, self);
     if (mw_link_open(&self->caller, 0, err) != MW_OK)
         mw_caller_close(&self->caller, err);
     return MW_OK;
+}
+
+mw_status mw_handle_replayed(mw_request *request, void *message, mw_error *err) {
+    (void)err;
+    if (!request->sender->replaying)
+        return MW_OK;
+    mw_sender_catch_up(request->sender);
+    mw_history_retell(request->caller, ((const Pb__Replayed *)message)->last_event);
+    return MW_OK;
+}
+
+static mw_status read_link(void *service, sqlite3_stmt *row, mw_error *err) {
+    const char *uri = mw_row_text(row, 1);
+    mw_identity identity;
+    mw_tenant *tenant;
+    MW_TRY(mw_identity_parse(uri, strlen(uri), &identity, err));
+    MW_TRY(mw_tenant_open(service, identity.tenant, &tenant, err));
+    grpc_link *self = create(service, NULL, &identity);
+    if (!self)
+        return MW_FAIL_MEMORY(err);
+    self->spoken = self->ledger.vouches = true;
+    self->id = mw_row_number(row, 0);
+    self->secret = mw_row_number(row, 2);
+    self->lease_ms = MAX(1, (uint32_t)mw_row_number(row, 3));
+    MW_TRY(mw_link_open(&self->caller, self->id, err));
+    self->caller.link->replaying = true;
+    return MW_OK;
+}
+
+mw_status mw_links_read(mw_service *service, mw_error *err) {
+    return mw_database_read(service->database, read_link, service, err,
+                            "SELECT id, identity, secret, lease_ms FROM links", "");
+}
+
+void mw_links_start_leases(const mw_service *service) {
+    for (mw_caller *caller = service->router.callers; caller; caller = caller->next) {
+        grpc_link *self = (grpc_link *)caller;
+        if (caller->line == &line && !self->stream)
+            mw_loop_schedule(service->router.loop, &self->expire, self->lease_ms);
+    }
+}
+
+void mw_links_cut(const mw_service *service) {
+    for (mw_caller *caller = service->router.callers; caller; caller = caller->next) {
+        grpc_link *self = (grpc_link *)caller;
+        if (caller->line != &line || !self->lease_ms)
+            continue;
+        mw_stream_cut(self->stream);
+        self->stream = NULL;
+    }
 }

@@ -101,7 +101,7 @@ static mw_status answer_hosts(mw_request *request, mw_arena *arena, mw_error *er
         pb__host_info__init(info);
         info->name = host->hop.name;
         info->cpus = host->cpus;
-        info->gpus = host->gpus;
+        info->gpus = host->gpu_count;
         info->free_gpus = mw_host_free_gpus(host);
     }
     mw_request_respond(request, PB__RESPONSE__KIND_LIST_HOSTS, &response, true);

@@ -13,6 +13,8 @@ const mw_method mw_methods[MW_METHOD_COUNT] = {
     [PB__REQUEST__KIND_CHUNK] = {NULL, PATH("Cast"), &pb__chunk__descriptor,
                                  mw_results_handle_chunk},
     [PB__REQUEST__KIND_CANCEL] = {NULL, PATH("Link"), &pb__cancel__descriptor, mw_handle_cancel},
+    [PB__REQUEST__KIND_REPLAYED] = {NULL, PATH("Link"), &pb__replayed__descriptor,
+                                    mw_handle_replayed},
     [PB__REQUEST__KIND_PIPE] = {NULL, PATH("Cast"), &pb__pipe__descriptor, mw_handle_pipe},
     [PB__REQUEST__KIND_FETCH] = METHOD("Fetch", fetch_request, mw_results_handle_fetch),
     [PB__REQUEST__KIND_SPAWN] = METHOD("Spawn", spawn_request, mw_handle_spawn),
@@ -43,6 +45,8 @@ mw_status mw_methods_dispatch(mw_request *request, void *message, mw_error *err)
                        "the request is empty, or of a kind that the service lacks");
     mw_status status =
         mw_permission_check(mw_service_of(caller)->permissions[kind], &caller->identity, err);
+    if (status == MW_OK && mw_keys_find(caller, frame))
+        return mw_keys_handle(request, message, err);
     /* Every kind is a pointer in one union. */
     if (status == MW_OK)
         status = mw_methods[kind].handle(request, frame->call, err);

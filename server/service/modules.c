@@ -6,7 +6,9 @@
 #include "server/service/elf_check.h"
 #include "server/service/state.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define TENANT_BYTES_MAX (1024 * MW_MIB)
 enum {
@@ -22,7 +24,12 @@ struct mw_stored_module {
     mw_stored_module *prev, *next;
 };
 
+/* With no router, neither the hosts nor the stored state hear of it. */
 static void destroy(mw_tenant *tenant, mw_stored_module *module, const mw_router *router) {
+    mw_database *records = router ? ((const mw_service *)router)->records : NULL;
+    if (records)
+        mw_database_note(records, "DELETE FROM modules WHERE number = ?", "i",
+                         module->cargo.number);
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the module is in the list */
     DL_DELETE(tenant->modules, module);
     tenant->module_count--;
@@ -79,22 +86,33 @@ static mw_stored_module *touch(mw_tenant *tenant, const char *digest) {
     return module;
 }
 
-static mw_status create(const mw_caller *caller, const Pb__UploadRequest *upload,
-                        mw_stored_module **out, mw_error *err) {
-    MW_TRY(make_room(caller, upload->size, err));
+static mw_status add(mw_tenant *tenant, const char *digest, uint64_t size, uint64_t number,
+                     mw_stored_module **out, mw_error *err) {
     mw_stored_module *module = calloc(1, sizeof *module);
     if (!module || !(module->hash = mw_digest_create())) {
         free(module);
         return MW_FAIL_MEMORY(err);
     }
-    memcpy(module->digest, upload->digest, sizeof module->digest);
-    module->cargo = (mw_cargo){.is_module = true, .number = ++mw_service_of(caller)->last_number};
-    module->size = upload->size;
-    DL_APPEND(mw_tenant_of(caller)->modules, module);
-    mw_tenant_of(caller)->module_count++;
-    mw_tenant_of(caller)->module_bytes += module->size;
+    snprintf(module->digest, sizeof module->digest, "%s", digest);
+    module->cargo = (mw_cargo){.is_module = true, .number = number};
+    module->size = size;
+    DL_APPEND(tenant->modules, module);
+    tenant->module_count++;
+    tenant->module_bytes += size;
     *out = module;
     return MW_OK;
+}
+
+static mw_status create(const mw_caller *caller, const Pb__UploadRequest *upload,
+                        mw_stored_module **out, mw_error *err) {
+    mw_service *service = mw_service_of(caller);
+    mw_tenant *tenant = mw_tenant_of(caller);
+    MW_TRY(make_room(caller, upload->size, err));
+    uint64_t number = ++service->last_number;
+    if (service->records)
+        MW_TRY(mw_database_write(service->records, err, "INSERT INTO modules VALUES (?, ?, ?, ?)",
+                                 "issi", number, tenant->name, upload->digest, upload->size));
+    return add(tenant, upload->digest, upload->size, number, out, err);
 }
 
 static mw_status extend(mw_stored_module *module, mw_bytes data, mw_error *err) {
@@ -112,6 +130,43 @@ static mw_status extend(mw_stored_module *module, mw_bytes data, mw_error *err) 
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the uploaded bytes have the digest %s, not %s",
                        digest, module->digest);
     return mw_elf_check((mw_bytes){module->cargo.bytes.data, module->cargo.bytes.size}, err);
+}
+
+/* A piece is stored only if it is good, so that what is stored can be read again. */
+static mw_status take_piece(const mw_service *service, mw_stored_module *module, mw_bytes data,
+                            mw_error *err) {
+    uint64_t offset = module->cargo.bytes.size;
+    MW_TRY(extend(module, data, err));
+    if (!service->records)
+        return MW_OK;
+    return mw_database_write(service->records, err, "INSERT INTO module_pieces VALUES (?, ?, ?)",
+                             "iib", module->cargo.number, offset, data);
+}
+
+static mw_status read_piece(void *context, sqlite3_stmt *row, mw_error *err) {
+    mw_stored_module *module = context;
+    mw_bytes piece = mw_row_bytes(row, 0);
+    if (!module->hash || piece.size > module->size - module->cargo.bytes.size)
+        return MW_FAIL(err, MW_IO_ERROR, "the module %s is too long", module->digest);
+    return extend(module, piece, err);
+}
+
+static mw_status read_module(void *context, sqlite3_stmt *row, mw_error *err) {
+    mw_service *service = context;
+    uint64_t number = mw_row_number(row, 0);
+    mw_tenant *tenant;
+    mw_stored_module *module;
+    service->last_number = MAX(service->last_number, number);
+    MW_TRY(mw_tenant_open(service, mw_row_text(row, 1), &tenant, err));
+    MW_TRY(add(tenant, mw_row_text(row, 2), mw_row_number(row, 3), number, &module, err));
+    return mw_database_read(service->database, read_piece, module, err,
+                            "SELECT bytes FROM module_pieces WHERE module = ? ORDER BY offset", "i",
+                            number);
+}
+
+mw_status mw_modules_read(mw_service *service, mw_error *err) {
+    return mw_database_read(service->database, read_module, service, err,
+                            "SELECT number, tenant, digest, size FROM modules ORDER BY number", "");
 }
 
 static mw_status check_upload(const Pb__UploadRequest *upload, mw_error *err) {
@@ -135,7 +190,7 @@ mw_status mw_handle_upload(mw_request *request, void *message, mw_error *err) {
     MW_TRY(check_upload(upload, err));
     mw_stored_module *module = touch(tenant, upload->digest);
     if (module && module->hash && module->size != upload->size) {
-        destroy(tenant, module, NULL);
+        destroy(tenant, module, request->caller->router);
         module = NULL;
     }
     uint64_t received = module ? module->cargo.bytes.size : 0;
@@ -149,9 +204,10 @@ mw_status mw_handle_upload(mw_request *request, void *message, mw_error *err) {
             MW_TRY(create(request->caller, upload, &module, err));
         received += upload->data.len - known;
         mw_status status =
-            extend(module, (mw_bytes){upload->data.data + known, upload->data.len - known}, err);
+            take_piece(mw_service_of(request->caller), module,
+                       (mw_bytes){upload->data.data + known, upload->data.len - known}, err);
         if (status != MW_OK)
-            destroy(tenant, module, NULL);
+            destroy(tenant, module, request->caller->router);
         MW_TRY(status);
     }
     Pb__UploadResponse response = PB__UPLOAD_RESPONSE__INIT;
@@ -167,6 +223,10 @@ mw_status mw_module_find(mw_tenant *tenant, const char *digest, mw_stored_module
         return MW_FAIL(err, MW_NOT_FOUND, "unknown module \"%.80s\": upload all of it first",
                        digest);
     return MW_OK;
+}
+
+char *mw_module_get_digest(mw_stored_module *module) {
+    return module ? module->digest : "";
 }
 
 mw_cargo *mw_module_get_cargo(mw_stored_module *module) {

@@ -41,7 +41,8 @@ typedef struct mw_dock {
 /* A mesh's. It holds them. */
 typedef struct mw_supplies {
     struct mw_stored_module *hook_module;
-    mw_folder *folder;
+    bool has_workdir;
+    mw_folder *folder;     /* its latest version, unless that is from an earlier run */
     struct mw_sync *syncs; /* the first is under way */
 } mw_supplies;
 

@@ -137,6 +137,16 @@ void mw_proxies_take(mw_host *host, const Pb__Forwarded *forwarded, mw_bytes req
     }
 }
 
+void mw_proxies_recall(mw_host *host, const Pb__HeldLink *link) {
+    Pb__Forwarded forwarded = PB__FORWARDED__INIT;
+    mw_caller *caller;
+    mw_error err;
+    forwarded.link = link->link;
+    forwarded.mesh = link->mesh;
+    if (open_proxy(host, &forwarded, &caller, &err) == MW_OK)
+        mw_history_retell(caller, link->last_event);
+}
+
 void mw_proxies_written(void *context) {
     mw_host *host = context;
     if (!host->backlog_seen)

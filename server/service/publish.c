@@ -120,13 +120,13 @@ void mw_publish_route(const mw_host *host, uint64_t id) {
     mw_arena_clear(&arena);
 }
 
-void mw_publish_host_lost(const mw_host *host) {
+void mw_publish_host_lost(const mw_router *router, uint64_t number, const char *name) {
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_HOST_LOST;
     Pb__Placement lost = PB__PLACEMENT__INIT;
-    lost.host = (char *)host->hop.name;
-    lost.number = host->hop.number;
+    lost.host = (char *)name;
+    lost.number = number;
     order.host_lost = &lost;
-    for (const mw_hop *hop = host->hop.router->hops; hop; hop = hop->next)
+    for (const mw_hop *hop = router->hops; hop; hop = hop->next)
         mw_hop_order(hop, &order, (mw_bytes){0});
 }

@@ -85,3 +85,20 @@ void mw_restarts_take_ready(mw_mesh_entry *mesh, uint32_t rank) {
     event.incarnation = mesh->restarter.members[rank].restarts + 1;
     mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_RESTARTED, &event);
 }
+
+void mw_restarts_recall(mw_mesh_entry *mesh, const mw_site *site, const uint32_t *incarnations,
+                        size_t count) {
+    for (uint32_t i = 0; mesh->restarter.members && i < count && i < site->count; i++)
+        mesh->restarter.members[site->first + i].restarts = incarnations[i] - (incarnations[i] > 0);
+}
+
+/* The last run may have given its order to only some hosts. The others' members then report their
+ * failures again, and all are restarted once more. */
+void mw_restarts_align(mw_mesh_entry *mesh) {
+    mw_restarter *restarter = &mesh->restarter;
+    uint32_t most = 0;
+    for (uint32_t rank = 0; restarter->whole_mesh && rank < restarter->size; rank++)
+        most = restarter->members[rank].restarts > most ? restarter->members[rank].restarts : most;
+    for (uint32_t rank = 0; restarter->whole_mesh && rank < restarter->size; rank++)
+        restarter->members[rank].restarts = most;
+}

@@ -18,14 +18,7 @@ typedef struct mw_result_reader {
     struct mw_result_reader *prev, *next;
 } mw_result_reader;
 
-/* It points into the result and into itself. */
-typedef struct description {
-    Pb__ResultInfo info;
-    mw_pb_shape shape, slice;
-    Pb__Region region;
-} description;
-
-static Pb__ResultInfo *describe(mw_result *result, description *room) {
+Pb__ResultInfo *mw_result_describe(mw_result *result, mw_result_description *room) {
     Pb__ResultInfo *info = &room->info;
     int64_t left = result->expiry ? result->expiry - mw_now() : result->lifetime * MW_SECOND;
     pb__result_info__init(info);
@@ -69,9 +62,9 @@ static mw_status send_some(mw_result_reader *self, mw_error *err) {
     if (result->failure.code)
         return MW_FAIL(err, result->failure.code, "%s", result->failure.message);
     if (!self->begun) {
-        description room;
+        mw_result_description room;
         Pb__FetchResponse first = PB__FETCH_RESPONSE__INIT;
-        first.result = describe(result, &room);
+        first.result = mw_result_describe(result, &room);
         mw_request_respond(self->request, PB__RESPONSE__KIND_FETCH, &first, !result->pages);
         self->begun = true;
         self->page = result->pages;
@@ -129,13 +122,15 @@ mw_status mw_results_handle_fetch(mw_request *request, void *message, mw_error *
 mw_status mw_handle_list_results(mw_request *request, void *message, mw_error *err) {
     (void)message;
     const mw_results *results = &mw_tenant_of(request->caller)->results;
-    description *rooms = calloc(results->count + 1, sizeof *rooms + sizeof(Pb__ResultInfo *));
+    mw_result_description *rooms =
+        calloc(results->count + 1, sizeof *rooms + sizeof(Pb__ResultInfo *));
     if (!rooms)
         return MW_FAIL_MEMORY(err);
     Pb__ListResultsResponse response = PB__LIST_RESULTS_RESPONSE__INIT;
     response.results = (Pb__ResultInfo **)(rooms + results->count);
     for (mw_result *result = results->list; result; result = result->next, response.n_results++)
-        response.results[response.n_results] = describe(result, &rooms[response.n_results]);
+        response.results[response.n_results] =
+            mw_result_describe(result, &rooms[response.n_results]);
     mw_request_respond(request, PB__RESPONSE__KIND_LIST_RESULTS, &response, true);
     free(rooms);
     return MW_OK;

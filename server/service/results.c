@@ -4,6 +4,7 @@
 #include "api/status.h"
 #include "server/service/state.h"
 
+#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -26,6 +27,12 @@ static void free_pages(mw_result *self) {
     self->bytes = 0;
 }
 
+static void append_page(mw_result *self, mw_result_page *page) {
+    DL_APPEND(self->pages, page);
+    self->bytes += page->size;
+    self->results->bytes += page->size;
+}
+
 static mw_status add_page(mw_result *self, const Pb__Response *response, mw_bytes data,
                           mw_error *err) {
     Pb__FetchResponse stored = PB__FETCH_RESPONSE__INIT;
@@ -46,9 +53,18 @@ static mw_status add_page(mw_result *self, const Pb__Response *response, mw_byte
     if (!page)
         return MW_FAIL_MEMORY(err);
     page->size = pb__fetch_response__pack(&stored, page->bytes);
-    DL_APPEND(self->pages, page);
-    self->bytes += size;
-    self->results->bytes += size;
+    mw_records_note_page(self, (mw_bytes){page->bytes, size});
+    append_page(self, page);
+    return MW_OK;
+}
+
+mw_status mw_result_restore_page(mw_result *self, mw_bytes bytes, mw_error *err) {
+    mw_result_page *page = malloc(sizeof *page + bytes.size);
+    if (!page)
+        return MW_FAIL_MEMORY(err);
+    if ((page->size = bytes.size))
+        memcpy(page->bytes, bytes.data, bytes.size);
+    append_page(self, page);
     return MW_OK;
 }
 
@@ -108,6 +124,7 @@ static void destroy(mw_result *self) {
     end_call(self);
     mw_result_fail_readers(self, &dropped);
     mw_task_cancel(&self->step);
+    mw_records_forget_result(self);
     free_pages(self);
     DL_DELETE(self->results->list, self);
     self->results->count--;
@@ -128,8 +145,10 @@ static void step(void *context) {
         tell_origin(self, NULL);
     if (!self->ended)
         return;
-    if (!self->expiry)
+    if (!self->expiry) {
         self->expiry = now + self->lifetime * MW_SECOND;
+        mw_records_note_result_end(self);
+    }
     mw_result_wake_readers(self);
     mw_loop_schedule(self->caller.router->loop, &self->step,
                      now < self->expiry ? (uint32_t)((self->expiry - now) / 1000000) + 1
@@ -190,41 +209,137 @@ static mw_status describe(mw_result *self, const mw_caller *caller, const Pb__Ca
     return MW_OK;
 }
 
-/* While the call is being admitted the result stands for its origin, whose credit it takes. */
-static void send_call(mw_result *self, const mw_request *request, Pb__CallRequest *call) {
-    mw_caller *origin = self->origin = request->caller;
-    self->sequence = request->sequence;
-    self->argument_missing = request->argument_size;
-    mw_caller_open(&self->caller, origin->router, &line, &origin->identity);
+/* While the call is being admitted the result stands for `link`, whose credit it takes. */
+static void send_call(mw_result *self, mw_sender *sender, mw_sender *link,
+                      const Pb__Request *frame) {
+    mw_identity identity = self->caller.identity;
+    self->ended = false;
+    mw_caller_open(&self->caller, sender->router, &line, &identity);
     self->caller.keeps = true;
-    self->caller.link = origin->link;
-    Pb__Request frame = PB__REQUEST__INIT;
-    frame.sequence = request->sequence;
-    frame.argument_size = request->argument_size;
-    frame.kind_case = PB__REQUEST__KIND_CALL;
-    frame.call = call;
-    mw_request_run(&self->caller, request->sender, &frame, (mw_bytes){0});
+    self->caller.link = link;
+    mw_request_run(&self->caller, sender, frame, (mw_bytes){0});
     self->caller.link = NULL;
-    self->caller.request = mw_request_find(request->sender, request->sequence);
+    self->caller.request = mw_request_find(sender, frame->sequence);
     if (!self->caller.request)
         end_call(self);
+}
+
+static void enlist(mw_result *self, mw_tenant *tenant) {
+    self->results = &tenant->results;
+    self->step = (mw_task){.run = step, .context = self};
+    DL_APPEND(self->results->list, self);
+    self->results->count++;
+}
+
+mw_status mw_result_restore(mw_service *service, mw_tenant *tenant, mw_result **result,
+                            mw_error *err) {
+    mw_result *self = *result = calloc(1, sizeof *self);
+    if (!self)
+        return MW_FAIL_MEMORY(err);
+    self->caller = (mw_caller){.router = &service->router,
+                               .identity = {.name = "result", .role = MW_ROLE_MEMBER}};
+    memcpy(self->caller.identity.tenant, tenant->name, sizeof tenant->name);
+    self->ended = true;
+    enlist(self, tenant);
+    return MW_OK;
+}
+
+static void claim(mw_result *self, mw_sender *sender) {
+    Pb__Region region = mw_region_to_pb(&self->slice.region);
+    Pb__Target target = PB__TARGET__INIT;
+    target.mesh_case = PB__TARGET__MESH_ID;
+    target.id = self->mesh;
+    target.members_case = PB__TARGET__MEMBERS_REGION;
+    target.region = &region;
+    Pb__CallRequest call = PB__CALL_REQUEST__INIT;
+    call.target = &target;
+    call.barrier = true;
+    call.reducer = self->reducer;
+    Pb__Request frame = PB__REQUEST__INIT;
+    frame.sequence = self->sequence;
+    frame.claim = true;
+    frame.kind_case = PB__REQUEST__KIND_CALL;
+    frame.call = &call;
+    send_call(self, sender, sender, &frame);
+}
+
+static void resume_tenant(const void *node, VISIT visit, void *router) {
+    const mw_tenant *tenant = *(mw_tenant *const *)node;
+    for (mw_result *self = tenant->results.list; self && (visit == postorder || visit == leaf);
+         self = self->next) {
+        mw_sender *sender = self->unfinished ? mw_sender_find(router, self->sender) : NULL;
+        if (sender)
+            claim(self, sender);
+        else if (self->unfinished)
+            mw_error_set(&self->failure, MW_OUTCOME_UNKNOWN,
+                         "the service was started again during the call");
+        if (self->failure.code)
+            free_pages(self);
+        mw_loop_defer(self->caller.router->loop, &self->step);
+    }
+}
+
+void mw_results_resume(mw_service *service) {
+    twalk_r(service->tenants, resume_tenant, &service->router);
+    for (mw_sender *sender = service->router.senders; sender; sender = sender->hh.next) {
+        if (sender->holder)
+            continue;
+        mw_sender_catch_up(sender);
+        mw_loop_defer(service->router.loop, &sender->acknowledge);
+    }
+}
+
+/* Whether the call is one that an earlier run has kept. One that it had not finished is left to be
+ * sent again, which its hosts may never have had. */
+static bool is_kept_already(const mw_request *request, const char *name) {
+    mw_result *self;
+    if (!request->sender->replaying ||
+        mw_result_find(request->caller, name, &self, NULL) != MW_OK ||
+        self->sender != request->sender->id || self->sequence != request->sequence)
+        return false;
+    if (!self->unfinished)
+        return true;
+    if (!self->ended)
+        mw_caller_close(&self->caller, NULL);
+    destroy(self);
+    return false;
+}
+
+static mw_status prepare(mw_result *self, const mw_request *request, const Pb__CallRequest *call,
+                         mw_error *err) {
+    mw_caller *origin = request->caller;
+    MW_TRY(admit(origin, call, err));
+    MW_TRY(describe(self, origin, call, err));
+    self->caller = (mw_caller){.router = origin->router, .identity = origin->identity};
+    self->origin = origin;
+    self->number = ++mw_service_of(origin)->last_number;
+    self->sender = request->sender->id;
+    self->sequence = request->sequence;
+    self->argument_missing = request->argument_size;
+    return mw_records_begin_result(self, err);
 }
 
 mw_status mw_results_handle_call(mw_request *request, void *message, mw_error *err) {
     Pb__CallRequest *call = message;
     if (!*call->keep || request->caller->keeps)
         return mw_handle_call(request, call, err);
+    if (is_kept_already(request, call->keep)) {
+        mw_request_respond(request, PB__RESPONSE__KIND_CALL,
+                           &(Pb__CallResponse)PB__CALL_RESPONSE__INIT, true);
+        return MW_OK;
+    }
     mw_result *self = calloc(1, sizeof *self);
-    mw_status status = self ? admit(request->caller, call, err) : MW_FAIL_MEMORY(err);
-    if (status != MW_OK || describe(self, request->caller, call, err) != MW_OK) {
+    if ((self ? prepare(self, request, call, err) : MW_FAIL_MEMORY(err)) != MW_OK) {
         free(self);
         return mw_refuse_call(request, call, err);
     }
-    self->results = &mw_tenant_of(request->caller)->results;
-    self->step = (mw_task){.run = step, .context = self};
-    DL_APPEND(self->results->list, self);
-    self->results->count++;
-    send_call(self, request, call);
+    Pb__Request frame = PB__REQUEST__INIT;
+    frame.sequence = request->sequence;
+    frame.argument_size = request->argument_size;
+    frame.kind_case = PB__REQUEST__KIND_CALL;
+    frame.call = call;
+    enlist(self, mw_tenant_of(request->caller));
+    send_call(self, request->sender, request->caller->link, &frame);
     step(self);
     return MW_OK;
 }

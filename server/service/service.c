@@ -4,6 +4,7 @@
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 static mw_status locate(mw_router *router, const Pb__Dial *dial, mw_pipe_end **end, mw_error *err) {
     uint64_t link = dial->address->link;
@@ -20,16 +21,21 @@ static void link_ended(const mw_sender *link) {
 
 static const mw_router_policy policy = {mw_methods_dispatch, mw_names_find, link_ended, locate};
 
-mw_status mw_service_create(mw_service **out, mw_loop *loop, unsigned host_timeout, mw_error *err) {
+mw_status mw_service_create(mw_service **out, mw_loop *loop, mw_database *database,
+                            unsigned host_timeout, mw_error *err) {
     mw_service *service = *out = calloc(1, sizeof *service);
     if (!service)
         return MW_FAIL_MEMORY(err);
     service->router = (mw_router){.loop = loop, .policy = &policy};
+    service->database = database;
     service->host_timeout = host_timeout;
+    /* Hosts may remember the numbers of an earlier run. */
+    service->last_number = (uint64_t)time(NULL) << 20;
     for (size_t kind = 0; kind < MW_METHOD_COUNT; kind++)
         if (mw_methods[kind].permission)
             service->permissions[kind] = mw_permission_find(mw_methods[kind].permission);
-    return MW_OK;
+    MW_TRY(mw_random_id(&service->router.run, err));
+    return mw_database_is_durable(database) ? mw_recovery_begin(service, err) : MW_OK;
 }
 
 static int compare_tenants(const void *a, const void *b) {
@@ -41,18 +47,21 @@ mw_tenant *mw_tenant_of(const mw_caller *caller) {
                                 compare_tenants);
 }
 
-static mw_tenant *open_tenant(mw_service *service, const char *name) {
+mw_status mw_tenant_open(mw_service *service, const char *name, mw_tenant **out, mw_error *err) {
     mw_tenant **found = tfind(name, &service->tenants, compare_tenants);
-    if (found)
-        return *found;
-    mw_tenant *tenant = calloc(1, sizeof *tenant);
+    if (found) {
+        *out = *found;
+        return MW_OK;
+    }
+    MW_TRY(mw_name_check("tenant", name, err));
+    mw_tenant *tenant = *out = calloc(1, sizeof *tenant);
     if (!tenant)
-        return NULL;
+        return MW_FAIL_MEMORY(err);
     snprintf(tenant->name, sizeof tenant->name, "%s", name);
     if (tsearch(tenant, &service->tenants, compare_tenants))
-        return tenant;
+        return MW_OK;
     free(tenant);
-    return NULL;
+    return MW_FAIL_MEMORY(err);
 }
 
 static const mw_method *find_method(const char *path) {
@@ -68,8 +77,11 @@ mw_status mw_service_accept(void *context, mw_stream *stream, const char *path,
     const mw_method *method = find_method(path);
     if (!method && strcmp(path, "/milkweed.v1.Mesh/Link") != 0)
         return mw_host_accept(service, stream, path, identity, err);
-    if (!open_tenant(service, identity->tenant))
-        return MW_FAIL_MEMORY(err);
+    if (service->recovery.under_way)
+        return mw_recovery_park(service, stream, path, identity, err);
+    if (service->draining && method)
+        return MW_FAIL(err, MW_UNAVAILABLE, "the service is shutting down");
+    MW_TRY(mw_tenant_open(service, identity->tenant, &(mw_tenant *){NULL}, err));
     return method ? mw_streams_accept(service, stream, method, identity, err)
                   : mw_links_accept(service, stream, identity, err);
 }
@@ -97,7 +109,42 @@ static void destroy_tenant(void *node) {
     mw_history_clear(&tenant->history);
     mw_logs_destroy(&tenant->logs);
     mw_results_destroy(&tenant->results);
+    mw_keys_clear(&tenant->keys);
     free(tenant);
+}
+
+void mw_service_drain(mw_service *service, uint32_t grace_ms) {
+    service->draining = true;
+    MW_EACH_MESH(&service->router, mesh)
+        if (!service->records)
+            mw_mesh_stop(mesh, grace_ms);
+}
+
+/* A link's calls are claimed in the next run. Those who follow logs or events never end. */
+static bool is_awaited(const mw_caller *caller) {
+    if (caller->link)
+        return !mw_service_of(caller)->records && caller->line->backlog(caller) > 0;
+    return !caller->keeps && caller->request && !caller->request->feeder;
+}
+
+bool mw_service_is_drained(const mw_service *service) {
+    MW_EACH_MESH(&service->router, mesh)
+        if (!service->records || mesh->spawner)
+            return false;
+    for (const mw_caller *caller = service->router.callers; caller; caller = caller->next)
+        if (is_awaited(caller))
+            return false;
+    return true;
+}
+
+void mw_service_leave(mw_service *service) {
+    if (!service || !service->records)
+        return;
+    service->records = NULL;
+    for (mw_hop *hop = service->router.hops; hop; hop = hop->next)
+        hop->orders = (mw_outlet){0};
+    mw_links_cut(service);
+    mw_recovery_clear(service);
 }
 
 void mw_service_destroy(mw_service *service) {
@@ -106,6 +153,7 @@ void mw_service_destroy(mw_service *service) {
     mw_error cause;
     mw_error_set(&cause, MW_UNAVAILABLE, "the service is shutting down");
     mw_router *router = &service->router;
+    mw_recovery_clear(service);
     while (router->callers)
         mw_caller_close(router->callers, &cause);
     while (router->senders)

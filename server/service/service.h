@@ -4,14 +4,24 @@
 #define MW_SERVER_SERVICE_SERVICE_H
 
 #include "server/daemon/listener.h"
+#include "server/database/database.h"
 #include "server/routing/outlet.h"
 
 typedef struct mw_service mw_service;
 typedef struct mw_host mw_host;
 
-/* A host in another process is lost when it has been silent for `host_timeout` seconds. */
-MW_CHECK mw_status mw_service_create(mw_service **service, mw_loop *loop, unsigned host_timeout,
-                                     mw_error *err);
+/* A host in another process is lost when it has been silent for `host_timeout` seconds. It takes up
+ * what the database has. `*service` is to be destroyed even if that fails. */
+MW_CHECK mw_status mw_service_create(mw_service **service, mw_loop *loop, mw_database *database,
+                                     unsigned host_timeout, mw_error *err);
+
+/* Takes no more spawns or plain RPCs. Unless its state is durable, it stops every mesh. */
+void mw_service_drain(mw_service *service, uint32_t grace_ms);
+bool mw_service_is_drained(const mw_service *service);
+
+/* If its state is durable, what happens from now on is neither stored nor told to hosts or links,
+ * which are left as they are for the next run. Accepts NULL. */
+void mw_service_leave(mw_service *service);
 
 /* Ends every call. The caller removes the hosts that it added first. */
 void mw_service_destroy(mw_service *service);

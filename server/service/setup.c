@@ -19,7 +19,7 @@ mw_status mw_setup_plan(mw_mesh_entry *mesh, const Pb__ProcSpec *procs, mw_error
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "the set-up hook \"%s\" needs its module",
                        procs->setup);
     mesh->supplies.hook_module = mw_module_hold(module);
-    if (*procs->workdir)
+    if ((mesh->supplies.has_workdir = *procs->workdir))
         MW_TRY(mw_folder_find_whole(mesh->tenant, procs->workdir, &mesh->supplies.folder, err));
     return MW_OK;
 }

@@ -21,9 +21,14 @@ static mw_status choose_hosts(mw_mesh_entry *mesh, const Pb__ProcSpec *spec, mw_
     mw_vector list = {0};
     for (mw_hop *hop = mesh->route.router->hops; hop; hop = hop->next) {
         const mw_host *host = mw_host_of(hop);
-        mw_offer offer = {hop,        host->hop.name,          host->cpus,      host->procs,
-                          host->gpus, mw_host_free_gpus(host), host->share_gpus};
-        if (host->joined)
+        mw_offer offer = {hop,
+                          host->hop.name,
+                          host->cpus,
+                          host->procs,
+                          host->gpu_count,
+                          mw_host_free_gpus(host),
+                          host->share_gpus};
+        if (host->joined && !host->draining)
             mw_vector_append(&list, &offer, sizeof offer);
     }
     mw_offer *offers = (mw_offer *)list.data;
@@ -89,7 +94,7 @@ static mw_status follow_procs(mw_mesh_entry *mesh, const mw_mesh_entry *landlord
             continue;
         }
         site = mw_route_site_of(&landlord->route, proc);
-        if (!site->hop)
+        if (!site->hop || mw_host_of(site->hop)->draining)
             return MW_FAIL(err, MW_HOST_LOST, "the procs on host %s were lost with it",
                            site->host_name);
         if (mw_route_site_on(&mesh->route, site->hop))
@@ -170,11 +175,11 @@ static size_t occupy(const mw_mesh_entry *mesh, const mw_site *site, uint32_t *g
     mw_host *host = mw_host_of(site->hop);
     size_t taken = 0;
     host->procs += site->count;
-    for (uint32_t gpu = 0; mesh->device == MW_CUDA && gpu < host->gpus && taken < site->count;
+    for (uint32_t gpu = 0; mesh->device == MW_CUDA && gpu < host->gpu_count && taken < site->count;
          gpu++) {
-        if (host->gpu_owners[gpu])
+        if (host->gpus[gpu].owner || host->gpus[gpu].fault)
             continue;
-        host->gpu_owners[gpu] = mesh->route.id;
+        host->gpus[gpu].owner = mesh->route.id;
         gpus[taken++] = gpu;
     }
     return taken;
@@ -221,6 +226,7 @@ static void send_orders(const mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn
 
 static mw_status start(mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn, mw_error *err) {
     bool tell_spawner = procs_of(spawn) && procs_of(spawn)->logs;
+    MW_TRY(mw_records_begin_mesh(mesh, err));
     if (!mesh->landlord)
         MW_TRY(mw_log_create(mesh, tell_spawner ? mesh->spawner->sender->id : 0, err));
     MW_TRY(mw_setup_supply(mesh, err));
@@ -246,25 +252,32 @@ static mw_status create(const mw_caller *caller, mw_mesh_entry **out, mw_error *
     do
         MW_TRY(mw_random_id(&id, err));
     while (mw_route_find(caller->router, id));
-    mw_mesh_entry *mesh = malloc(sizeof *mesh);
-    if (!mesh)
-        return MW_FAIL_MEMORY(err);
-    *mesh =
-        (mw_mesh_entry){.route = {.incarnation = 1, .state = PB__MESH_STATE__MESH_STATE_STARTING},
-                        .tenant = mw_tenant_of(caller),
-                        .settle = {.run = mw_mesh_settle, .context = mesh}};
-    if (mw_route_add(&mesh->route, caller->router, id, mesh->tenant->name, err) != MW_OK) {
-        free(mesh);
-        return MW_NO_MEMORY;
+    return mw_mesh_create(mw_service_of(caller), mw_tenant_of(caller), id, out, err);
+}
+
+/* Its inits may have run, so it is not begun again. */
+static mw_status answer_repeat(mw_request *request, mw_error *err) {
+    MW_EACH_MESH(request->caller->router, mesh) {
+        if (mesh->spawn_sender != request->sender->id || mesh->spawn_sequence != request->sequence)
+            continue;
+        mw_mesh_answer_spawn(mesh, request);
+        return MW_OK;
     }
-    *out = mesh;
-    return MW_OK;
+    return MW_FAIL(err, MW_OUTCOME_UNKNOWN,
+                   "the service was started again during the spawn: some inits may have run, and "
+                   "the mesh has been stopped");
 }
 
 mw_status mw_handle_spawn(mw_request *request, void *message, mw_error *err) {
     const Pb__SpawnRequest *spawn = message;
     mw_mesh_entry *mesh;
+    if (request->sender->replaying && mw_records_has_spawn(request))
+        return answer_repeat(request, err);
+    if (mw_service_of(request->caller)->draining)
+        return MW_FAIL(err, MW_UNAVAILABLE, "the service is shutting down");
     MW_TRY(create(request->caller, &mesh, err));
+    mesh->spawn_sender = request->sender->id;
+    mesh->spawn_sequence = request->sequence;
     mw_status status = plan(mesh, request->caller, spawn, err);
     if (status == MW_OK)
         status = mw_request_wait(request, &mesh->spawner, err);

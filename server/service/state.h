@@ -3,10 +3,13 @@
 #define MW_SERVER_SERVICE_STATE_H
 
 #include "auth/permission.h"
+#include "server/database/database.h"
 #include "server/routing/router.h"
 #include "server/service/events.h"
+#include "server/service/keys.h"
 #include "server/service/logs.h"
 #include "server/service/provision.h"
+#include "server/service/recovery.h"
 #include "server/service/restarter.h"
 #include "server/service/results.h"
 #include "server/service/service.h"
@@ -28,8 +31,14 @@ typedef struct mw_tenant {
     mw_logs logs;
     mw_history history;
     mw_results results;
+    mw_keys keys;
     mw_sender *plain; /* shared by its plain RPCs; made on first use */
 } mw_tenant;
+
+typedef struct mw_host_gpu {
+    uint64_t owner; /* a mesh's id, or 0 */
+    char *fault;    /* why it is out of service, or NULL */
+} mw_host_gpu;
 
 struct mw_host {
     mw_hop hop;        /* first, so that the service's hops are its hosts */
@@ -37,10 +46,12 @@ struct mw_host {
     mw_task watch;
     unsigned silent_ms;
     bool joined;
+    bool rejoining; /* it has kept its procs, and waits for the recovery's end */
+    bool draining;
     bool backlog_seen; /* by one of its actors' links, which may be waiting for it to shrink */
-    uint32_t cpus, gpus, procs;
+    uint32_t cpus, gpu_count, procs;
     bool share_gpus;
-    uint64_t *gpu_owners; /* a mesh's id, or 0 */
+    mw_host_gpu *gpus;
     mw_address peer;
     char service_host[MW_HOST_MAX + 1]; /* as in its Hello */
     mw_dock dock;
@@ -72,7 +83,9 @@ struct mw_mesh_entry {
 
     mw_task settle;
     mw_request *spawner; /* a list of at most one */
+    uint64_t spawn_sender, spawn_sequence;
     mw_error spawn_error;
+    uint32_t stop_grace_ms; /* if an earlier run had told it to stop */
     mw_request *stoppers;
     mw_unfetched unfetched; /* for them */
     mw_restarter restarter; /* without a policy it has no members */
@@ -90,14 +103,18 @@ typedef struct mw_method {
 } mw_method;
 
 enum {
-    MW_METHOD_COUNT = PB__REQUEST__KIND_EVENTS + 1
+    MW_METHOD_COUNT = PB__REQUEST__KIND_REPLAYED + 1
 };
 
 struct mw_service {
     mw_router router; /* first, so that it stands for the service */
     const mw_permission *permissions[MW_METHOD_COUNT];
+    mw_database *database;
+    mw_database *records; /* the same while what happens is to outlive this run; otherwise NULL */
+    mw_recovery recovery;
+    bool draining;
     unsigned host_timeout; /* seconds */
-    uint64_t last_number;  /* of hosts, modules, stores and marks */
+    uint64_t last_number;  /* of hosts, modules, results, stores and marks */
     void *tenants;         /* a tsearch tree */
 };
 
@@ -118,6 +135,8 @@ static inline mw_mesh_entry *mw_mesh_of(const mw_route *route) {
          (mesh) = (mesh)->route.hh.next)
 
 /* service.c */
+MW_CHECK mw_status mw_tenant_open(mw_service *service, const char *name, mw_tenant **tenant,
+                                  mw_error *err);
 mw_tenant *mw_tenant_of(const mw_caller *caller);
 
 /* methods.c. A method's index is its kind in a Link request. */
@@ -128,6 +147,13 @@ mw_request_handler mw_methods_dispatch;
 MW_CHECK mw_status mw_links_accept(mw_service *service, mw_stream *stream,
                                    const mw_identity *identity, mw_error *err);
 
+MW_CHECK mw_status mw_links_read(mw_service *service, mw_error *err);
+/* Those that were read have had no stream since. */
+void mw_links_start_leases(const mw_service *service);
+/* Leaves the leased ones to be resumed in the next run. */
+void mw_links_cut(const mw_service *service);
+mw_request_handler mw_handle_replayed;
+
 /* streams.c */
 MW_CHECK mw_status mw_streams_accept(mw_service *service, mw_stream *stream,
                                      const mw_method *method, const mw_identity *identity,
@@ -135,11 +161,19 @@ MW_CHECK mw_status mw_streams_accept(mw_service *service, mw_stream *stream,
 
 /* host.c */
 mw_acceptor mw_host_accept;
+/* Tells it that it has joined. */
+void mw_host_welcome(mw_host *host, uint64_t *senders, size_t count);
+/* From now on no agent can come back as that host. */
+void mw_host_forget(const mw_service *service, uint64_t number, const char *name);
+void mw_host_order_stop(const mw_host *host, uint64_t mesh, uint32_t grace_ms);
+void mw_host_release_gpus(const mw_host *host, uint64_t mesh);
 uint32_t mw_host_free_gpus(const mw_host *host);
 
 /* proxies.c */
 void mw_proxies_take(mw_host *host, const Pb__Forwarded *forwarded, mw_bytes request);
 mw_callback mw_proxies_written; /* on the host */
+/* Opens a link that an earlier run had. */
+void mw_proxies_recall(mw_host *host, const Pb__HeldLink *link);
 void mw_proxies_lose_host(const mw_host *host);
 /* Puts the event in the actor's mailbox. False if the caller is a client. */
 bool mw_proxy_tell_failure(const mw_caller *caller, const Pb__Event *event);
@@ -148,7 +182,7 @@ mw_mesh_entry *mw_proxy_get_mesh(const mw_caller *caller);
 
 /* publish.c */
 void mw_publish_route(const mw_host *host, uint64_t id);
-void mw_publish_host_lost(const mw_host *host);
+void mw_publish_host_lost(const mw_router *router, uint64_t number, const char *name);
 /* Tells of the mesh's state, and of a new failure unless that is NULL. */
 void mw_mesh_publish(const mw_mesh_entry *mesh, const mw_failed_members *failure);
 void mw_mesh_publish_recovery(const mw_mesh_entry *mesh, uint32_t rank);
@@ -167,6 +201,10 @@ MW_CHECK mw_status mw_names_find(const mw_caller *caller, const char *name, mw_r
 mw_request_handler mw_handle_spawn;
 
 /* lifecycle.c */
+#define MW_DEFAULT_GRACE_MS 5000
+/* It is starting, and has no sites. */
+MW_CHECK mw_status mw_mesh_create(mw_service *service, mw_tenant *tenant, uint64_t id,
+                                  mw_mesh_entry **mesh, mw_error *err);
 mw_request_handler mw_handle_stop;
 mw_callback mw_mesh_settle; /* on the mesh */
 void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms);
@@ -185,6 +223,11 @@ MW_CHECK mw_status mw_restarts_plan(mw_mesh_entry *mesh, const Pb__RestartPolicy
 bool mw_restarts_step(mw_mesh_entry *mesh, mw_restart_event event);
 /* Forgets the failure of the member's last incarnation. */
 void mw_restarts_forget_failure(mw_mesh_entry *mesh, uint32_t rank);
+/* Takes a host's word for its members' incarnations; and then, when all have spoken, brings those
+ * of a mesh that is restarted whole into step. */
+void mw_restarts_recall(mw_mesh_entry *mesh, const mw_site *site, const uint32_t *incarnations,
+                        size_t count);
+void mw_restarts_align(mw_mesh_entry *mesh);
 void mw_restarts_take_ready(mw_mesh_entry *mesh, uint32_t rank);
 
 /* listing.c */
@@ -200,6 +243,9 @@ MW_CHECK mw_status mw_module_find(mw_tenant *tenant, const char *digest, mw_stor
 /* A module stays while a mesh holds it. These accept NULL. */
 mw_stored_module *mw_module_hold(mw_stored_module *module);
 void mw_module_release(mw_stored_module *module);
+/* "" for NULL. */
+char *mw_module_get_digest(mw_stored_module *module);
+MW_CHECK mw_status mw_modules_read(mw_service *service, mw_error *err);
 void mw_modules_destroy(mw_tenant *tenant);
 
 #endif

@@ -77,7 +77,7 @@ mw_status mw_streams_accept(mw_service *service, mw_stream *stream, const mw_met
     static const mw_line line = {send_response, backlog, finish};
 
     static const mw_stream_handler plain = {on_plain_request, on_end_of_input, on_written,
-                                            on_closed, false};
+                                            .closed = on_closed};
     grpc_caller *self = malloc(sizeof *self);
     if (!self)
         return MW_FAIL_MEMORY(err);

@@ -89,7 +89,7 @@ static mw_status find_procs(const mw_caller *caller, const Pb__Target *target, m
     if (target->members_case != PB__TARGET__MEMBERS__NOT_SET)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "only a whole mesh can be synced, not a slice");
     *mesh = mw_mesh_of(route)->landlord ? mw_mesh_of(route)->landlord : mw_mesh_of(route);
-    if (!(*mesh)->supplies.folder)
+    if (!(*mesh)->supplies.has_workdir)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,
                        "the procs of %s have no working directory to sync: spawn them with one",
                        mw_route_title(route, title));

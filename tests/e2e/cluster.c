@@ -87,9 +87,13 @@ static pid_t start_daemon(cluster *self, char *const *arguments) {
 }
 
 unsigned cluster_host_timeout = 120;
+unsigned cluster_drain_timeout = 2;
+bool cluster_state = true;
 
 void cluster_start_service(cluster *self, bool with_agent) {
     char timeout[32];
+    char drain[32];
+    snprintf(drain, sizeof drain, "--drain-timeout=%u", cluster_drain_timeout);
     snprintf(timeout, sizeof timeout, "--host-timeout=%u", cluster_host_timeout);
     char *arguments[] = {"milkweedd",
                          with_agent ? "both" : "service",
@@ -97,6 +101,8 @@ void cluster_start_service(cluster *self, bool with_agent) {
                          "--ready-fd=100",
                          "--ca=ca.pem",
                          timeout,
+                         drain,
+                         cluster_state ? "--state=state.db" : "--quiet",
                          "--listen",
                          *self->address ? self->address : "127.0.0.1:0",
                          "--service-cert=service.pem",
@@ -110,11 +116,13 @@ void cluster_start_service(cluster *self, bool with_agent) {
 void cluster_start_agent(cluster *self, size_t host) {
     char certificate[48];
     char key[48];
+    char drain[32];
+    snprintf(drain, sizeof drain, "--drain-timeout=%u", cluster_drain_timeout);
     snprintf(certificate, sizeof certificate, "--agent-cert=host%zu.pem", host);
     snprintf(key, sizeof key, "--agent-key=host%zu.key", host);
     char *arguments[] = {"milkweedd",   "agent",     "--quiet",     "--ready-fd=100",
                          "--ca=ca.pem", "--connect", self->address, certificate,
-                         key,           NULL};
+                         key,           drain,       NULL};
     self->agents[host] = start_daemon(self, arguments);
 }
 

@@ -22,6 +22,10 @@ typedef struct cluster {
 /* The services' --host-timeout. It is long at first, since tests stop agents to hold messages up.
  */
 extern unsigned cluster_host_timeout;
+extern unsigned cluster_drain_timeout;
+
+/* Whether they keep their state, in the folder's state.db. They do at first. */
+extern bool cluster_state;
 
 /* The first host is in the service's process unless `apart`. $MILKWEED_CONFIG becomes alice's. */
 cluster *cluster_start(size_t hosts, bool apart);

@@ -1,4 +1,4 @@
-# The tests of backtraces, supervision, restarts, silent hosts and leaks.
+# The tests of backtraces, supervision, restarts, silent hosts, draining and leaks.
 mw_actor_module(mw_test_wreckers wreckers ${PROJECT_BINARY_DIR}/tests wreckers.c)
 mw_actor_module(mw_test_bare_wreckers bare_wreckers ${PROJECT_BINARY_DIR}/tests wreckers.c)
 target_compile_options(mw_test_wreckers PRIVATE -g)
@@ -13,3 +13,7 @@ add_dependencies(test_e2e_supervision mw_test_parents)
 
 mw_test(silence SOURCES silence_test.c LIBRARIES mw_test_cluster)
 mw_test(cycles SOURCES cycles_test.c LIBRARIES mw_test_cluster)
+mw_test(recovery SOURCES recovery_test.c LIBRARIES mw_test_cluster)
+add_dependencies(test_e2e_recovery mw_test_parents)
+mw_test(drain SOURCES drain_test.c LIBRARIES mw_test_cluster)
+mw_test(keys SOURCES keys_test.c LIBRARIES mw_test_wire)

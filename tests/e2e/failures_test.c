@@ -143,6 +143,7 @@ static void flush_reports_lost_casts_and_only_those(void **state) {
 }
 
 static void no_process_outlives_a_service(int signal, bool apart) {
+    cluster_state = false;
     cluster *self = cluster_start(2, apart);
     mw_mesh *probes = spawn_probes(self->client, "host=2");
     mw_mesh *tester = spawn_class(self->client, "", "tester");

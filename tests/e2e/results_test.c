@@ -224,6 +224,7 @@ static void a_link_that_ends_within_an_argument_holds_up_no_kept_call(void **sta
 /* The cluster's end also finds a call running whose client has gone. */
 static void a_lost_host_ends_a_kept_call(void **state) {
     (void)state;
+    cluster_state = false;
     cluster *own = cluster_start(2, false);
     mw_client *leaver = cluster_connect(own, "alice");
     mw_spawn_options options = {.size = sizeof options, .name = "subject", .detached = true};
@@ -239,7 +240,7 @@ static void a_lost_host_ends_a_kept_call(void **state) {
     cluster_signal(&own->agents[1], SIGKILL);
     FAILS(MW_HOST_LOST, "host1", mw_await(mw_fetch_result(own->client, "lost"), &err));
     assert_int_equal(cluster_signal(&own->service, SIGTERM), 0);
-    FAILS(MW_UNAVAILABLE, "", mw_await(waiting, &err));
+    FAILS(MW_STOPPED, "", mw_await(waiting, &err));
     cluster_stop(own);
 }
 
