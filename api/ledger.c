@@ -14,6 +14,7 @@ enum {
     LEASE_FIELD,
     ENDS_FIELD,
     RUN_FIELD,
+    KEEP_FIELD,
 
     /* Otherwise what has been received is told with the next frames. */
     TELL_AFTER_BATCHES = 256,
@@ -21,24 +22,24 @@ enum {
 };
 
 bool mw_batch_head_read(mw_bytes batch, mw_batch_head *head) {
-    uint64_t values[RUN_FIELD + 1] = {0};
+    uint64_t values[KEEP_FIELD + 1] = {0};
     bool has_received = false;
     for (mw_field field; batch.size;) {
         if (!mw_wire_read_field(&batch, &field))
             return false;
-        if (field.type == MW_WIRE_VARINT && field.number <= RUN_FIELD)
+        if (field.type == MW_WIRE_VARINT && field.number <= KEEP_FIELD)
             values[field.number] = field.scalar;
         has_received |= field.number == RECEIVED_FIELD;
     }
-    *head = (mw_batch_head){
-        values[NUMBER_FIELD], values[RECEIVED_FIELD],  values[LINK_FIELD], values[SECRET_FIELD],
-        values[LEASE_FIELD],  values[ENDS_FIELD] != 0, values[RUN_FIELD],  has_received};
+    *head = (mw_batch_head){values[NUMBER_FIELD], values[RECEIVED_FIELD], values[LINK_FIELD],
+                            values[SECRET_FIELD], values[LEASE_FIELD],    values[ENDS_FIELD] != 0,
+                            values[RUN_FIELD],    values[KEEP_FIELD],     has_received};
     return true;
 }
 
 static void append_head(mw_vector *batch, const mw_batch_head *head) {
     const uint64_t values[] = {head->number,   head->received, head->link, head->secret,
-                               head->lease_ms, head->ends,     head->run};
+                               head->lease_ms, head->ends,     head->run,  head->keep_from};
     for (uint32_t i = 0; i < sizeof values / sizeof *values; i++)
         if (values[i] || NUMBER_FIELD + i == RECEIVED_FIELD)
             mw_wire_append_varint(batch, NUMBER_FIELD + i, values[i]);
@@ -58,11 +59,22 @@ bool mw_ledger_wants_to_write(const mw_ledger *ledger) {
     return mw_ledger_has_unwritten(ledger) || ledger->must_tell;
 }
 
+static void pass_one(mw_ledger *ledger) {
+    ledger->unwritten = ledger->unwritten->next_kept;
+    ledger->written++;
+}
+
+static void pass_delivered(mw_ledger *ledger) {
+    while (ledger->unwritten && ledger->written < ledger->delivered)
+        pass_one(ledger);
+}
+
 static void forget_oldest(mw_ledger *ledger) {
     mw_parcel *parcel = ledger->oldest;
     ledger->oldest = parcel->next_kept;
     ledger->newest = ledger->oldest ? ledger->newest : NULL;
-    ledger->unwritten = ledger->unwritten == parcel ? ledger->oldest : ledger->unwritten;
+    if (ledger->unwritten == parcel)
+        pass_one(ledger);
     ledger->kept -= sizeof *parcel + parcel->buffer.capacity;
     ledger->forgotten++;
     mw_parcel_destroy(parcel);
@@ -71,7 +83,7 @@ static void forget_oldest(mw_ledger *ledger) {
 static mw_batch_head tell(mw_ledger *ledger) {
     ledger->must_tell = false;
     if (ledger->vouches)
-        return (mw_batch_head){.received = ledger->vouched};
+        return (mw_batch_head){.received = ledger->received, .keep_from = ledger->vouched + 1};
     ledger->untold = 0;
     return (mw_batch_head){.received = ledger->told = ledger->received};
 }
@@ -103,7 +115,7 @@ mw_parcel *mw_ledger_write(mw_ledger *ledger) {
     }
     mw_parcel *parcel = ledger->unwritten;
     if (parcel) {
-        ledger->unwritten = parcel->next_kept;
+        pass_one(ledger);
         atomic_fetch_add(&parcel->sharers, 1);
     }
     return parcel;
@@ -136,7 +148,10 @@ mw_status mw_ledger_read(mw_ledger *ledger, const mw_batch_head *head, size_t si
     if (head->number > ledger->received + 1)
         return MW_FAIL(err, MW_PROTOCOL_ERROR, "batch %" PRIu64 " came where %" PRIu64 " was due",
                        head->number, ledger->received + 1);
-    while (ledger->forgotten < head->received)
+    ledger->delivered = head->received > ledger->delivered ? head->received : ledger->delivered;
+    pass_delivered(ledger);
+    while (ledger->forgotten < head->received &&
+           (!head->keep_from || ledger->forgotten + 1 < head->keep_from))
         forget_oldest(ledger);
     *is_new = !head->number || head->number > ledger->received;
     if (head->number > ledger->received) {
@@ -158,6 +173,8 @@ void mw_ledger_recall(mw_ledger *ledger, mw_outbox *batches) {
 
 void mw_ledger_rewind(mw_ledger *ledger) {
     ledger->unwritten = ledger->oldest;
+    ledger->written = ledger->forgotten;
+    pass_delivered(ledger);
     ledger->must_tell = true;
 }
 

@@ -12,7 +12,8 @@ typedef struct mw_batch_head {
     uint64_t link, secret, lease_ms; /* only from a client */
     bool ends;
     uint64_t run;
-    bool has_received; /* as one that is read always has, if a ledger wrote it */
+    uint64_t keep_from; /* only from the service */
+    bool has_received;  /* as one that is read always has, if a ledger wrote it */
 } mw_batch_head;
 
 /* False if the batch is malformed. */
@@ -29,13 +30,15 @@ typedef struct mw_ledger {
     mw_parcel *oldest, *newest;
     mw_parcel *unwritten; /* the first that this connection has not had */
     uint64_t forgotten, numbered;
+    uint64_t delivered; /* the last that the other end has said that it has */
+    uint64_t written;   /* the one before `unwritten` */
     size_t kept;
 
     uint64_t received, told;
     size_t untold; /* the bytes received since then */
     bool must_tell;
 
-    /* If it vouches, it tells only of the batches that its owner has given to mw_ledger_vouch. */
+    /* If it vouches, the other end keeps even what has come, until mw_ledger_vouch. */
     bool vouches;
     uint64_t vouched;
 } mw_ledger;

@@ -85,14 +85,16 @@ static mw_status start_agent(daemon_state *self, mw_error *err) {
         return mw_local_create(&self->local, self->loop, self->service, self->agent,
                                self->agent_keys.credentials.identity.name, err);
     return mw_uplink_create(&self->uplink, self->loop, self->agent, &given->address,
-                            &self->agent_keys.credentials, given->service_timeout, &self->failure, err);
+                            &self->agent_keys.credentials, given->service_timeout, &self->failure,
+                            err);
 }
 
 static mw_status start(daemon_state *self, mw_error *err) {
     if (self->options.agent)
         MW_TRY(load_agent_keys(self, err));
     if (self->options.service) {
-        MW_TRY(mw_service_create(&self->service, self->loop, self->database, self->options.host_timeout, err));
+        MW_TRY(mw_service_create(&self->service, self->loop, self->database,
+                                 self->options.host_timeout, err));
         MW_TRY(open_port(self, err));
     }
     if (self->options.agent)

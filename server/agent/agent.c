@@ -202,6 +202,7 @@ void mw_agent_drain(mw_agent *agent, uint32_t grace_ms) {
     Pb__Report report = PB__REPORT__INIT;
     report.kind_case = PB__REPORT__KIND_DRAINING;
     mw_agent_report(agent, &report, (mw_bytes){0});
+    agent->draining = true;
     agent->idle = NULL;
     for (mw_share *share = agent->shares; share; share = share->hh.next)
         mw_share_stop(share, grace_ms);

@@ -298,6 +298,8 @@ static mw_status populate(mw_share *share, const Pb__StartMesh *start, mw_error 
     snprintf(share->tenant, sizeof share->tenant, "%s", start->tenant);
     MW_TRY(mw_shape_from_pb(start->shape, start->n_shape, &share->shape, err));
     MW_TRY(read_placements(share, start, err));
+    if (share->agent->draining)
+        return MW_FAIL(err, MW_HOST_LOST, "the host is being shut down");
     MW_TRY(mw_setup_read(share, start, err));
     if (*start->class_name)
         MW_TRY(prepare_actors(share, start, err));

@@ -138,8 +138,9 @@ struct mw_agent {
 
     uint64_t number;      /* the service's for this host; 0 until it has joined */
     bool service_durable; /* as in Joined */
-    bool orphaned;        /* the service has gone, and the procs are kept for its return */
-    mw_outbox unsent;     /* the reports that wait for that */
+    bool draining;
+    bool orphaned;    /* the service has gone, and the procs are kept for its return */
+    mw_outbox unsent; /* the reports that wait for that */
     struct mw_absentee *absentees;
     mw_vector lost_hosts; /* the numbers of the last ones */
 
