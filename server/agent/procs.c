@@ -118,7 +118,10 @@ static void on_packet(mw_share *share, const mw_launch_packet *packet, int fd) {
         return;
     /* A start that came without its socket means that the agent has no descriptors left. */
     errno = packet->kind == MW_LAUNCH_STARTED ? EMFILE : packet->detail;
-    mw_error_set_errno(&cause, "cannot start the proc");
+    if (packet->kind == MW_LAUNCH_STARTED || packet->kind == MW_LAUNCH_FAILED)
+        mw_error_set_errno(&cause, "cannot start the proc");
+    else
+        mw_error_set(&cause, MW_PROTOCOL_ERROR, "the procs' launcher sent a packet out of place");
     bury(proc, &cause);
 }
 

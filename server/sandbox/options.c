@@ -104,6 +104,8 @@ static void read_grant(const struct argp_state *state, char *text, bool writable
     mw_grant_option *grant = &options->grants[next_place(state, &options->grant_count)];
     if (*text != '/' && strchr(text, ':'))
         grant->tenant = read_tenant(state, strsep(&text, ":"));
+    for (size_t end = text ? strlen(text) : 0; end > 1 && text[end - 1] == '/'; end--)
+        text[end - 1] = '\0';
     grant->path = read_path(state, text ? text : "");
     grant->writable = writable;
 }
