@@ -66,6 +66,20 @@ const char *cluster_write_config(const cluster *self, const char *who, char path
     return path;
 }
 
+const char *cluster_service_options[CLUSTER_OPTIONS_MAX];
+const char *cluster_agent_options[CLUSTER_OPTIONS_MAX];
+
+static void become_daemon(char *const *arguments) {
+    const char *const *options =
+        strcmp(arguments[1], "agent") == 0 ? cluster_agent_options : cluster_service_options;
+    char *all[64] = {0};
+    size_t count = 0;
+    for (; arguments[count]; count++)
+        all[count] = arguments[count];
+    memcpy(all + count, options, CLUSTER_OPTIONS_MAX * sizeof *options);
+    execv(MW_BUILD_DIR "/bin/milkweedd", all);
+}
+
 /* Runs milkweedd in the cluster's folder, and waits for it to say where the service is. */
 static pid_t start_daemon(cluster *self, char *const *arguments) {
     int ready[2];
@@ -74,7 +88,7 @@ static pid_t start_daemon(cluster *self, char *const *arguments) {
     if (daemon == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && dup2(ready[1], 100) == 100 &&
             chdir(self->folder) == 0)
-            execv(MW_BUILD_DIR "/bin/milkweedd", arguments);
+            become_daemon(arguments);
         _exit(127);
     }
     close(ready[1]);

@@ -27,6 +27,11 @@ extern unsigned cluster_drain_timeout;
 /* Whether they keep their state, in the folder's state.db. They do at first. */
 extern bool cluster_state;
 
+/* More options for the daemons that are started from now on, up to the first NULL. */
+#define CLUSTER_OPTIONS_MAX 8
+extern const char *cluster_service_options[CLUSTER_OPTIONS_MAX];
+extern const char *cluster_agent_options[CLUSTER_OPTIONS_MAX];
+
 /* The first host is in the service's process unless `apart`. $MILKWEED_CONFIG becomes alice's. */
 cluster *cluster_start(size_t hosts, bool apart);
 

@@ -1,7 +1,5 @@
 #include "tests/e2e/rpc.h"
 
-#include "auth/client_config.h"
-
 #include <stdio.h>
 
 struct rpc {
@@ -21,19 +19,25 @@ static void perform(rpc *self, grpc_op op) {
                      GRPC_OP_COMPLETE);
 }
 
-static rpc *dial(const char *path, const char *address, const char *name, const char *method) {
-    mw_client_config config = {0};
+rpc *rpc_dial(const mw_client_config *config, const char *name, const char *method) {
     rpc *call = calloc(1, sizeof *call);
     REQUIRE(call);
-    SUCCEEDS(mw_client_config_load(&config, path, address, &err));
-    const mw_credentials *own = &config.credentials;
+    const mw_credentials *own = &config->credentials;
     grpc_init();
     call->channel = mw_grpc_channel_create(
-        &(mw_grpc_dialing){config.address, name, own->ca, own->certificate, own->key, false});
-    mw_client_config_clear(&config);
+        &(mw_grpc_dialing){config->address, name, own->ca, own->certificate, own->key, false});
     call->queue = grpc_completion_queue_create_for_next(NULL);
     call->call = mw_grpc_call_create(call->channel, call->queue, method);
+    mw_grpc_call_set_token(call->call, config->token);
     perform(call, (grpc_op){.op = GRPC_OP_SEND_INITIAL_METADATA});
+    return call;
+}
+
+static rpc *dial(const char *path, const char *address, const char *name, const char *method) {
+    mw_client_config config = {0};
+    SUCCEEDS(mw_client_config_load(&config, path, address, &err));
+    rpc *call = rpc_dial(&config, name, method);
+    mw_client_config_clear(&config);
     return call;
 }
 

@@ -3,6 +3,7 @@
 #define MW_TESTS_E2E_RPC_H
 
 #include "api/grpc_io.h"
+#include "auth/client_config.h"
 #include "tests/e2e/cluster.h"
 
 #include <milkweed/v1/mesh.pb-c.h>
@@ -15,6 +16,9 @@ rpc *rpc_open(const cluster *self, const char *who, const char *method);
 /* The same with a host's certificate, to the agent of `peer`, or with NULL to the service. */
 rpc *rpc_open_as_host(const cluster *self, const char *host, const char *peer, const char *address,
                       const char *method);
+
+/* The same with any credentials, or none. `name` is the server's, if not that of its address. */
+rpc *rpc_dial(const mw_client_config *config, const char *name, const char *method);
 
 /* Sending fails silently if the call has ended: its status then says why. */
 void rpc_send_bytes(rpc *call, mw_vector *bytes); /* takes them */

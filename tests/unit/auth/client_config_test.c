@@ -74,6 +74,41 @@ static void a_mistake_in_the_file_is_named(void **state) {
     FAILS(MW_IO_ERROR, "gone.yaml: No such file", load("gone.yaml", NULL, &err));
 }
 
+static void a_token_and_the_ca_can_be_in_the_file(void **state) {
+    (void)state;
+    struct stat status;
+    char *ca = read_text("ca.pem");
+    mw_client_config_file file = {.address = "a:1", .ca = ca, .token = "mw_1"};
+    SUCCEEDS(mw_client_config_write(&file, "one.yaml", &err));
+    assert_true(stat("one.yaml", &status) == 0 && (status.st_mode & 0777) == 0600);
+    SUCCEEDS(load("one.yaml", NULL, &err));
+    assert_string_equal(config.token, "mw_1");
+    assert_string_equal(config.credentials.ca, ca);
+    assert_null(config.credentials.key);
+    free(ca);
+    write_text("token", "\xef\xbb\xbf"
+                        "a.b.c\r\n");
+    SUCCEEDS(load_text("address: a:1\nca: ca.pem\ntoken_file: token\n", &err));
+    assert_string_equal(config.token, "a.b.c");
+}
+
+static void no_error_quotes_a_token_or_a_key(void **state) {
+    (void)state;
+    static const char *const files[] = {
+        "address: a:1\nca: ca.pem\ntoken: Bearer SECRET\n",
+        "address: a:1\n" PATHS "token: SECRET\n",
+        "{address: 'a:1', ca: ca.pem, token:SECRET}",
+        "address: a:1\nca: ca.pem\ntoken: [SECRET]\n",
+        "address: a:1\nca: ca.pem\ncertificate: alice.pem\nkey: -----BEGIN KEY SECRET\n",
+        "address: a:1\nca: -----BEGIN KEY SECRET\ntoken: t\n",
+    };
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+        mw_error err;
+        assert_int_equal(load_text(files[i], &err), MW_INVALID_ARGUMENT);
+        assert_null(strstr(err.message, "SECRET"));
+    }
+}
+
 static void the_variable_comes_before_the_users_folder(void **state) {
     unsetenv("MILKWEED_CONFIG");
     unsetenv("XDG_CONFIG_HOME");
@@ -96,6 +131,8 @@ int main(void) {
         TEST_IN_FOLDER(an_address_needs_a_host_and_a_port),
         TEST_IN_FOLDER(a_file_saved_on_windows_loads),
         TEST_IN_FOLDER(a_mistake_in_the_file_is_named),
+        TEST_IN_FOLDER(a_token_and_the_ca_can_be_in_the_file),
+        TEST_IN_FOLDER(no_error_quotes_a_token_or_a_key),
         TEST_IN_FOLDER(the_variable_comes_before_the_users_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
