@@ -114,9 +114,11 @@ mw_status mw_access_create(mw_access **access, mw_loop *loop, const mw_access_op
     MW_TRY(load_files(self, err));
     MW_TRY(mw_watchers_update(self, err));
     mw_admin_add(options->admin, methods, self);
-    return mw_listener_open(
-        &self->listener, loop, &options->daemon->address,
-        &(mw_listener_options){&self->served, accept_call, self, mw_authenticate, self}, err);
+    mw_listener_options listening = {&self->served, accept_call, self, mw_authenticate, self};
+    MW_TRY(mw_listener_open(&self->listener, loop, &options->daemon->address, &listening, err));
+    /* For the links that have been read from the state. */
+    mw_loop_defer(loop, &self->expire);
+    return MW_OK;
 }
 
 void mw_access_destroy(mw_access *self) {

@@ -8,7 +8,8 @@ static const char *const steps[] = {
 
     /* Links that have a lease. `spawned` is the sequence number of the last spawn that began. */
     "CREATE TABLE links (id INTEGER PRIMARY KEY, identity TEXT NOT NULL, secret INTEGER NOT NULL,"
-    " lease_ms INTEGER NOT NULL, spawned INTEGER NOT NULL DEFAULT 0);"
+    " lease_ms INTEGER NOT NULL, spawned INTEGER NOT NULL DEFAULT 0,"
+    " credential TEXT NOT NULL DEFAULT '', expiry INTEGER NOT NULL DEFAULT 0);"
 
     /* A mesh has no record until it runs, and no grace until it is told to stop. */
     "CREATE TABLE meshes (place INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"

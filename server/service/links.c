@@ -4,8 +4,11 @@
 #include "api/ledger.h"
 #include "api/limits.h"
 #include "api/status.h"
+#include "server/daemon/audit.h"
+#include "server/daemon/bounds.h"
 #include "server/service/state.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -125,6 +128,38 @@ static mw_status find_leased(const grpc_link *self, const mw_batch_head *head, g
     return MW_OK;
 }
 
+/* So that it can be revoked, and can expire, also while it is away after a restart. */
+static void note_credential(const grpc_link *self) {
+    mw_database *records = mw_service_of(&self->caller)->records;
+    const mw_identity *holder = &self->caller.identity;
+    char uri[MW_IDENTITY_URI_MAX];
+    if (records)
+        mw_database_note(
+            records, "UPDATE links SET identity = ?, credential = ?, expiry = ? WHERE id = ?",
+            "ssii", mw_identity_format(holder, uri), holder->credential, holder->expiry, self->id);
+}
+
+/* A link that is away has no stream, and so the listener does not count it. */
+static mw_status check_leases(const grpc_link *self, mw_error *err) {
+    const mw_identity *who = &self->caller.identity;
+    unsigned of_tenant = 0, of_user = 0;
+    for (const mw_caller *other = self->caller.router->callers; other; other = other->next) {
+        if (other->line != &line || !((const grpc_link *)other)->lease_ms ||
+            strcmp(other->identity.tenant, who->tenant) != 0)
+            continue;
+        of_tenant++;
+        of_user += strcmp(other->identity.name, who->name) == 0;
+    }
+    if (of_user < mw_daemon_bounds.streams_per_user &&
+        of_tenant < mw_daemon_bounds.streams_per_tenant)
+        return MW_OK;
+    mw_error_set(err, MW_NO_CAPACITY,
+                 "%s has %u links with a lease, and its tenant %u, which is the limit", who->name,
+                 of_user, of_tenant);
+    mw_audit_refusal(who, "Link", err);
+    return MW_NO_CAPACITY;
+}
+
 /* The service may not have noticed that the old stream is dead. */
 static void take_over(grpc_link *self, grpc_link *newcomer) {
     mw_stream *old = self->stream;
@@ -134,6 +169,7 @@ static void take_over(grpc_link *self, grpc_link *newcomer) {
             old, &(mw_error){MW_CANCELLED, "the link was closed, or has moved to another stream"});
     }
     self->caller.identity = newcomer->caller.identity;
+    note_credential(self);
     self->stream = newcomer->stream;
     newcomer->stream = NULL;
     mw_caller_close(&newcomer->caller, NULL);
@@ -154,6 +190,7 @@ static void begin_lease(grpc_link *self, const mw_batch_head *head) {
                          "INSERT INTO links (id, identity, secret, lease_ms) VALUES (?, ?, ?, ?)",
                          "isii", self->id, mw_identity_format(&self->caller.identity, identity),
                          self->secret, head->lease_ms);
+    note_credential(self);
 }
 
 static mw_status ask_for_replay(const grpc_link *newcomer, mw_error *err) {
@@ -177,6 +214,7 @@ static mw_status take_first_head(grpc_link **self, const mw_batch_head *head, mw
         if (!head->secret || head->lease_ms > LEASE_MAX_MS + 1)
             return MW_FAIL(err, MW_INVALID_ARGUMENT,
                            "a lease needs a secret, and is at most 24 hours");
+        MW_TRY(check_leases(*self, err));
         begin_lease(*self, head);
     }
     return MW_OK;
@@ -249,6 +287,8 @@ static mw_status read_link(void *service, sqlite3_stmt *row, mw_error *err) {
     mw_identity identity;
     mw_tenant *tenant;
     MW_TRY(mw_identity_parse(uri, strlen(uri), &identity, err));
+    snprintf(identity.credential, sizeof identity.credential, "%s", mw_row_text(row, 4));
+    identity.expiry = (int64_t)mw_row_number(row, 5);
     MW_TRY(mw_tenant_open(service, identity.tenant, &tenant, err));
     grpc_link *self = create(service, NULL, &identity);
     if (!self)
@@ -264,7 +304,8 @@ static mw_status read_link(void *service, sqlite3_stmt *row, mw_error *err) {
 
 mw_status mw_links_read(mw_service *service, mw_error *err) {
     return mw_database_read(service->database, read_link, service, err,
-                            "SELECT id, identity, secret, lease_ms FROM links", "");
+                            "SELECT id, identity, secret, lease_ms, credential, expiry FROM links",
+                            "");
 }
 
 void mw_links_start_leases(const mw_service *service) {

@@ -49,6 +49,36 @@ static void no_user_or_tenant_can_take_every_stream(void **state) {
         pause_briefly(&tries);
 }
 
+static mw_status leave_a_lease(const cluster *self, mw_error *err) {
+    Pb__LinkRequest head = PB__LINK_REQUEST__INIT;
+    head.secret = 1;
+    head.lease_ms = 3600000;
+    head.number = 1;
+    Pb__Request request = PB__REQUEST__INIT;
+    request.sequence = 1;
+    head.requests = (Pb__Request *[]){&request};
+    head.n_requests = 1;
+    rpc *link = rpc_open(self, "ben", LINK);
+    rpc_send(link, &head.base);
+    /* The second batch, after the welcome, answers the request. */
+    for (int batch = 0; batch < 2; batch++)
+        if (!rpc_receive(link, &pb__link_response__descriptor))
+            return rpc_close(link, NULL, err);
+    rpc_abandon(link);
+    return MW_OK;
+}
+
+static void links_that_are_away_count_too(void **state) {
+    cluster *self = start_with(state, "--limit=streams-per-user=3", NULL, NULL);
+    add_certified(self, "bob", MW_ROLE_MEMBER, "ben");
+    for (int i = 0; i < 3; i++)
+        SUCCEEDS(leave_a_lease(self, &err));
+    /* Until the service has noticed that their streams are gone, it may be those that it counts. */
+    mw_error cause = {0};
+    for (unsigned tries = 0; !strstr(cause.message, "3 links with a lease"); pause_briefly(&tries))
+        assert_int_equal(leave_a_lease(self, &cause), MW_NO_CAPACITY);
+}
+
 /* From 127.0.0.`host`. */
 static int connect_from(const cluster *self, unsigned host) {
     mw_address address;
@@ -169,6 +199,7 @@ static void a_flood_of_refusals_is_counted_and_not_written(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(no_user_or_tenant_can_take_every_stream, cluster_tear_down),
+        cmocka_unit_test_teardown(links_that_are_away_count_too, cluster_tear_down),
         cmocka_unit_test_teardown(no_address_can_take_every_connection, cluster_tear_down),
         cmocka_unit_test_teardown(a_handshake_that_never_comes_is_not_waited_for,
                                   cluster_tear_down),

@@ -2,6 +2,7 @@
 #include "tests/e2e/relay.h"
 #include "tests/e2e/users.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 #define HOUR 3600
@@ -155,6 +156,24 @@ static void a_revoked_host_is_put_out_by_the_service_and_by_every_agent(void **s
     assert_int_equal(await_count(mw_list_hosts(self->client)), 2);
 }
 
+static void a_link_that_is_away_over_a_restart_is_known_by_its_credential(void **state) {
+    char credential[MW_CREDENTIAL_MAX + 1];
+    cluster_service_options[0] = NULL;
+    cluster *self = *state = cluster_start(1, true);
+    add_bearer(self, "alice", MW_ROLE_MEMBER, "away", HOUR);
+    relay *between = relay_create(self->address, 1);
+    visit open = begin_visit(self, "away", relay_get_address(between));
+    relay_set_down(between, true);
+    cluster_signal(&self->service, SIGKILL);
+    cluster_start_service(self, false);
+    assert_int_equal(await_count(mw_list_meshes(self->client)), 1);
+    revoke_credential(self, credential_of(self, "away", credential));
+    await_process_end(open.proc);
+    relay_set_down(between, false);
+    expect_refusal(&open, "has been revoked");
+    relay_destroy(between);
+}
+
 static int set_up(void **state) {
     static char option[64];
     peer_address = pick_peer_port(option);
@@ -172,5 +191,10 @@ int main(void) {
         cmocka_unit_test(an_expired_token_loses_them_too),
         cmocka_unit_test(a_revoked_host_is_put_out_by_the_service_and_by_every_agent),
     };
-    return cmocka_run_group_tests(tests, set_up, cluster_tear_down);
+    const struct CMUnitTest restarts[] = {
+        cmocka_unit_test_teardown(a_link_that_is_away_over_a_restart_is_known_by_its_credential,
+                                  cluster_tear_down),
+    };
+    return cmocka_run_group_tests(tests, set_up, cluster_tear_down) +
+           cmocka_run_group_tests(restarts, NULL, NULL);
 }

@@ -151,6 +151,7 @@ const trial trials[] = {
     {MESH("ListHosts"), READERS, TYPE(list_hosts_request)},
     {MESH("Link"), READERS, .own = MW_OK},
     {MESH("Link"), READERS, TYPE(cancel), .link_only = true},
+    {MESH("Link"), READERS, TYPE(replayed), .link_only = true},
     {MESH("Cast"), WRITERS, TYPE(chunk), chunk, HIDDEN, .link_only = true},
     {MESH("Cast"), WRITERS, TYPE(pipe), .link_only = true},
 

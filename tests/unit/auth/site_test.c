@@ -43,19 +43,19 @@ static void append_base64(char *text, const void *data, size_t size) {
 }
 
 /* The JSON has ' for ". */
-static void append_part(const char *json, char end) {
+static void append_part(const char *json) {
     char text[1024];
     size_t length = strlen(json);
     for (size_t i = 0; i < length; i++)
         text[i] = (char)(json[i] == '\'' ? '"' : json[i]);
     append_base64(token, text, length);
-    strncat(token, &end, 1);
+    memcpy(token + strlen(token), ".", sizeof ".");
 }
 
 static void begin_token(const char *header, const char *claims) {
     *token = '\0';
-    append_part(header, '.');
-    append_part(claims, '.');
+    append_part(header);
+    append_part(claims);
 }
 
 static void sign(const char *header, const char *claims, EVP_PKEY *key) {
