@@ -26,6 +26,19 @@ static const cyaml_schema_value_t schema = {
     CYAML_VALUE_MAPPING(CYAML_FLAG_POINTER, mw_client_config_file, fields),
 };
 
+/* For writing a file that has a token, where the CA is text of many lines. */
+static const cyaml_schema_field_t token_fields[] = {
+    FIELD(address),
+    FIELD(token),
+    CYAML_FIELD_STRING_PTR("ca", CYAML_FLAG_SCALAR_LITERAL, mw_client_config_file, ca, 0,
+                           CYAML_UNLIMITED),
+    CYAML_FIELD_END,
+};
+
+static const cyaml_schema_value_t token_schema = {
+    CYAML_VALUE_MAPPING(CYAML_FLAG_POINTER, mw_client_config_file, token_fields),
+};
+
 /* Leaves out a byte order mark, and the space around it. No error quotes the token. */
 static mw_status take_token(mw_client_config *config, const char *text, const char *path,
                             mw_error *err) {
@@ -134,7 +147,8 @@ mw_status mw_client_config_write(const mw_client_config_file *file, const char *
                                  mw_error *err) {
     char *text;
     size_t size;
-    cyaml_err_t result = cyaml_save_data(&text, &size, &mw_yaml_silent, &schema, file, 0);
+    cyaml_err_t result = cyaml_save_data(&text, &size, &mw_yaml_silent,
+                                         file->token ? &token_schema : &schema, file, 0);
     if (result != CYAML_OK)
         return MW_FAIL(err, MW_INVALID_ARGUMENT, "cannot write %s: %s", path,
                        cyaml_strerror(result));

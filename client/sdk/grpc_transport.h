@@ -1,4 +1,4 @@
-/* The transport of remote clients: the RPC Link, over mutual TLS. */
+/* The transport of remote clients: the RPC Link, over TLS. */
 #ifndef MW_CLIENT_SDK_GRPC_TRANSPORT_H
 #define MW_CLIENT_SDK_GRPC_TRANSPORT_H
 

@@ -1,5 +1,6 @@
 /* The driver for the service Admin, whose RPCs are unary and are answered at once. To add one: its
- * messages and RPC in admin.proto, a row in some table here, and a row in auth/permission.c. */
+ * messages and RPC in admin.proto, a row in some table here, one in auth/permission.c, and a trial
+ * in tests/e2e/trials.c. */
 #ifndef MW_SERVER_ACCESS_ADMIN_H
 #define MW_SERVER_ACCESS_ADMIN_H
 

@@ -122,7 +122,7 @@ static void chunk(void *request, const aim *given) {
 }
 
 #define MESH(method) "/milkweed.v1.Mesh/" method
-#define TYPE(name) .type = &pb__##name##__descriptor
+#define TYPE(name) (&pb__##name##__descriptor)
 #define HIDDEN .foreign = MW_NOT_FOUND
 
 const trial trials[] = {
@@ -143,12 +143,12 @@ const trial trials[] = {
     {MESH("DropResult"), WRITERS, TYPE(drop_result_request), drop_result, HIDDEN, .spends = true},
     {MESH("Logs"), READERS, TYPE(logs_request), logs_by_name, HIDDEN},
     {MESH("Logs"), READERS, TYPE(logs_request), logs_by_id, HIDDEN},
-    {MESH("Events"), READERS, TYPE(events_request)},
-    {MESH("ListMeshes"), READERS, TYPE(list_meshes_request)},
+    {MESH("Events"), READERS, TYPE(events_request), .own = MW_OK},
+    {MESH("ListMeshes"), READERS, TYPE(list_meshes_request), .own = MW_OK},
     {MESH("ListMeshes"), READERS, TYPE(list_meshes_request), find_by_name, HIDDEN},
     {MESH("ListMeshes"), READERS, TYPE(list_meshes_request), find_by_id, HIDDEN},
-    {MESH("ListResults"), READERS, TYPE(list_results_request)},
-    {MESH("ListHosts"), READERS, TYPE(list_hosts_request)},
+    {MESH("ListResults"), READERS, TYPE(list_results_request), .own = MW_OK},
+    {MESH("ListHosts"), READERS, TYPE(list_hosts_request), .own = MW_OK},
     {MESH("Link"), READERS, .own = MW_OK},
     {MESH("Link"), READERS, TYPE(cancel), .link_only = true},
     {MESH("Link"), READERS, TYPE(replayed), .link_only = true},

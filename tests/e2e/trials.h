@@ -12,7 +12,7 @@ typedef struct aim {
 
 typedef struct trial {
     const char *method;
-    unsigned roles; /* a bit for each that may use it. All others must be denied */
+    uint64_t roles; /* a bit for each that may use it. All others must be denied */
 
     /* With no type the request is empty. With one, it is also tried over Link if that can carry it.
      */

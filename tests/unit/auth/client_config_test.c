@@ -67,6 +67,8 @@ static void a_mistake_in_the_file_is_named(void **state) {
     FAILS(MW_INVALID_ARGUMENT, "key: adress", load_text("adress: a:1\n" PATHS, &err));
     FAILS(MW_INVALID_ARGUMENT, "no `certificate`", load_text("address: a:1\nca: ca.pem\n", &err));
     FAILS(MW_INVALID_ARGUMENT, "seen: ca", load_text("address: a:1\n" PATHS "ca: x\n", &err));
+    FAILS(MW_INVALID_ARGUMENT, "tokn, at or after line 4",
+          load_text("address: a:1\n" PATHS "tokn: x\n", &err));
     FAILS(MW_INVALID_ARGUMENT, "it is empty", load_text("", &err));
     FAILS(MW_INVALID_ARGUMENT, "c.yaml is not YAML with the keys", load_text("- a\n", &err));
     FAILS(MW_INVALID_ARGUMENT, "unexpected end", load_text("address: 'a\n", &err));
@@ -96,7 +98,7 @@ static void no_error_quotes_a_token_or_a_key(void **state) {
     (void)state;
     static const char *const files[] = {
         "address: a:1\nca: ca.pem\ntoken: Bearer SECRET\n",
-        "address: a:1\n" PATHS "token: SECRET\n",
+        "address: a:1\nca: ca.pem\nkey: alice.key\ntoken: SECRET\n",
         "{address: 'a:1', ca: ca.pem, token:SECRET}",
         "address: a:1\nca: ca.pem\ntoken: [SECRET]\n",
         "address: a:1\nca: ca.pem\ncertificate: alice.pem\nkey: -----BEGIN KEY SECRET\n",
