@@ -17,6 +17,7 @@ typedef struct exchange {
     grpc_metadata_array headers, trailers;
     grpc_status_code code;
     grpc_slice message;
+    mw_error failure; /* its code is MW_OK if there is none */
 } exchange;
 
 static void perform(grpc_call *call, grpc_completion_queue *queue, exchange *self) {
@@ -48,6 +49,9 @@ static void dial_and_perform(const mw_client_config *config, bool may_use_proxy,
                                                NULL, deadline, NULL);
     mw_grpc_call_set_token(call, config->token);
     perform(call, queue, self);
+    /* The trailers are the call's. */
+    self->failure.code =
+        mw_grpc_read_status(self->code, self->message, &self->trailers, &self->failure);
     grpc_call_unref(call);
     grpc_slice_unref(name);
     grpc_channel_destroy(channel);
@@ -57,7 +61,8 @@ static void dial_and_perform(const mw_client_config *config, bool may_use_proxy,
 
 static mw_status read_response(const exchange *self, const ProtobufCMessageDescriptor *type,
                                mw_arena *arena, void *response, mw_error *err) {
-    MW_TRY(mw_grpc_read_status(self->code, self->message, &self->trailers, err));
+    if (self->failure.code != MW_OK)
+        return MW_FAIL(err, self->failure.code, "%s", self->failure.message);
     mw_vector scratch = {0};
     mw_bytes bytes;
     mw_status status = self->response && mw_grpc_flatten(self->response, &scratch, &bytes)
