@@ -8,14 +8,10 @@
 #define BEARER "Bearer "
 
 /* A signature takes about a millisecond to check, and anybody can send one. */
-static const mw_pace bad_jwts = {50, MW_SECOND / 10};
+static const mw_pace failures = {50, MW_SECOND / 10};
 
-typedef mw_status verifier(mw_access *self, const mw_papers *papers, const char *token,
-                           mw_acquaintance *found, mw_error *err);
-
-static mw_status verify_certificate(mw_access *self, const mw_papers *papers, const char *token,
+static mw_status verify_certificate(mw_access *self, const mw_papers *papers,
                                     mw_acquaintance *found, mw_error *err) {
-    (void)token;
     mw_vector text = {0};
     mw_chain *chain = NULL;
     mw_vector_append(&text, papers->certificate.data, papers->certificate.size);
@@ -31,16 +27,21 @@ static mw_status verify_certificate(mw_access *self, const mw_papers *papers, co
     return status;
 }
 
-static mw_status verify_jwt(mw_access *self, const mw_papers *papers, const char *token,
-                            mw_acquaintance *found, mw_error *err) {
-    mw_throttle *throttle = mw_throttle_of(self->bad_jwts, papers->address);
-    if (mw_throttle_is_empty(throttle, bad_jwts))
-        return MW_FAIL(err, MW_NO_CAPACITY,
-                       "too many bad JWTs have come from this address: try again in a moment");
-    mw_status status = mw_site_policy_identify_jwt(self->policy, token, &found->identity, err);
+/* The JWT, or with none the certificate. */
+static mw_status verify(mw_access *self, const mw_papers *papers, const char *token,
+                        mw_acquaintance *found, mw_error *err) {
+    mw_throttle *throttle = mw_throttle_of(self->failures, papers->address);
+    if (mw_throttle_is_empty(throttle, failures))
+        return MW_FAIL(
+            err, MW_NO_CAPACITY,
+            "too many bad credentials have come from this address: try again in a moment");
+    mw_status status = token
+                           ? mw_site_policy_identify_jwt(self->policy, token, &found->identity, err)
+                           : verify_certificate(self, papers, found, err);
     if (status != MW_OK)
-        mw_throttle_take(throttle, bad_jwts);
-    found->until = found->identity.expiry;
+        mw_throttle_take(throttle, failures);
+    if (token)
+        found->until = found->identity.expiry;
     return status;
 }
 
@@ -58,8 +59,8 @@ static mw_status digest_of(const mw_papers *papers, bool of_token, uint8_t *dige
     return status;
 }
 
-static mw_status recognise(mw_access *self, verifier *verify, const mw_papers *papers,
-                           const char *token, mw_identity *identity, mw_error *err) {
+static mw_status recognise(mw_access *self, const mw_papers *papers, const char *token,
+                           mw_identity *identity, mw_error *err) {
     mw_acquaintance found = {0};
     MW_TRY(digest_of(papers, token, found.digest, err));
     mw_acquaintance *known =
@@ -86,7 +87,7 @@ static mw_status identify_bearer(mw_access *self, const mw_papers *papers, mw_id
     else if (strncmp(token, MW_TOKEN_START, strlen(MW_TOKEN_START)) == 0)
         status = mw_tokens_identify(self, token, identity, err);
     else
-        status = recognise(self, verify_jwt, papers, token, identity, err);
+        status = recognise(self, papers, token, identity, err);
     mw_pem_destroy(header);
     return status;
 }
@@ -97,7 +98,7 @@ mw_status mw_authenticate(void *context, const mw_papers *papers, mw_identity *i
     if (papers->authorization.size)
         MW_TRY(identify_bearer(self, papers, identity, err));
     else if (papers->certificate.size)
-        MW_TRY(recognise(self, verify_certificate, papers, NULL, identity, err));
+        MW_TRY(recognise(self, papers, NULL, identity, err));
     else
         return MW_FAIL(err, MW_UNAUTHENTICATED, "a call needs a client certificate or a token");
     MW_TRY(mw_judge_revocation(self, identity, err));

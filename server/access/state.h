@@ -32,7 +32,7 @@ struct mw_access {
     mw_credentials served; /* lends the service's own pair, and owns a bundle with the site's CAs */
 
     mw_acquaintance acquaintances[MW_ACQUAINTANCES];
-    mw_throttle bad_jwts[MW_THROTTLES];
+    mw_throttle failures[MW_THROTTLES]; /* to verify one, by address */
     mw_task expire;
 
     char *revoked_peers; /* as in mw_credentials */

@@ -83,13 +83,16 @@ static void add(json_t *line, json_t *details) {
     pthread_mutex_unlock(&audit.lock);
 }
 
+/* The details are packed even with no log, since packing takes the objects among them. */
 void mw_audit(const mw_identity *who, const char *action, const char *details, ...) {
-    if (!audit.path)
-        return;
     va_list values;
     va_start(values, details);
-    add(describe(who, action), json_vpack_ex(NULL, 0, details, values));
+    json_t *packed = json_vpack_ex(NULL, 0, details, values);
     va_end(values);
+    if (audit.path)
+        add(describe(who, action), packed);
+    else
+        json_decref(packed);
 }
 
 void mw_audit_refusal(const mw_identity *who, const char *action, const mw_error *cause) {
