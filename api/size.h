@@ -10,4 +10,7 @@
 /* The units are powers of 1,024, and may be followed by "iB". */
 bool mw_size_parse(const char *text, uint64_t *bytes);
 
+/* A number above 0 with the unit s, m, h or d. */
+bool mw_duration_parse(const char *text, uint64_t *seconds);
+
 #endif

@@ -74,7 +74,8 @@ set_source_files_properties(daemon/reflection.c PROPERTIES
 
 # The decisions that do no I/O, apart so that unit tests can link them.
 add_library(mw_decisions STATIC
-  routing/gather.c service/elf_check.c service/fold.c service/placement.c service/restarter.c)
+  routing/gather.c service/elf_check.c service/fold.c service/placement.c service/restarter.c
+  service/scheduler.c)
 target_link_libraries(mw_decisions PUBLIC mw_channel)
 
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
@@ -89,7 +90,7 @@ add_library(mw_sandbox STATIC ${sandbox_sources})
 target_link_libraries(mw_sandbox PUBLIC mw_channel PRIVATE PkgConfig::SECCOMP)
 
 file(GLOB daemon_sources CONFIGURE_DEPENDS agent/*.c daemon/*.c routing/*.c service/*.c)
-list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|fold|placement|restarter)\\.c$")
+list(FILTER daemon_sources EXCLUDE REGEX "/(gather|elf_check|fold|placement|restarter|scheduler)\\.c$")
 add_executable(milkweedd local.c main.c options.c ${daemon_sources})
 target_link_libraries(milkweedd PRIVATE
   mw_decisions mw_sandbox mw_database mw_auth mw_api_grpc mw_standard_pb PkgConfig::LIBUV)

@@ -2,6 +2,7 @@
 #include "api/clock.h"
 #include "server/access/access.h"
 #include "server/access/lookout.h"
+#include "server/access/quotas.h"
 #include "server/access/rotation.h"
 #include "server/agent/uplink.h"
 #include "server/daemon/audit.h"
@@ -95,6 +96,7 @@ static mw_status start(daemon_state *self, mw_error *err) {
     if (self->options.service) {
         MW_TRY(mw_service_create(&self->service, self->loop, self->database,
                                  self->options.host_timeout, err));
+        mw_admin_add(&self->admin, mw_quota_methods, self->service);
         MW_TRY(open_port(self, err));
     }
     if (self->options.agent)

@@ -33,18 +33,6 @@ typedef struct order {
     const char *output;
 } order;
 
-static uint64_t parse_time(const struct argp_state *state, const char *text) {
-    static const char units[] = "smhd";
-    static const uint64_t seconds[] = {1, 60, 3600, MW_DAY};
-    char *end;
-    uint64_t count = strtoull(text, &end, 10);
-    const char *unit = *end && !end[1] ? strchr(units, *end) : NULL;
-    if (isdigit((unsigned char)*text) && unit && count >= 1 && count <= UINT32_MAX)
-        return count * seconds[unit - units];
-    argp_error(state, "--valid takes a time such as 30s, 15m, 12h or 7d, not \"%s\"", text);
-    return 0;
-}
-
 static error_t parse_option(int key, char *arg, struct argp_state *state) {
     static const char *const roles[] = {"member", "viewer", "admin", NULL};
     order *self = state->input;
@@ -53,7 +41,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     else if (key == OPTION_ROLE)
         self->request.role = (char *)roles[cli_parse_choice(state, "--role", arg, roles)];
     else if (key == OPTION_VALID)
-        self->request.seconds = parse_time(state, arg);
+        self->request.seconds = cli_parse_duration(state, "--valid", arg);
     else
         return cli_parse_operand(&self->operands, key, arg, state);
     return 0;

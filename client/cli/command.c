@@ -1,5 +1,7 @@
 #include "client/cli/command.h"
 
+#include "api/size.h"
+
 #include "client/cli/text.h"
 
 #include <ctype.h>
@@ -140,6 +142,13 @@ double cli_parse_seconds(const struct argp_state *state, const char *what, const
     double seconds = strtod(text, &end);
     if (*end || !isfinite(seconds) || seconds <= 0)
         argp_error(state, "%s must be a number of seconds above 0, not \"%s\"", what, text);
+    return seconds;
+}
+
+uint64_t cli_parse_duration(const struct argp_state *state, const char *what, const char *text) {
+    uint64_t seconds = 0;
+    if (!mw_duration_parse(text, &seconds))
+        argp_error(state, "%s takes a time such as 30s, 15m, 12h or 7d, not \"%s\"", what, text);
     return seconds;
 }
 

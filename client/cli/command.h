@@ -30,7 +30,7 @@ typedef struct cli_command {
 cli_main cli_bench, cli_call, cli_cast, cli_cert, cli_describe, cli_dev, cli_fetch, cli_ls, cli_ops,
     cli_spawn, cli_stop;
 cli_main cli_drop, cli_events, cli_logs, cli_sync;
-cli_main cli_admin, cli_join, cli_whoami;
+cli_main cli_admin, cli_join, cli_quota, cli_usage, cli_whoami;
 
 /* Runs the command that the first argument names. The table ends with a row of zeros. */
 int cli_dispatch(const cli_command *commands, const char *help, cli_globals *globals, int argc,
@@ -67,6 +67,7 @@ error_t cli_parse_json_request(int key, char *arg, struct argp_state *state);
 uint64_t cli_parse_number(const struct argp_state *state, const char *what, const char *text,
                           uint64_t least, uint64_t most);
 double cli_parse_seconds(const struct argp_state *state, const char *what, const char *text);
+uint64_t cli_parse_duration(const struct argp_state *state, const char *what, const char *text);
 size_t cli_parse_choice(const struct argp_state *state, const char *what, const char *text,
                         const char *const *choices);
 

@@ -30,8 +30,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
 }
 
 static const char *kind_of(const mw_event *event) {
-    static const char *const names[] = {"unknown",   "spawned", "failed",
-                                        "host_lost", "stopped", "restarted"};
+    static const char *const names[] = {"unknown", "spawned",   "failed", "host_lost",
+                                        "stopped", "restarted", "expired"};
     return names[event->kind < sizeof names / sizeof *names ? event->kind : 0];
 }
 

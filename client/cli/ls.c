@@ -7,18 +7,22 @@ enum {
     OPTION_HOSTS = 0x100,
     OPTION_JSON,
     OPTION_RESULTS,
+    OPTION_QUEUE,
 };
 
 static const struct argp_option options[] = {
     {"hosts", OPTION_HOSTS, NULL, 0, "List the cluster's hosts instead", 0},
     {"results", OPTION_RESULTS, NULL, 0, "List the tenant's kept results instead", 0},
+    {"queue", OPTION_QUEUE, NULL, 0, "List the meshes that wait for GPUs instead", 0},
     {"json", OPTION_JSON, NULL, 0, "Print a line of JSON for each, with every field", 0},
     {0},
 };
 
 static const char *const mesh_columns[] = {"name",  "tenant", "class", "shape", "device",
                                            "state", "failed", "hosts", NULL};
-static const char *const host_columns[] = {"name", "cpus", "gpus", "free_gpus", NULL};
+static const char *const queue_columns[] = {"position", "name", "tenant", "shape", "reason", NULL};
+static const char *const host_columns[] = {"name",     "cpus",   "gpus", "free_gpus",
+                                           "isolates", "faults", NULL};
 static const char *const result_columns[] = {"name",  "mesh",  "on",           "endpoint",
                                              "state", "bytes", "seconds_left", NULL};
 
@@ -31,11 +35,15 @@ struct request {
 
 static error_t parse_option(int key, char *arg, struct argp_state *state) {
     struct request *request = state->input;
-    if (key == OPTION_HOSTS || key == OPTION_RESULTS) {
+    if (key == OPTION_HOSTS || key == OPTION_RESULTS || key == OPTION_QUEUE) {
         if (request->list != mw_list_meshes)
-            argp_error(state, "give only one of --hosts and --results");
-        request->list = key == OPTION_HOSTS ? mw_list_hosts : mw_list_results;
-        request->columns = key == OPTION_HOSTS ? host_columns : result_columns;
+            argp_error(state, "give only one of --hosts, --queue and --results");
+        request->list = key == OPTION_HOSTS   ? mw_list_hosts
+                        : key == OPTION_QUEUE ? mw_list_queue
+                                              : mw_list_results;
+        request->columns = key == OPTION_HOSTS   ? host_columns
+                           : key == OPTION_QUEUE ? queue_columns
+                                                 : result_columns;
     } else if (key == OPTION_JSON) {
         request->json = true;
     } else {

@@ -16,6 +16,8 @@ static const cli_command commands[] = {
     {"bench", "Measure the cluster", cli_bench},
     {"dev", "Start a throwaway cluster, and run a command against it", cli_dev},
     {"whoami", "Print who the service takes you for", cli_whoami},
+    {"quota", "Print or set a tenant's quotas", cli_quota},
+    {"usage", "Print the GPU-seconds that tenants have used", cli_usage},
     {"admin", "Let users and hosts in, and put them out", cli_admin},
     {"join", "Add this host to a cluster", cli_join},
     {"cert", "Make a CA and certificates", cli_cert},

@@ -20,6 +20,9 @@ enum {
     OPTION_WORKDIR,
     OPTION_MEMORY,
     OPTION_NETWORK,
+    OPTION_NO_WAIT,
+    OPTION_PRIORITY,
+    OPTION_TIME_LIMIT,
     OPTION_RESTARTS,
     OPTION_RESTART_ALL,
     OPTION_BACKOFF,
@@ -43,6 +46,11 @@ static const struct argp_option options[] = {
     {"workdir", OPTION_WORKDIR, "FOLDER", 0, "Ship this as the procs' working directory", 0},
     {"memory", OPTION_MEMORY, "SIZE", 0, "For each proc, as in 8G (default: the host's)", 0},
     {"network", OPTION_NETWORK, NULL, 0, "Ask a host that isolates for its network", 0},
+    {"no-wait", OPTION_NO_WAIT, NULL, 0, "Fail, and do not queue, if the GPUs are not free", 0},
+    {"priority", OPTION_PRIORITY, "N", 0,
+     "In the queue, go before your tenant's lower ones (default: 0)", 0},
+    {"time-limit", OPTION_TIME_LIMIT, "TIME", 0,
+     "Stop it after so long, as in 12h (default: your tenant's quota)", 0},
     {"restarts", OPTION_RESTARTS, "COUNT", 0, "Restart a member that fails, up to so many times",
      0},
     {"restart-all", OPTION_RESTART_ALL, NULL, 0, "With --restarts: restart every member", 0},
@@ -63,7 +71,9 @@ struct request {
     bool rank_variables;
     const char *setup, *setup_module, *workdir;
     uint64_t memory;
-    bool network;
+    bool network, no_wait;
+    int32_t priority;
+    uint64_t time_limit;
     uint32_t restarts;
     bool restart_all;
     double backoff;
@@ -126,6 +136,17 @@ static error_t parse_option(int key, char *arg, struct argp_state *state) {
     case OPTION_NETWORK:
         request->network = true;
         return 0;
+    case OPTION_NO_WAIT:
+        request->no_wait = true;
+        return 0;
+    case OPTION_PRIORITY:
+        request->priority =
+            (*arg == '-' ? -1 : 1) *
+            (int32_t)cli_parse_number(state, "--priority", arg + (*arg == '-'), 0, INT32_MAX);
+        return 0;
+    case OPTION_TIME_LIMIT:
+        request->time_limit = cli_parse_duration(state, "--time-limit", arg);
+        return 0;
     case OPTION_RESTARTS:
         request->restarts = (uint32_t)cli_parse_number(state, "--restarts", arg, 0, 1000000);
         return 0;
@@ -165,6 +186,9 @@ static mw_status spawn(mw_client *client, const void *input, mw_error *err) {
                             .workdir = request->workdir,
                             .memory = request->memory,
                             .network = request->network,
+                            .no_wait = request->no_wait,
+                            .priority = request->priority,
+                            .time_limit = (double)request->time_limit,
                             .restarts = request->restarts,
                             .restart_all = request->restart_all,
                             .restart_backoff = request->backoff};

@@ -4,6 +4,8 @@
 #include "client/sdk/mesh.h"
 #include "client/sdk/session.h"
 
+#include <stdlib.h>
+
 typedef mw_status describer(const void *item, mw_value **value, mw_error *err);
 
 /* `array` holds `count` pointers. */
@@ -38,7 +40,7 @@ mw_status mw_mesh_describe(const mw_mesh *mesh, mw_value **endpoints, mw_error *
 }
 
 static const char *state_name(Pb__MeshState state) {
-    static const char *const names[] = {"unknown", "starting", "running", "stopping"};
+    static const char *const names[] = {"unknown", "starting", "running", "stopping", "queued"};
     return names[(unsigned)state < sizeof names / sizeof *names ? state : 0];
 }
 
@@ -55,11 +57,12 @@ static mw_status describe_mesh(const void *item, mw_value **value, mw_error *err
         status = mw_value_create(
             value, err,
             "{id: I, name: s, tenant: s, shape: s, size: I, device: s, class: s, endpoints: v, "
-            "state: s, failed: I, detached: t, hosts: v}",
+            "state: s, failed: I, detached: t, hosts: v, seconds_left: I, position: I, reason: s}",
             (int64_t)info->id, info->name, info->tenant, mw_shape_format(&shape, text),
             (int64_t)mw_shape_count(&shape),
             mw_device_from_pb(info->device) == MW_CUDA ? "cuda" : "cpu", info->class_name,
-            endpoints, state_name(info->state), (int64_t)info->failed, info->detached, hosts);
+            endpoints, state_name(info->state), (int64_t)info->failed, info->detached, hosts,
+            (int64_t)info->seconds_left, (int64_t)info->position, info->reason);
     mw_value_destroy(endpoints);
     mw_value_destroy(hosts);
     return status;
@@ -67,8 +70,13 @@ static mw_status describe_mesh(const void *item, mw_value **value, mw_error *err
 
 static mw_status describe_host(const void *item, mw_value **value, mw_error *err) {
     const Pb__HostInfo *info = item;
-    return mw_value_create(value, err, "{name: s, cpus: I, gpus: I, free_gpus: I}", info->name,
-                           (int64_t)info->cpus, (int64_t)info->gpus, (int64_t)info->free_gpus);
+    mw_value *faults;
+    MW_TRY(describe_all(info->faults, info->n_faults, describe_name, &faults, err));
+    mw_status status = mw_value_create(
+        value, err, "{name: s, cpus: I, gpus: I, free_gpus: I, isolates: t, faults: v}", info->name,
+        (int64_t)info->cpus, (int64_t)info->gpus, (int64_t)info->free_gpus, info->isolates, faults);
+    mw_value_destroy(faults);
+    return status;
 }
 
 static mw_status read_list(mw_future *future, const Pb__Response *response, mw_bytes data,
@@ -85,6 +93,31 @@ static mw_status read_list(mw_future *future, const Pb__Response *response, mw_b
 mw_future *mw_list_meshes(mw_client *client) {
     Pb__ListMeshesRequest list = PB__LIST_MESHES_REQUEST__INIT;
     return mw_session_request(client, PB__REQUEST__KIND_LIST_MESHES, &list, read_list);
+}
+
+static int compare_positions(const void *a, const void *b) {
+    uint32_t left = (*(Pb__MeshInfo *const *)a)->position;
+    uint32_t right = (*(Pb__MeshInfo *const *)b)->position;
+    return (left > right) - (left < right);
+}
+
+static mw_status read_queue(mw_future *future, const Pb__Response *response, mw_bytes data,
+                            mw_error *err) {
+    (void)data;
+    MW_TRY(mw_response_expect(response, PB__RESPONSE__KIND_LIST_MESHES, err));
+    Pb__MeshInfo **meshes = response->list_meshes->meshes;
+    size_t count = 0;
+    for (size_t i = 0; i < response->list_meshes->n_meshes; i++)
+        if (meshes[i]->state == PB__MESH_STATE__MESH_STATE_QUEUED)
+            meshes[count++] = meshes[i];
+    if (count)
+        qsort(meshes, count, sizeof *meshes, compare_positions);
+    return describe_all(meshes, count, describe_mesh, &future->value, err);
+}
+
+mw_future *mw_list_queue(mw_client *client) {
+    Pb__ListMeshesRequest list = PB__LIST_MESHES_REQUEST__INIT;
+    return mw_session_request(client, PB__REQUEST__KIND_LIST_MESHES, &list, read_queue);
 }
 
 mw_future *mw_list_hosts(mw_client *client) {

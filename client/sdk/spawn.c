@@ -10,6 +10,8 @@
 #include "client/sdk/setup.h"
 #include "client/sdk/upload.h"
 
+#include <math.h>
+
 static mw_status read_spawned(mw_future *future, const Pb__Response *response, mw_bytes data,
                               mw_error *err) {
     (void)data;
@@ -76,6 +78,12 @@ static mw_status describe(mw_client *client, order *self, const char *class_name
     if (options.beside)
         MW_TRY(mw_beside_fill(&self->beside, options.beside, &self->procs, err));
     MW_TRY(describe_restarts(self, &options, err));
+    if (!(options.time_limit >= 0 && options.time_limit < 1e15))
+        return MW_FAIL(err, MW_INVALID_ARGUMENT,
+                       "a time limit is a number of seconds, or 0 for none");
+    self->request.time_limit = (uint64_t)ceil(options.time_limit);
+    self->request.no_wait = options.no_wait;
+    self->request.priority = options.priority;
     self->request.detached = options.detached;
     self->procs.device = mw_device_to_pb(options.device);
     MW_TRY(mw_setup_describe_procs(client, &options, &self->request, &self->names, err));
@@ -145,6 +153,9 @@ static mw_status read_found(mw_future *future, const Pb__Response *response, mw_
         response->list_meshes->n_meshes ? response->list_meshes->meshes[0] : NULL;
     if (info && info->state == PB__MESH_STATE__MESH_STATE_STARTING)
         return MW_FAIL(err, MW_UNAVAILABLE, "mesh \"%s\" is still starting", info->name);
+    if (info && info->state == PB__MESH_STATE__MESH_STATE_QUEUED)
+        return MW_FAIL(err, MW_UNAVAILABLE, "mesh \"%s\" is in the queue: %s", info->name,
+                       info->reason);
     return mw_mesh_create(future->client, info, &future->mesh, err);
 }
 

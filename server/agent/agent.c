@@ -44,11 +44,12 @@ mw_status mw_agent_create(mw_agent **out, mw_loop *loop, const mw_agent_options 
     if (status == MW_OK)
         status = mw_listener_create(&agent->listener, loop, &agent->options.peer_listen,
                                     options->credentials, accept_peer, agent, err);
-    if (status == MW_OK)
-        *out = agent;
-    else
+    if (status != MW_OK) {
         mw_agent_destroy(agent);
-    return status;
+        return status;
+    }
+    mw_health_start(*out = agent);
+    return MW_OK;
 }
 
 mw_status mw_agent_attach(mw_agent *agent, mw_outlet service, mw_error *err) {
@@ -86,6 +87,9 @@ static void obey_about_share(mw_agent *agent, const Pb__Order *order) {
     if (order->kind_case == PB__ORDER__KIND_STOP) {
         if ((share = mw_share_find(agent, order->stop->mesh)))
             mw_share_stop(share, order->stop->grace_ms);
+    } else if (order->kind_case == PB__ORDER__KIND_BACKLOG) {
+        if ((share = mw_share_find(agent, order->backlog->mesh)))
+            share->backlog_max = order->backlog->bytes;
     } else if ((share = mw_share_find(agent, order->failed->mesh)) && order->failed->error) {
         mw_posts_tell_failure(share, order->failed->first, order->failed->count,
                               order->failed->error->message);
@@ -139,6 +143,7 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
         mw_share_start(agent, order->start);
         return MW_OK;
     case PB__ORDER__KIND_STOP:
+    case PB__ORDER__KIND_BACKLOG:
     case PB__ORDER__KIND_FAILED:
         obey_about_share(agent, order);
         return MW_OK;
@@ -187,6 +192,7 @@ mw_status mw_agent_obey(void *context, void *frame, mw_bytes data, mw_error *err
         agent->number = order->joined->host;
         agent->service_durable = order->joined->durable;
         mw_orphan_rejoin(agent, order->joined);
+        mw_health_report_all(agent);
         agent->options.joined(agent->options.context);
         return MW_OK;
     default:
@@ -238,6 +244,7 @@ void mw_agent_destroy(mw_agent *agent) {
     if (!agent)
         return;
     mw_task_cancel(&agent->acknowledge);
+    mw_health_stop(agent);
     leave_cluster(agent);
     mw_listener_close(agent->listener);
     mw_sandboxes_destroy(agent->sandboxes);

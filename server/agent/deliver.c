@@ -204,6 +204,22 @@ static mw_status check_newcomer(const mw_share *share, const mw_region *region, 
     return MW_OK;
 }
 
+/* A message that has been begun is let finish, and one that need not wait is let by. */
+static mw_status check_backlog(const mw_share *share, const Pb__Deliver *deliver,
+                               const mw_region *region, mw_error *err) {
+    uint32_t index;
+    if (share->backlog->bytes < share->backlog_max ||
+        deliver->kind == PB__DELIVER_KIND__DELIVER_KIND_CHUNK)
+        return MW_OK;
+    for (const mw_hosted *actor = NULL; (actor = next_member(share, region, actor, &index));)
+        if (actor->overflow.bytes)
+            return MW_FAIL(err, MW_OVER_QUOTA,
+                           "host %s refused the message, as the tenant has its quota of %llu bytes "
+                           "queued there",
+                           share->agent->name, (unsigned long long)share->backlog_max);
+    return MW_OK;
+}
+
 /* The sender has broken no rule, so only this message fails. */
 static void refuse(const mw_share *share, const Pb__Deliver *deliver, const mw_region *region,
                    const mw_error *cause) {
@@ -264,7 +280,8 @@ static mw_status fan_out(mw_share *share, mw_flow *flow, const Pb__Deliver *deli
     for (mw_hosted *actor = NULL; (actor = next_member(share, &region, actor, &record.rank));
          members++)
         MW_TRY(check_credit(flow, actor, deliver->again, err));
-    if (!flow->admitted && check_newcomer(share, &region, err) != MW_OK) {
+    if ((!flow->admitted && check_newcomer(share, &region, err) != MW_OK) ||
+        check_backlog(share, deliver, &region, err) != MW_OK) {
         refuse(share, deliver, &region, err);
         return MW_OK;
     }

@@ -16,6 +16,8 @@ typedef struct entry {
 static void count(mw_overflow *overflow, const mw_record *record, bool added) {
     size_t size = sizeof *record + record->size;
     overflow->bytes += added ? size : 0 - size;
+    if (overflow->total)
+        *overflow->total += added ? size : 0 - size;
 }
 
 /* With no channel, the records are dropped. */

@@ -18,7 +18,8 @@ typedef struct mw_overflow {
     mw_outbox entries;
     mw_parcel *oldest; /* the part of those that is being moved */
     size_t moved;
-    size_t bytes; /* of the records that wait */
+    size_t bytes;  /* of the records that wait */
+    size_t *total; /* counts them too, unless it is NULL */
 } mw_overflow;
 
 /* Writes a record, whose payload starts at `offset`, to the channel or else behind those that wait.

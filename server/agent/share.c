@@ -106,6 +106,7 @@ void mw_share_failed(mw_share *share, uint32_t rank, const mw_fault *fault) {
     if (share->stopping ||
         (fault->code == MW_STOPPED && share->landlord && share->landlord->stopping))
         return;
+    (share->landlord ? share->landlord : share)->has_failed = true;
     if (share->starting) {
         share->starting = 0;
         report_not_started(share->agent, share->id, rank, error);
@@ -142,7 +143,13 @@ static void destroy(mw_share *share) {
     if (share->shared_fd >= 0)
         close(share->shared_fd);
     mw_blob_destroy(share->init.shared);
+    const uint32_t *gpus = (const uint32_t *)share->gpus.data;
+    for (size_t i = 0; share->has_failed && i < share->gpus.size / sizeof *gpus; i++)
+        if (gpus[i] < share->agent->gpu_count)
+            mw_health_check(&share->agent->gpus[gpus[i]]);
     mw_vector_clear(&share->gpus);
+    if (share->backlog && !--share->backlog->shares)
+        free(share->backlog);
     free(share->actors);
     free(share->procs);
     free(share->placements);
@@ -271,6 +278,7 @@ static mw_status prepare_actors(mw_share *share, const Pb__StartMesh *start, mw_
 
 void mw_share_lodge(mw_hosted *actor, mw_proc *proc) {
     actor->proc = proc;
+    actor->overflow.total = &actor->share->backlog->bytes;
     actor->share->living++;
     DL_APPEND2(proc->actors, actor, prev_on_proc, next_on_proc);
     if (!actor->share->provision.awaits_supplies)
@@ -294,12 +302,24 @@ static mw_status lodge_guests(mw_share *share, const Pb__StartMesh *start, mw_er
     return MW_OK;
 }
 
+static mw_status join_backlog(mw_share *share, mw_error *err) {
+    const mw_share *other = share->agent->shares;
+    while (other && (!other->backlog || strcmp(other->tenant, share->tenant) != 0))
+        other = other->hh.next;
+    if (!(share->backlog = other ? other->backlog : calloc(1, sizeof *share->backlog)))
+        return MW_FAIL_MEMORY(err);
+    share->backlog->shares++;
+    return MW_OK;
+}
+
 static mw_status populate(mw_share *share, const Pb__StartMesh *start, mw_error *err) {
     snprintf(share->tenant, sizeof share->tenant, "%s", start->tenant);
     MW_TRY(mw_shape_from_pb(start->shape, start->n_shape, &share->shape, err));
     MW_TRY(read_placements(share, start, err));
     if (share->agent->draining)
         return MW_FAIL(err, MW_HOST_LOST, "the host is being shut down");
+    share->backlog_max = start->backlog;
+    MW_TRY(join_backlog(share, err));
     MW_TRY(mw_setup_read(share, start, err));
     if (*start->class_name)
         MW_TRY(prepare_actors(share, start, err));

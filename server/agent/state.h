@@ -66,6 +66,12 @@ typedef struct mw_placement {
     bool unreachable;
 } mw_placement;
 
+/* The bytes of a tenant's messages that wait in the agent. Each mailbox counts its own. */
+typedef struct mw_backlog {
+    size_t bytes;
+    size_t shares;
+} mw_backlog;
+
 /* This host's share of a mesh: procs, actors, or both. */
 struct mw_share {
     uint64_t id;
@@ -82,6 +88,9 @@ struct mw_share {
     uint32_t starting; /* members that are not ready; 0 once the service has been told */
     bool described, stopping;
     bool restartable, halting;
+    bool has_failed;
+    struct mw_backlog *backlog; /* its tenant's */
+    uint64_t backlog_max;
     mw_task settle, deadline, restart;
 
     mw_proc *procs; /* NULL if the actors are guests on the procs of `landlord` */
@@ -108,7 +117,20 @@ struct mw_share {
     bool slow; /* its last lone call took too long to poll for */
 };
 
+typedef struct mw_health {
+    mw_agent *agent;
+    char fault[300]; /* empty unless it is out of service */
+    bool checking;   /* and it is not to be used until that ends */
+    pid_t checker;   /* 0 when there is none */
+    bool given_up;
+    int output;
+    char said[300];
+    size_t size;
+    mw_task listen, timer;
+} mw_health;
+
 typedef struct mw_gpu {
+    mw_health health;
     char uuid[48];
     unsigned minor;               /* of its device node, if the agent isolates */
     bool used;                    /* whether its memory may hold a tenant's data */
@@ -184,6 +206,12 @@ void mw_origins_lose_service(mw_agent *agent, const mw_error *cause);
 void mw_origins_forget_sender(mw_agent *agent, uint64_t sender);
 /* Refuses what that host's actors send from now on. */
 void mw_origins_fence(mw_agent *agent, uint64_t host);
+
+/* health.c */
+void mw_health_start(mw_agent *agent);
+void mw_health_check(mw_gpu *gpu);
+void mw_health_report_all(mw_agent *agent);
+void mw_health_stop(mw_agent *agent);
 
 /* orphan.c */
 /* NULL unless the agent is orphaned. Fails only for lack of memory. */

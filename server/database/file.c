@@ -107,7 +107,8 @@ static mw_status prepare(mw_database *self, const char *path, const mw_schema *s
     MW_TRY(check(self, schema->version, &version, err));
     MW_TRY(execute(self,
                    "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; "
-                   "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY",
+                   "PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY; "
+                   "PRAGMA secure_delete = FAST",
                    err));
     MW_TRY(migrate(self, schema, version, err));
     MW_TRY(execute(self, "PRAGMA foreign_keys = ON", err));

@@ -3,8 +3,9 @@
 #include "server/database/database.h"
 
 static const char *const steps[] = {
-    /* Hosts in other processes, from when they join until they are lost. */
-    "CREATE TABLE hosts (number INTEGER PRIMARY KEY, name TEXT NOT NULL);"
+    /* Hosts in other processes, from when they join until they are lost. One that cannot isolate
+     * tenants has had only `tenant`. */
+    "CREATE TABLE hosts (number INTEGER PRIMARY KEY, name TEXT NOT NULL, tenant TEXT);"
 
     /* Links that have a lease. `spawned` is the sequence number of the last spawn that began. */
     "CREATE TABLE links (id INTEGER PRIMARY KEY, identity TEXT NOT NULL, secret INTEGER NOT NULL,"
@@ -39,6 +40,11 @@ static const char *const steps[] = {
     " tenant TEXT NOT NULL, role TEXT NOT NULL, name TEXT NOT NULL, expiry INTEGER NOT NULL);"
     "CREATE TABLE revocations (credential TEXT PRIMARY KEY, time INTEGER NOT NULL,"
     " admin TEXT NOT NULL);"
+
+    /* `limits` is a JSON object of numbers. */
+    "CREATE TABLE quotas (tenant TEXT PRIMARY KEY, limits TEXT NOT NULL);"
+    "CREATE TABLE usage (tenant TEXT PRIMARY KEY, gpu_ms INTEGER NOT NULL,"
+    " proc_ms INTEGER NOT NULL, since_ms INTEGER NOT NULL);"
 
     /* Idempotency keys. There is no outcome while the request is under way. */
     "CREATE TABLE keys (tenant TEXT NOT NULL, key TEXT NOT NULL, request TEXT NOT NULL,"

@@ -28,6 +28,7 @@ void mw_request_run(mw_caller *caller, mw_sender *sender, const Pb__Request *fra
             mw_caller_close(caller, &err);
         return;
     }
+    caller->requests++;
     request->argument_size = frame->argument_size;
     request->data = data;
     request->claim = frame->claim && sender->replaying;

@@ -129,6 +129,7 @@ struct mw_caller {
 
     mw_sender *link; /* NULL for a plain RPC */
     bool input_over;
+    uint64_t requests;   /* how many it has made, since its driver last zeroed this */
     mw_request *request; /* a plain RPC's */
 };
 

@@ -30,6 +30,9 @@ mw_status mw_target_check_running(const mw_route *mesh, const Pb__Target *target
     char title[MW_TITLE_MAX];
     if (mesh->state == PB__MESH_STATE__MESH_STATE_STOPPING)
         return MW_FAIL(err, MW_STOPPED, "%s is being stopped", mw_route_title(mesh, title));
+    if (mesh->state == PB__MESH_STATE__MESH_STATE_QUEUED)
+        return MW_FAIL(err, MW_UNAVAILABLE, "%s is still in the queue",
+                       mw_route_title(mesh, title));
     if (mesh->state != PB__MESH_STATE__MESH_STATE_RUNNING)
         return MW_FAIL(err, MW_UNAVAILABLE, "%s is still starting", mw_route_title(mesh, title));
     if (target->incarnation && target->incarnation != mesh->incarnation)

@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 
-#define TENANT_BYTES_MAX (1024 * MW_MIB)
 enum {
     TENANT_FOLDERS_MAX = 256
 };
@@ -71,22 +70,24 @@ static mw_status touch(mw_folders *folders, const char *name, mw_folder **out, m
     return MW_OK;
 }
 
-static bool fits(const mw_folders *folders) {
-    return folders->count <= TENANT_FOLDERS_MAX && folders->bytes <= TENANT_BYTES_MAX;
+static bool fits(const mw_folders *folders, uint64_t quota) {
+    return folders->count <= TENANT_FOLDERS_MAX && folders->bytes <= quota;
 }
 
 /* The newcomer holds its contents already, so those that it shares with an old folder stay. */
-static mw_status make_room(mw_folders *folders, const mw_folder *newcomer, const mw_router *router,
-                           mw_error *err) {
+static mw_status make_room(mw_folders *folders, uint64_t quota, const mw_folder *newcomer,
+                           const mw_router *router, mw_error *err) {
     for (mw_folder *folder = folders->list, *next; folder != newcomer; folder = next) {
         next = folder->next;
-        if (!folder->holders && !fits(folders))
+        if (!folder->holders && !fits(folders, quota))
             destroy(folders, folder, router);
     }
-    if (fits(folders))
+    if (fits(folders, quota))
         return MW_OK;
-    return MW_FAIL(err, MW_TOO_LARGE,
-                   "the tenant's running meshes hold all the room for folders: stop some");
+    return MW_FAIL(err, MW_OVER_QUOTA,
+                   "the folder, with those that running meshes hold, passes the tenant's quota of "
+                   "%llu bytes for folders",
+                   (unsigned long long)quota);
 }
 
 static mw_status fill(mw_folders *folders, mw_folder *folder, const Pb__Folder *list,
@@ -117,7 +118,8 @@ static mw_status create(const mw_caller *caller, const char *name, const Pb__Fol
         folders->store = ++mw_service_of(caller)->last_number;
     mw_status status = fill(folders, folder, list, err);
     if (status == MW_OK)
-        status = make_room(folders, folder, caller->router, err);
+        status = make_room(folders, mw_quota_get(mw_tenant_of(caller), MW_QUOTA_FOLDERS), folder,
+                           caller->router, err);
     if (status == MW_OK)
         *out = folder;
     else

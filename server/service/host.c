@@ -14,7 +14,7 @@ enum {
 uint32_t mw_host_free_gpus(const mw_host *host) {
     uint32_t count = 0;
     for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
-        count += !host->gpus[gpu].owner && !host->gpus[gpu].fault;
+        count += mw_host_gpu_is_free(&host->gpus[gpu]);
     return count;
 }
 
@@ -22,6 +22,7 @@ void mw_host_release_gpus(const mw_host *host, uint64_t mesh) {
     for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
         if (host->gpus[gpu].owner == mesh)
             host->gpus[gpu].owner = 0;
+    mw_queue_stir((mw_service *)host->hop.router);
 }
 
 void mw_host_order_stop(const mw_host *host, uint64_t mesh, uint32_t grace_ms) {
@@ -73,6 +74,7 @@ void mw_host_destroy(mw_host *host, const char *cause) {
             mw_mesh_lose_site(mesh, site, &error);
     }
     mw_hop_remove(&host->hop);
+    mw_queue_stir((mw_service *)host->hop.router);
     mw_dock_clear(host);
     for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
         free(host->gpus[gpu].fault);
@@ -83,8 +85,8 @@ void mw_host_destroy(mw_host *host, const char *cause) {
 void mw_host_welcome(mw_host *host, uint64_t *senders, size_t count) {
     mw_database *records = host->stream ? ((const mw_service *)host->hop.router)->records : NULL;
     if (records && !host->rejoining)
-        mw_database_note(records, "INSERT INTO hosts VALUES (?, ?)", "is", host->hop.number,
-                         host->hop.name);
+        mw_database_note(records, "INSERT INTO hosts VALUES (?, ?, ?)", "iss", host->hop.number,
+                         host->hop.name, host->tenant);
     mw_log(MW_LOG_INFO, "host %s %s, with %u CPUs and %u GPUs", host->hop.name,
            host->rejoining ? "came back" : "joined", host->cpus, host->gpu_count);
     host->rejoining = false;
@@ -109,7 +111,11 @@ static mw_status on_hello(mw_host *host, const Pb__Hello *hello, mw_error *err) 
         return MW_FAIL_MEMORY(err);
     host->cpus = hello->cpus ? hello->cpus : 1;
     host->gpu_count = hello->gpus;
+    for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
+        host->gpus[gpu].checking = true;
     host->share_gpus = hello->share_gpus;
+    host->isolates = hello->isolates;
+    host->takes_strangers = hello->isolates || hello->trusts_tenants;
     host->peer.port = (uint16_t)hello->peer_port;
     snprintf(host->peer.host, sizeof host->peer.host, "%s", hello->peer_host);
     snprintf(host->service_host, sizeof host->service_host, "%s", hello->service_host);
@@ -141,6 +147,20 @@ static bool is_about_a_member(const Pb__Failed *failed, const mw_site *site) {
 static void on_restarted(mw_mesh_entry *mesh, const mw_site *site, uint32_t rank) {
     if (rank - site->first < site->count)
         mw_restarts_take_ready(mesh, rank);
+}
+
+/* Without the memory for its fault, a GPU is out of service as one that is being checked. */
+static void on_gpu_health(mw_host *host, const Pb__GpuHealth *health) {
+    if (health->gpu >= host->gpu_count)
+        return;
+    mw_host_gpu *gpu = &host->gpus[health->gpu];
+    free(gpu->fault);
+    if (!*health->fault || asprintf(&gpu->fault, "%.64s: %.300s", health->uuid, health->fault) < 0)
+        gpu->fault = NULL;
+    else
+        mw_utf8_repair(gpu->fault);
+    gpu->checking = health->checking || (*health->fault && !gpu->fault);
+    mw_queue_stir((mw_service *)host->hop.router);
 }
 
 static void on_stopped(mw_host *host, uint64_t id) {
@@ -200,6 +220,9 @@ static mw_status on_report(void *context, void *frame, mw_bytes data, mw_error *
     case PB__REPORT__KIND_HELLO:
         return on_hello(host, report->hello, err);
     case PB__REPORT__KIND_PULSE:
+        return MW_OK;
+    case PB__REPORT__KIND_GPU_HEALTH:
+        on_gpu_health(host, report->gpu_health);
         return MW_OK;
     case PB__REPORT__KIND_STORED:
         mw_dock_acknowledge(host, report->stored);

@@ -8,6 +8,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
+#include <time.h>
 
 enum {
     OWNER_GONE_GRACE_MS = 5000,
@@ -22,6 +24,7 @@ mw_status mw_mesh_create(mw_service *service, mw_tenant *tenant, uint64_t id, mw
     *mesh =
         (mw_mesh_entry){.route = {.incarnation = 1, .state = PB__MESH_STATE__MESH_STATE_STARTING},
                         .tenant = tenant,
+                        .expire = {.run = mw_mesh_watch_time, .context = mesh},
                         .settle = {.run = mw_mesh_settle, .context = mesh}};
     if (mw_route_add(&mesh->route, &service->router, id, tenant->name, err) != MW_OK) {
         free(mesh);
@@ -53,6 +56,7 @@ void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms) {
          other = other->route.hh.next)
         if (other->landlord == mesh && !lives_with_parent(other))
             mw_mesh_stop(other, grace_ms);
+    mw_queue_remove(mesh);
     mesh->route.state = PB__MESH_STATE__MESH_STATE_STOPPING;
     mw_mesh_publish(mesh, NULL);
     mw_records_note_stop(mesh, grace_ms);
@@ -60,6 +64,24 @@ void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms) {
         if (mesh->route.sites[i].hop)
             mw_host_order_stop(mw_host_of(mesh->route.sites[i].hop), mesh->route.id, grace_ms);
     mw_loop_defer(mesh->route.router->loop, &mesh->settle);
+}
+
+/* It looks at least each minute, since the machine's clock may be set or suspended. */
+void mw_mesh_watch_time(void *context) {
+    mw_mesh_entry *mesh = context;
+    uint64_t now = (uint64_t)time(NULL);
+    char title[MW_TITLE_MAX];
+    if (!mesh->expiry || is_stopping(mesh))
+        return;
+    if (now < mesh->expiry) {
+        mw_loop_schedule(mesh->route.router->loop, &mesh->expire,
+                         1000 * (uint32_t)MIN(mesh->expiry - now, 60));
+        return;
+    }
+    mw_log(MW_LOG_INFO, "%s of tenant %s has reached its time limit",
+           mw_route_title(&mesh->route, title), mesh->tenant->name);
+    mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_EXPIRED, NULL);
+    mw_mesh_stop(mesh, MW_DEFAULT_GRACE_MS);
 }
 
 void mw_meshes_stop_owned(const mw_sender *link) {
@@ -217,6 +239,8 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
     mw_mesh_publish(mesh, NULL);
     if (mesh->has_run)
         mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_STOPPED, NULL);
+    mw_queue_remove(mesh);
+    mw_quotas_release(mesh);
     mw_records_forget_mesh(mesh);
     mw_vector_clear(&mesh->subscribers);
     mw_log_end(mesh->log);
@@ -237,6 +261,7 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
         mw_loop_defer(mesh->route.router->loop, &mesh->parent->settle);
     }
     mw_task_cancel(&mesh->settle);
+    mw_task_cancel(&mesh->expire);
     mw_task_cancel(&mesh->restart_tick);
     free(mesh->restarter.members);
     mw_names_remove(mesh);

@@ -1,6 +1,7 @@
 /* The driver for Link. A link that has a lease outlives its stream by that long, and goes on over
  * the stream that resumes it. Meanwhile what it is sent waits, and is paced as for a slow reader.
  */
+#include "api/clock.h"
 #include "api/ledger.h"
 #include "api/limits.h"
 #include "api/status.h"
@@ -24,6 +25,8 @@ typedef struct grpc_link {
     uint64_t id, secret;
     mw_ledger ledger;
     mw_task expire;
+    mw_tenant *tenant;
+    mw_task resume; /* after the throttle */
 
     /* The client keeps a batch until the hosts have its messages, in case the service is killed.
      * This is the last one about which they are being asked, or 0, and its last request. */
@@ -73,6 +76,7 @@ static void finish(mw_caller *caller, const mw_error *error) {
     if (records && self->lease_ms)
         mw_database_note(records, "DELETE FROM links WHERE id = ?", "i", self->id);
     mw_task_cancel(&self->expire);
+    mw_task_cancel(&self->resume);
     mw_stream_finish(self->stream, error);
     mw_ledger_clear(&self->ledger);
     free(self);
@@ -242,13 +246,26 @@ static mw_status take_batch(grpc_link **link, mw_bytes batch, bool *ends, mw_err
     return MW_OK;
 }
 
-static void on_batch(void *context, mw_bytes batch) {
+static void resume(void *context) {
     grpc_link *self = context;
+    if (self->stream)
+        mw_stream_start(self->stream, &handler, self);
+}
+
+static void on_batch(void *context, mw_bytes batch) {
+    static const mw_stream_handler paused = {
+        .written = on_written, .closed = on_closed, .paused = true};
+    grpc_link *self = context;
+    int64_t began = mw_now();
     bool ends = false;
     mw_error err;
     mw_status status = take_batch(&self, batch, &ends, &err);
+    mw_throttle_charge(mw_service_of(&self->caller), self->tenant, self->caller.requests, began);
+    self->caller.requests = 0;
     if (status != MW_OK || ends)
         mw_caller_close(&self->caller, status == MW_OK ? NULL : &err);
+    else if (mw_throttle_holds(self->tenant, &self->resume))
+        mw_stream_start(self->stream, &paused, self);
 }
 
 /* NULL if memory has run out. */
@@ -256,8 +273,11 @@ static grpc_link *create(mw_service *service, mw_stream *stream, const mw_identi
     grpc_link *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (grpc_link){
-        .stream = stream, .ledger.limit = KEPT_MAX, .expire = {.run = expire, .context = self}};
+    *self = (grpc_link){.stream = stream,
+                        .ledger.limit = KEPT_MAX,
+                        .expire = {.run = expire, .context = self},
+                        .tenant = mw_tenant_find(service, identity->tenant),
+                        .resume = {.run = resume, .context = self}};
     mw_caller_open(&self->caller, &service->router, &line, identity);
     return self;
 }

@@ -3,6 +3,8 @@
 #include "api/status.h"
 #include "server/service/state.h"
 
+#include <time.h>
+
 Pb__MeshInfo *mw_mesh_describe_info(const mw_mesh_entry *mesh, mw_arena *arena) {
     Pb__MeshInfo *info = mw_arena_allocate(arena, sizeof *info);
     mw_pb_shape *shape = mw_arena_allocate(arena, sizeof *shape);
@@ -28,6 +30,12 @@ Pb__MeshInfo *mw_mesh_describe_info(const mw_mesh_entry *mesh, mw_arena *arena) 
     info->procs = (mesh->landlord ? mesh->landlord : mesh)->route.id;
     *proc_ranks = mw_region_to_pb(&mesh->proc_ranks);
     info->proc_ranks = proc_ranks;
+    info->position = mesh->queued ? mesh->queued->position : 0;
+    info->reason = mesh->queued ? mesh->queued->reason.message : "";
+    uint64_t now = (uint64_t)time(NULL);
+    info->seconds_left = !mesh->expiry        ? mesh->time_limit
+                         : mesh->expiry > now ? mesh->expiry - now
+                                              : 1;
     info->hosts = hosts;
     info->host_sizes = sizes;
     info->n_hosts = info->n_host_sizes = mesh->route.site_count;
@@ -103,6 +111,12 @@ static mw_status answer_hosts(mw_request *request, mw_arena *arena, mw_error *er
         info->cpus = host->cpus;
         info->gpus = host->gpu_count;
         info->free_gpus = mw_host_free_gpus(host);
+        info->isolates = host->isolates;
+        if (!(info->faults = mw_arena_allocate(arena, host->gpu_count * sizeof(char *))))
+            return MW_FAIL_MEMORY(err);
+        for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
+            if (host->gpus[gpu].fault)
+                info->faults[info->n_faults++] = host->gpus[gpu].fault;
     }
     mw_request_respond(request, PB__RESPONSE__KIND_LIST_HOSTS, &response, true);
     return MW_OK;

@@ -43,6 +43,8 @@ static bool encode(const mw_mesh_entry *mesh, mw_arena *arena, mw_vector *encode
     record.module = mw_module_get_digest(mesh->module);
     record.hook_module = mw_module_get_digest(mesh->supplies.hook_module);
     record.restart = &policy;
+    record.memory = mesh->memory;
+    record.expiry = mesh->expiry;
     record.has_workdir = mesh->supplies.has_workdir;
     record.log_reader = mesh->log ? mesh->log->spawner : 0;
     mw_encode(encoded, &record.base);
@@ -164,6 +166,10 @@ static mw_status restore(mw_mesh_entry *mesh, const Pb__MeshRecord *record, mw_e
     if (!mesh->landlord)
         MW_TRY(mw_log_create(mesh, record->log_reader, err));
     mesh->has_run = true;
+    mesh->memory = record->memory;
+    mesh->expiry = record->expiry;
+    MW_TRY(mw_quotas_charge(mesh, false, err));
+    mw_usage_begin(mesh);
     return *mesh->route.name ? mw_names_add(mesh, err) : MW_OK;
 }
 

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define TENANT_BYTES_MAX (1024 * MW_MIB)
 enum {
     TENANT_MODULES_MAX = 256
 };
@@ -46,11 +45,16 @@ void mw_modules_destroy(mw_tenant *tenant) {
 
 static bool has_room(const mw_tenant *tenant, uint64_t size) {
     return tenant->module_count < TENANT_MODULES_MAX &&
-           tenant->module_bytes + size <= TENANT_BYTES_MAX;
+           tenant->module_bytes + size <= mw_quota_get(tenant, MW_QUOTA_MODULES);
 }
 
 static mw_status make_room(const mw_caller *caller, uint64_t size, mw_error *err) {
     mw_tenant *tenant = mw_tenant_of(caller);
+    uint64_t quota = mw_quota_get(tenant, MW_QUOTA_MODULES);
+    if (size > quota)
+        return MW_FAIL(err, MW_OVER_QUOTA,
+                       "the module has %llu bytes, and the tenant's quota for modules is %llu",
+                       (unsigned long long)size, (unsigned long long)quota);
     for (mw_stored_module *module = tenant->modules, *next; module; module = next) {
         next = module->next;
         if (module->holders || has_room(tenant, size))
@@ -59,7 +63,7 @@ static mw_status make_room(const mw_caller *caller, uint64_t size, mw_error *err
     }
     if (has_room(tenant, size))
         return MW_OK;
-    return MW_FAIL(err, MW_TOO_LARGE,
+    return MW_FAIL(err, MW_OVER_QUOTA,
                    "the tenant's running meshes hold all the room for modules: stop some");
 }
 

@@ -66,6 +66,25 @@ mw_status mw_placement_choose(mw_offer *offers, size_t count, const mw_shape *sh
     return MW_OK;
 }
 
+static int compare_free_gpus(const void *a, const void *b) {
+    uint32_t left = ((const mw_offer *)a)->free_gpus;
+    uint32_t right = ((const mw_offer *)b)->free_gpus;
+    return left != right ? (left < right) - (left > right) : compare_names(a, b);
+}
+
+void mw_placement_choose_nearest(mw_offer *offers, size_t count, const mw_shape *shape) {
+    uint32_t procs = mw_shape_count(shape) / mw_placement_hosts(shape);
+    size_t equipped = 0;
+    for (size_t i = 0; i < count; i++) {
+        mw_offer offer = offers[i];
+        if (!has_gpus(&offer, offer.gpus, procs))
+            continue;
+        offers[i] = offers[equipped];
+        offers[equipped++] = offer;
+    }
+    qsort(offers, equipped, sizeof *offers, compare_free_gpus);
+}
+
 static mw_status check_fit(const mw_offer *offer, uint32_t procs, mw_device device, mw_error *err) {
     if (device == MW_CUDA && !has_gpus(offer, offer->free_gpus, procs))
         return MW_FAIL(err, MW_NO_CAPACITY, "the mesh needs %u GPU%s on host %s, which has %u free",

@@ -23,7 +23,11 @@ uint32_t mw_placement_hosts(const mw_shape *shape);
 MW_CHECK mw_status mw_placement_choose(mw_offer *offers, size_t count, const mw_shape *shape,
                                        mw_device device, mw_error *err);
 
-/* The same for hosts that the spawn names, which keep its order. */
+/* For a mesh that has to wait: moves to the front the hosts that have enough GPUs, those with the
+ * most free first. */
+void mw_placement_choose_nearest(mw_offer *offers, size_t count, const mw_shape *shape);
+
+/* mw_placement_choose for hosts that the spawn names, which keep its order. */
 MW_CHECK mw_status mw_placement_pick(mw_offer *offers, size_t count, char *const *names,
                                      size_t hosts, const mw_shape *shape, mw_device device,
                                      mw_error *err);

@@ -1,5 +1,6 @@
 /* Actors' links, as far as the service has to do with them. Their agents route their messages, and
  * forward the other requests. An actor acts as a member of its mesh's tenant. */
+#include "api/clock.h"
 #include "api/convert.h"
 #include "api/status.h"
 #include "server/service/state.h"
@@ -113,10 +114,17 @@ static bool is_on(const mw_caller *caller, const mw_host *host) {
 static mw_status run(mw_caller *caller, mw_bytes encoded, mw_error *err) {
     mw_arena arena;
     Pb__Request *request;
+    mw_tenant *tenant = mw_tenant_of(caller);
+    int64_t began = mw_now();
+    /* A host's stream is never left unread, so an actor is refused where a client would wait. */
+    if (mw_throttle_is_far_over_rate(tenant))
+        return MW_FAIL(err, MW_OVER_QUOTA,
+                       "the tenant is over its rate of requests: try again later");
     mw_status status = mw_decode(&pb__request__descriptor, encoded, &arena, &request, err);
     if (status == MW_OK)
         mw_request_run(caller, caller->link, request, (mw_bytes){0});
     mw_arena_clear(&arena);
+    mw_throttle_charge(tenant->service, tenant, 1, began);
     return status;
 }
 

@@ -13,7 +13,7 @@ enum {
 
 typedef struct awaited_host {
     uint64_t number;
-    char name[MW_NAME_MAX + 1];
+    char name[MW_NAME_MAX + 1], tenant[MW_NAME_MAX + 1];
 } awaited_host;
 
 typedef struct mw_parked_call {
@@ -95,6 +95,7 @@ static void resume_mesh(mw_mesh_entry *mesh) {
     mw_router *router = mesh->route.router;
     bool stops = mesh->stop_grace_ms != 0;
     mw_restarts_align(mesh);
+    mw_loop_defer(router->loop, &mesh->expire);
     /* A host that has come back without its share had been told to stop it. */
     for (const mw_site *site = mesh->route.sites; site < mesh->route.sites + mesh->route.site_count;
          site++)
@@ -114,6 +115,7 @@ static void end(mw_service *service) {
     MW_EACH_MESH(&service->router, mesh)
         resume_mesh(mesh);
     mw_database_note(service->database, "DELETE FROM meshes WHERE record IS NULL", "");
+    mw_service_apply_quotas(service);
     mw_keys_abandon(service);
     mw_links_start_leases(service);
     mw_results_resume(service);
@@ -150,14 +152,15 @@ static void take_share(mw_host *host, const Pb__HeldShare *share) {
 }
 
 /* Gives the number that the host had, or 0. */
-static uint64_t stop_awaiting(mw_service *service, const char *name) {
+static uint64_t stop_awaiting(mw_service *service, mw_host *host) {
     mw_vector *awaited = &service->recovery.awaited;
     awaited_host *hosts = (awaited_host *)awaited->data;
     size_t count = awaited->size / sizeof *hosts;
     for (size_t i = 0; i < count; i++) {
         uint64_t number = hosts[i].number;
-        if (strcmp(hosts[i].name, name) != 0)
+        if (strcmp(hosts[i].name, host->hop.name) != 0)
             continue;
+        memcpy(host->tenant, hosts[i].tenant, sizeof host->tenant);
         hosts[i] = hosts[count - 1];
         if (!(awaited->size -= sizeof *hosts))
             mw_loop_defer(service->router.loop, &service->recovery.tick);
@@ -168,7 +171,7 @@ static uint64_t stop_awaiting(mw_service *service, const char *name) {
 
 mw_status mw_recovery_take_host(mw_host *host, const Pb__Holdings *holdings, mw_error *err) {
     mw_service *service = (mw_service *)host->hop.router;
-    uint64_t number = stop_awaiting(service, host->hop.name);
+    uint64_t number = stop_awaiting(service, host);
     bool resumes = holdings && number && holdings->host == number;
     if (number && !resumes)
         mw_host_forget(service, number, host->hop.name);
@@ -189,6 +192,7 @@ static mw_status read_host(void *context, sqlite3_stmt *row, mw_error *err) {
     mw_service *service = context;
     awaited_host host = {.number = mw_row_number(row, 0)};
     snprintf(host.name, sizeof host.name, "%s", mw_row_text(row, 1));
+    snprintf(host.tenant, sizeof host.tenant, "%s", mw_row_text(row, 2));
     service->last_number = MAX(service->last_number, host.number);
     mw_vector_append(&service->recovery.awaited, &host, sizeof host);
     return service->recovery.awaited.failed ? MW_FAIL_MEMORY(err) : MW_OK;
@@ -196,12 +200,14 @@ static mw_status read_host(void *context, sqlite3_stmt *row, mw_error *err) {
 
 static mw_status read_state(mw_service *service, mw_error *err) {
     MW_TRY(mw_database_read(service->database, read_host, service, err,
-                            "SELECT number, name FROM hosts", ""));
+                            "SELECT number, name, tenant FROM hosts", ""));
     MW_TRY(mw_history_read(service, err));
     MW_TRY(mw_modules_read(service, err));
     MW_TRY(mw_links_read(service, err));
     MW_TRY(mw_keys_read(service, err));
+    MW_TRY(mw_quotas_read(service, err));
     MW_TRY(mw_records_read_meshes(service, err));
+    MW_TRY(mw_usage_read(service, err));
     return mw_records_read_results(service, err);
 }
 

@@ -8,9 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Nobody knows a result's size when it is admitted, so those under way have room beyond "full". */
-#define TENANT_FULL (512 * MW_MIB)
-#define TENANT_BYTES_MAX (1024 * MW_MIB)
 enum {
     TENANT_RESULTS_MAX = 1024,
     DEFAULT_LIFETIME = 24 * 3600,
@@ -46,9 +43,12 @@ static mw_status add_page(mw_result *self, const Pb__Response *response, mw_byte
         return MW_OK;
     }
     size_t size = pb__fetch_response__get_packed_size(&stored);
-    if (self->results->bytes + size > TENANT_BYTES_MAX)
-        return MW_FAIL(err, MW_TOO_LARGE,
-                       "the replies were not kept, as the tenant's results would pass 1 GiB");
+    uint64_t quota = mw_quota_get(mw_tenant_of(&self->caller), MW_QUOTA_RESULTS);
+    if (self->results->bytes + size > quota)
+        return MW_FAIL(
+            err, MW_OVER_QUOTA,
+            "the replies were not kept, as the tenant's results would pass its quota of %llu bytes",
+            (unsigned long long)quota);
     mw_result_page *page = malloc(sizeof *page + size);
     if (!page)
         return MW_FAIL_MEMORY(err);
@@ -175,11 +175,13 @@ static mw_status admit(const mw_caller *caller, const Pb__CallRequest *call, mw_
         return MW_FAIL(err, MW_ALREADY_EXISTS,
                        "a result named \"%s\" exists already: drop it, or choose another name",
                        call->keep);
-    if (results->count >= TENANT_RESULTS_MAX || results->bytes >= TENANT_FULL)
-        return MW_FAIL(err, MW_TOO_LARGE,
-                       "the call was not sent, as the tenant has %d results or 512 MiB of them: "
-                       "drop some",
-                       TENANT_RESULTS_MAX);
+    /* Nobody knows a result's size when it is admitted, so half is left for those under way. */
+    uint64_t full = mw_quota_get(mw_tenant_of(caller), MW_QUOTA_RESULTS) / 2;
+    if (results->count >= TENANT_RESULTS_MAX || results->bytes >= full)
+        return MW_FAIL(err, MW_OVER_QUOTA,
+                       "the call was not sent, as the tenant has %d results or %llu bytes of them, "
+                       "which is half of its quota: drop some",
+                       TENANT_RESULTS_MAX, (unsigned long long)full);
     return MW_OK;
 }
 

@@ -28,6 +28,7 @@ mw_status mw_service_create(mw_service **out, mw_loop *loop, mw_database *databa
         return MW_FAIL_MEMORY(err);
     service->router = (mw_router){.loop = loop, .policy = &policy};
     service->database = database;
+    mw_queue_init(service);
     service->host_timeout = host_timeout;
     /* Hosts may remember the numbers of an earlier run. */
     service->last_number = (uint64_t)time(NULL) << 20;
@@ -42,26 +43,53 @@ static int compare_tenants(const void *a, const void *b) {
     return strcmp(a, b);
 }
 
+mw_tenant *mw_tenant_find(const mw_service *service, const char *name) {
+    mw_tenant **found = tfind(name, &service->tenants, compare_tenants);
+    return found ? *found : NULL;
+}
+
 mw_tenant *mw_tenant_of(const mw_caller *caller) {
-    return *(mw_tenant **)tfind(caller->identity.tenant, &mw_service_of(caller)->tenants,
-                                compare_tenants);
+    return mw_tenant_find(mw_service_of(caller), caller->identity.tenant);
 }
 
 mw_status mw_tenant_open(mw_service *service, const char *name, mw_tenant **out, mw_error *err) {
-    mw_tenant **found = tfind(name, &service->tenants, compare_tenants);
-    if (found) {
-        *out = *found;
+    if ((*out = mw_tenant_find(service, name)))
         return MW_OK;
-    }
     MW_TRY(mw_name_check("tenant", name, err));
     mw_tenant *tenant = *out = calloc(1, sizeof *tenant);
     if (!tenant)
         return MW_FAIL_MEMORY(err);
     snprintf(tenant->name, sizeof tenant->name, "%s", name);
+    tenant->service = service;
+    tenant->account.defaults = &service->limits;
     if (tsearch(tenant, &service->tenants, compare_tenants))
         return MW_OK;
     free(tenant);
     return MW_FAIL_MEMORY(err);
+}
+
+static void lift_throttle(const void *node, VISIT visit, void *loop) {
+    mw_throttle *throttle = &(*(mw_tenant *const *)node)->throttle;
+    (void)visit;
+    throttle->rate_due = 0;
+    if (throttle->held_until)
+        mw_loop_defer(loop, &throttle->release);
+}
+
+void mw_service_apply_quotas(mw_service *service) {
+    Pb__Backlog backlog = PB__BACKLOG__INIT;
+    Pb__Order order = PB__ORDER__INIT;
+    order.kind_case = PB__ORDER__KIND_BACKLOG;
+    order.backlog = &backlog;
+    MW_EACH_MESH(&service->router, mesh) {
+        backlog.mesh = mesh->route.id;
+        backlog.bytes = mw_quota_get(mesh->tenant, MW_QUOTA_QUEUED);
+        for (uint32_t i = 0; i < mesh->route.site_count; i++)
+            if (mesh->route.sites[i].hop)
+                mw_hop_order(mesh->route.sites[i].hop, &order, (mw_bytes){0});
+    }
+    twalk_r(service->tenants, lift_throttle, service->router.loop);
+    mw_queue_stir(service);
 }
 
 static const mw_method *find_method(const char *path) {
@@ -109,6 +137,7 @@ static void destroy_tenant(void *node) {
     mw_history_clear(&tenant->history);
     mw_logs_destroy(&tenant->logs);
     mw_results_destroy(&tenant->results);
+    mw_task_cancel(&tenant->throttle.release);
     mw_keys_clear(&tenant->keys);
     free(tenant);
 }
@@ -129,7 +158,7 @@ static bool is_awaited(const mw_caller *caller) {
 
 bool mw_service_is_drained(const mw_service *service) {
     MW_EACH_MESH(&service->router, mesh)
-        if (!service->records || mesh->spawner)
+        if (!service->records || (mesh->spawner && !mesh->queued))
             return false;
     for (const mw_caller *caller = service->router.callers; caller; caller = caller->next)
         if (is_awaited(caller))
@@ -164,5 +193,7 @@ void mw_service_destroy(mw_service *service) {
     while (router->routes)
         mw_mesh_destroy(ELMT_FROM_HH(router->routes->hh.tbl, router->routes->hh.tbl->tail));
     tdestroy(service->tenants, destroy_tenant);
+    mw_task_cancel(&service->queue.advance);
+    mw_vector_clear(&service->queue.waiters);
     free(service);
 }

@@ -40,13 +40,13 @@ Pb__Setup mw_setup_describe(const mw_mesh_entry *mesh, const Pb__ProcSpec *procs
     Pb__Setup setup = PB__SETUP__INIT;
     setup.module = module ? module->number : 0;
     setup.hook_optional = true;
+    setup.memory = mesh->memory;
     if (!procs)
         return setup;
     setup.environment = procs->environment;
     setup.n_environment = procs->n_environment;
     setup.hook = procs->setup;
     setup.hook_optional = !*procs->setup && !*procs->setup_module;
-    setup.memory = procs->memory;
     setup.network = procs->network;
     if (procs->rank_variables)
         setup.master_address = (char *)master_address(&mesh->route);

@@ -11,40 +11,11 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 static mw_status add_site(mw_mesh_entry *mesh, mw_hop *hop, uint32_t first, uint32_t count,
                           mw_error *err) {
     return mw_route_add_site(&mesh->route, hop, hop->name, first, count, err);
-}
-
-static mw_status choose_hosts(mw_mesh_entry *mesh, const Pb__ProcSpec *spec, mw_error *err) {
-    mw_vector list = {0};
-    for (mw_hop *hop = mesh->route.router->hops; hop; hop = hop->next) {
-        const mw_host *host = mw_host_of(hop);
-        mw_offer offer = {hop,
-                          host->hop.name,
-                          host->cpus,
-                          host->procs,
-                          host->gpu_count,
-                          mw_host_free_gpus(host),
-                          host->share_gpus};
-        if (host->joined && !host->draining)
-            mw_vector_append(&list, &offer, sizeof offer);
-    }
-    mw_offer *offers = (mw_offer *)list.data;
-    size_t count = list.size / sizeof *offers;
-    const mw_shape *shape = &mesh->route.shape;
-    mw_status status =
-        list.failed ? MW_FAIL_MEMORY(err)
-        : spec->n_hosts
-            ? mw_placement_pick(offers, count, spec->hosts, spec->n_hosts, shape, mesh->device, err)
-            : mw_placement_choose(offers, count, shape, mesh->device, err);
-    uint32_t hosts = spec->n_hosts ? (uint32_t)spec->n_hosts : mw_placement_hosts(shape);
-    uint32_t procs = mw_shape_count(&mesh->route.shape) / hosts;
-    for (uint32_t i = 0; status == MW_OK && offers && i < hosts; i++)
-        status = add_site(mesh, offers[i].host, i * procs, procs, err);
-    mw_vector_clear(&list);
-    return status;
 }
 
 static mw_status plan_procs(mw_mesh_entry *mesh, const Pb__ProcSpec *procs, mw_error *err) {
@@ -53,8 +24,10 @@ static mw_status plan_procs(mw_mesh_entry *mesh, const Pb__ProcSpec *procs, mw_e
     mesh->device = mw_device_from_pb(procs->device);
     MW_TRY(mw_shape_parse(&mesh->route.shape, procs->shape, err));
     mesh->proc_ranks = mesh->route.shape.region;
-    MW_TRY(mw_setup_plan(mesh, procs, err));
-    return choose_hosts(mesh, procs, err);
+    mesh->memory = procs->memory;
+    if (!mesh->memory && mw_quota_get(mesh->tenant, MW_QUOTA_MEMORY) != MW_NO_LIMIT)
+        mesh->memory = mw_quota_get(mesh->tenant, MW_QUOTA_PROC_MEMORY);
+    return mw_setup_plan(mesh, procs, err);
 }
 
 /* The ranks of the procs under the `members` of a mesh whose own procs are `procs`. */
@@ -148,6 +121,18 @@ static mw_status plan_actors(mw_mesh_entry *mesh, const mw_mesh_entry *parent,
     return MW_OK;
 }
 
+static mw_status plan_time_limit(mw_mesh_entry *mesh, uint64_t asked, mw_error *err) {
+    uint64_t most = mesh->owner ? MW_NO_LIMIT : mw_quota_get(mesh->tenant, MW_QUOTA_DETACHED);
+    if (asked > most && most != MW_NO_LIMIT)
+        return MW_FAIL(err, MW_OVER_QUOTA,
+                       "the tenant's detached meshes may last for at most %llu seconds",
+                       (unsigned long long)most);
+    mesh->time_limit = asked ? asked : most;
+    if (mesh->time_limit > UINT32_MAX)
+        mesh->time_limit = 0;
+    return MW_OK;
+}
+
 static mw_status plan(mw_mesh_entry *mesh, const mw_caller *caller, const Pb__SpawnRequest *spawn,
                       mw_error *err) {
     static const Pb__ProcSpec one_proc = PB__PROC_SPEC__INIT;
@@ -167,6 +152,8 @@ static mw_status plan(mw_mesh_entry *mesh, const mw_caller *caller, const Pb__Sp
     else
         MW_TRY(plan_procs(mesh, spawn->where_case ? spawn->procs : &one_proc, err));
     MW_TRY(mw_restarts_plan(mesh, spawn->restart, err));
+    MW_TRY(plan_time_limit(mesh, spawn->time_limit, err));
+    MW_TRY(mw_quotas_charge(mesh, true, err));
     return *mesh->route.name ? mw_names_add(mesh, err) : MW_OK;
 }
 
@@ -175,9 +162,10 @@ static size_t occupy(const mw_mesh_entry *mesh, const mw_site *site, uint32_t *g
     mw_host *host = mw_host_of(site->hop);
     size_t taken = 0;
     host->procs += site->count;
+    mw_offers_note_tenant(host, mesh->tenant->name);
     for (uint32_t gpu = 0; mesh->device == MW_CUDA && gpu < host->gpu_count && taken < site->count;
          gpu++) {
-        if (host->gpus[gpu].owner || host->gpus[gpu].fault)
+        if (!mw_host_gpu_is_free(&host->gpus[gpu]))
             continue;
         host->gpus[gpu].owner = mesh->route.id;
         gpus[taken++] = gpu;
@@ -206,6 +194,7 @@ static void send_orders(const mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn
     start.device = mw_device_to_pb(mesh->device);
     start.tenant = mesh->tenant->name;
     start.gpus = gpus;
+    start.backlog = mw_quota_get(mesh->tenant, MW_QUOTA_QUEUED);
     start.restartable = mesh->restarter.members != NULL;
     start.class_name = (char *)mesh->route.class.name;
     if (spawn->actors)
@@ -224,7 +213,7 @@ static void send_orders(const mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn
     }
 }
 
-static mw_status start(mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn, mw_error *err) {
+mw_status mw_mesh_start(mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn, mw_error *err) {
     bool tell_spawner = procs_of(spawn) && procs_of(spawn)->logs;
     MW_TRY(mw_records_begin_mesh(mesh, err));
     if (!mesh->landlord)
@@ -238,6 +227,10 @@ static mw_status start(mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn, mw_er
     mw_arena_clear(&arena);
     if (!placements)
         return MW_FAIL_MEMORY(err);
+    mw_usage_begin(mesh);
+    /* The clock counts whole seconds, and the mesh is to have all of its own. */
+    mesh->expiry = mesh->time_limit ? (uint64_t)time(NULL) + mesh->time_limit + 1 : 0;
+    mw_mesh_watch_time(mesh);
     char title[MW_TITLE_MAX];
     char shape[MW_SHAPE_TEXT_MAX];
     mw_log(MW_LOG_INFO, "tenant %s spawns %s [%s] %s", mesh->tenant->name,
@@ -282,9 +275,10 @@ mw_status mw_handle_spawn(mw_request *request, void *message, mw_error *err) {
     if (status == MW_OK)
         status = mw_request_wait(request, &mesh->spawner, err);
     if (status == MW_OK)
-        status = start(mesh, spawn, err);
+        status = (mesh->landlord ? mw_mesh_start : mw_queue_submit)(mesh, spawn, err);
     if (status != MW_OK) {
         mw_request_leave(request);
+        request->feeder = NULL;
         mw_mesh_destroy(mesh);
     }
     return status;

@@ -9,10 +9,13 @@
 #include "server/service/keys.h"
 #include "server/service/logs.h"
 #include "server/service/provision.h"
+#include "server/service/queue.h"
+#include "server/service/quotas.h"
 #include "server/service/recovery.h"
 #include "server/service/restarter.h"
 #include "server/service/results.h"
 #include "server/service/service.h"
+#include "server/service/throttle.h"
 
 #include <milkweed/device.h>
 #include <milkweed/v1/agent.pb-c.h>
@@ -32,13 +35,22 @@ typedef struct mw_tenant {
     mw_history history;
     mw_results results;
     mw_keys keys;
-    mw_sender *plain; /* shared by its plain RPCs; made on first use */
+    mw_service *service;
+    mw_account account;
+    mw_throttle throttle;
+    size_t waiters, waiting_bytes; /* in the queue */
+    mw_sender *plain;              /* shared by its plain RPCs; made on first use */
 } mw_tenant;
 
 typedef struct mw_host_gpu {
     uint64_t owner; /* a mesh's id, or 0 */
     char *fault;    /* why it is out of service, or NULL */
+    bool checking;  /* its health is not known yet */
 } mw_host_gpu;
+
+static inline bool mw_host_gpu_is_free(const mw_host_gpu *gpu) {
+    return !gpu->owner && !gpu->fault && !gpu->checking;
+}
 
 struct mw_host {
     mw_hop hop;        /* first, so that the service's hops are its hosts */
@@ -48,6 +60,9 @@ struct mw_host {
     bool joined;
     bool rejoining; /* it has kept its procs, and waits for the recovery's end */
     bool draining;
+    bool isolates, takes_strangers;
+    char tenant[MW_NAME_MAX + 1]; /* otherwise the one that it takes, once it has had one */
+    bool reserved;                /* for a queued mesh */
     bool backlog_seen; /* by one of its actors' links, which may be waiting for it to shrink */
     uint32_t cpus, gpu_count, procs;
     bool share_gpus;
@@ -81,6 +96,13 @@ struct mw_mesh_entry {
     mw_supplies supplies;
     mw_mesh_log *log; /* NULL if it has no procs of its own */
 
+    uint64_t memory; /* for each proc, or 0 */
+    uint64_t charge[MW_CHARGE_COUNT];
+    bool in_use;
+    mw_queued *queued;           /* NULL unless it is */
+    uint64_t time_limit, expiry; /* seconds, and seconds since 1970; 0 for none */
+    mw_task expire;
+
     mw_task settle;
     mw_request *spawner; /* a list of at most one */
     uint64_t spawn_sender, spawn_sequence;
@@ -112,6 +134,9 @@ struct mw_service {
     mw_database *database;
     mw_database *records; /* the same while what happens is to outlive this run; otherwise NULL */
     mw_recovery recovery;
+    mw_limits limits;
+    mw_queue queue;
+    mw_light_user light_users[2];
     bool draining;
     unsigned host_timeout; /* seconds */
     uint64_t last_number;  /* of hosts, modules, results, stores and marks */
@@ -137,6 +162,9 @@ static inline mw_mesh_entry *mw_mesh_of(const mw_route *route) {
 /* service.c */
 MW_CHECK mw_status mw_tenant_open(mw_service *service, const char *name, mw_tenant **tenant,
                                   mw_error *err);
+/* NULL if the service has not met it. */
+mw_tenant *mw_tenant_find(const mw_service *service, const char *name);
+void mw_service_apply_quotas(mw_service *service);
 mw_tenant *mw_tenant_of(const mw_caller *caller);
 
 /* methods.c. A method's index is its kind in a Link request. */
@@ -199,6 +227,8 @@ MW_CHECK mw_status mw_names_find(const mw_caller *caller, const char *name, mw_r
 
 /* spawn.c */
 mw_request_handler mw_handle_spawn;
+/* Once it has its sites. */
+MW_CHECK mw_status mw_mesh_start(mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn, mw_error *err);
 
 /* lifecycle.c */
 #define MW_DEFAULT_GRACE_MS 5000
@@ -208,6 +238,7 @@ MW_CHECK mw_status mw_mesh_create(mw_service *service, mw_tenant *tenant, uint64
 mw_request_handler mw_handle_stop;
 mw_callback mw_mesh_settle; /* on the mesh */
 void mw_mesh_stop(mw_mesh_entry *mesh, uint32_t grace_ms);
+mw_callback mw_mesh_watch_time; /* on the mesh: stops it when it expires */
 void mw_meshes_stop_owned(const mw_sender *link);
 void mw_mesh_started(mw_mesh_entry *mesh, mw_site *site, const Pb__Started *started);
 void mw_mesh_stopped(mw_mesh_entry *mesh, mw_site *site);

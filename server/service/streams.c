@@ -1,5 +1,6 @@
 /* The driver for the plain RPCs of the service Mesh, which have one request and then its responses.
  */
+#include "api/clock.h"
 #include "api/convert.h"
 #include "api/status.h"
 #include "server/service/state.h"
@@ -10,6 +11,7 @@ typedef struct grpc_caller {
     mw_caller caller;
     mw_stream *stream; /* NULL once it has closed */
     const mw_method *method;
+    mw_task begin;    /* after the throttle */
     mw_error failure; /* its code is MW_OK while there is none */
 } grpc_caller;
 
@@ -28,6 +30,7 @@ static size_t backlog(const mw_caller *caller) {
 
 static void finish(mw_caller *caller, const mw_error *error) {
     grpc_caller *self = (grpc_caller *)caller;
+    mw_task_cancel(&self->begin);
     mw_stream_finish(self->stream, self->failure.code ? &self->failure : error);
     free(self);
 }
@@ -48,6 +51,7 @@ static void on_plain_request(void *context, mw_bytes message) {
     mw_caller *caller = context;
     const mw_method *method = ((grpc_caller *)caller)->method;
     mw_tenant *tenant = mw_tenant_of(caller);
+    int64_t began = mw_now();
     if (caller->request)
         return;
     Pb__Request request = PB__REQUEST__INIT;
@@ -64,6 +68,7 @@ static void on_plain_request(void *context, mw_bytes message) {
         mw_caller_close(caller, &err);
     }
     mw_arena_clear(&arena);
+    mw_throttle_charge(tenant->service, tenant, 1, began);
 }
 
 static void on_end_of_input(void *context) {
@@ -72,19 +77,26 @@ static void on_end_of_input(void *context) {
         mw_caller_close(caller, &(mw_error){MW_INVALID_ARGUMENT, "the call sent no request"});
 }
 
+static void begin(void *context) {
+    static const mw_stream_handler reading = {on_plain_request, on_end_of_input, on_written,
+                                              .closed = on_closed};
+    static const mw_stream_handler paused = {.closed = on_closed, .paused = true};
+    grpc_caller *self = context;
+    bool held = mw_throttle_holds(mw_tenant_of(&self->caller), &self->begin);
+    mw_stream_start(self->stream, held ? &paused : &reading, self);
+}
+
 mw_status mw_streams_accept(mw_service *service, mw_stream *stream, const mw_method *method,
                             const mw_identity *identity, mw_error *err) {
     static const mw_line line = {send_response, backlog, finish};
-
-    static const mw_stream_handler plain = {on_plain_request, on_end_of_input, on_written,
-                                            .closed = on_closed};
     grpc_caller *self = malloc(sizeof *self);
     if (!self)
         return MW_FAIL_MEMORY(err);
     mw_caller_open(&self->caller, &service->router, &line, identity);
     self->stream = stream;
     self->method = method;
+    self->begin = (mw_task){.run = begin, .context = self};
     self->failure.code = MW_OK;
-    mw_stream_start(stream, &plain, self);
+    begin(self);
     return MW_OK;
 }

@@ -7,7 +7,7 @@ set_target_properties(bench_grpc_echo PROPERTIES
 mw_actor_module(bench_subjects subjects ${PROJECT_BINARY_DIR}/tests subjects.c)
 target_include_directories(bench_subjects PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
 target_link_libraries(bench_subjects PRIVATE mw_api)
-foreach(name actors dead_rank large_tensor pressure)
+foreach(name actors dead_rank flood large_tensor pressure)
   add_executable(bench_${name} ${name}.c)
   target_link_libraries(bench_${name} PRIVATE mw_test_wire)
   set_target_properties(bench_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -50,6 +50,7 @@ include(clients.cmake)
 include(failures.cmake)
 include(isolation.cmake)
 include(procs.cmake)
+include(quotas.cmake)
 include(ranks.cmake)
 
 add_test(NAME e2e/readme

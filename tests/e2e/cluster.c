@@ -103,6 +103,7 @@ static pid_t start_daemon(cluster *self, char *const *arguments) {
 unsigned cluster_host_timeout = 120;
 unsigned cluster_drain_timeout = 2;
 bool cluster_state = true;
+bool cluster_trusts_tenants = true;
 
 void cluster_start_service(cluster *self, bool with_agent) {
     char timeout[32];
@@ -117,6 +118,7 @@ void cluster_start_service(cluster *self, bool with_agent) {
                          timeout,
                          drain,
                          cluster_state ? "--state=state.db" : "--quiet",
+                         cluster_trusts_tenants ? "--trust-tenants" : "--quiet",
                          "--listen",
                          *self->address ? self->address : "127.0.0.1:0",
                          "--service-cert=service.pem",
@@ -134,9 +136,18 @@ void cluster_start_agent(cluster *self, size_t host) {
     snprintf(drain, sizeof drain, "--drain-timeout=%u", cluster_drain_timeout);
     snprintf(certificate, sizeof certificate, "--agent-cert=host%zu.pem", host);
     snprintf(key, sizeof key, "--agent-key=host%zu.key", host);
-    char *arguments[] = {"milkweedd",   "agent",     "--quiet",     "--ready-fd=100",
-                         "--ca=ca.pem", "--connect", self->address, certificate,
-                         key,           drain,       NULL};
+    char *arguments[] = {"milkweedd",
+                         "agent",
+                         "--quiet",
+                         "--ready-fd=100",
+                         "--ca=ca.pem",
+                         "--connect",
+                         self->address,
+                         certificate,
+                         key,
+                         drain,
+                         cluster_trusts_tenants ? "--trust-tenants" : NULL,
+                         NULL};
     self->agents[host] = start_daemon(self, arguments);
 }
 

@@ -31,6 +31,8 @@ extern bool cluster_state;
 #define CLUSTER_OPTIONS_MAX 8
 extern const char *cluster_service_options[CLUSTER_OPTIONS_MAX];
 extern const char *cluster_agent_options[CLUSTER_OPTIONS_MAX];
+/* Whether the agents take several tenants. They do at first. */
+extern bool cluster_trusts_tenants;
 
 /* The first host is in the service's process unless `apart`. $MILKWEED_CONFIG becomes alice's. */
 cluster *cluster_start(size_t hosts, bool apart);

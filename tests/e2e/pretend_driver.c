@@ -16,6 +16,7 @@ enum {
     INVALID_CONTEXT = 201,
     ECC_UNCORRECTABLE = 214,
     ILLEGAL_ADDRESS = 700,
+    MEMORY_SIZE = 8 << 20,
     ADDRESS = 0x10000
 };
 
@@ -28,6 +29,8 @@ MW_API int cuDevicePrimaryCtxRetain(void **context, int device);
 MW_API int cuCtxSetCurrent(void *context);
 MW_API int cuStreamQuery(void *stream);
 MW_API int cuMemAlloc_v2(uint64_t *address, size_t size);
+MW_API int cuCtxSynchronize(void);
+MW_API int cuMemsetD8_v2(uint64_t to, unsigned char byte, size_t size);
 MW_API int cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size);
 MW_API int cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size);
 
@@ -98,10 +101,21 @@ int cuStreamQuery(void *stream) {
 int cuMemAlloc_v2(uint64_t *address, size_t size) {
     if (!current)
         return INVALID_CONTEXT;
-    if (memory || has_fault(*current, "allocate") || !(memory = malloc(size)))
+    if (memory || size > MEMORY_SIZE || has_fault(*current, "allocate") || !(memory = malloc(size)))
         return OUT_OF_MEMORY;
     memory_size = size;
     *address = ADDRESS;
+    return 0;
+}
+
+int cuCtxSynchronize(void) {
+    return current ? 0 : INVALID_CONTEXT;
+}
+
+int cuMemsetD8_v2(uint64_t to, unsigned char byte, size_t size) {
+    if (!memory || to != ADDRESS || size > memory_size)
+        return INVALID_VALUE;
+    memset(memory, byte, size);
     return 0;
 }
 

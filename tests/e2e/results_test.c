@@ -126,7 +126,7 @@ static void a_full_store_refuses_new_calls_unsent_and_loses_nothing(void **state
             mw_await(mw_call_with(second, "step", KEEP(name), "{lane: i, number: i}", 0, i), &err));
     }
     for (int i = 0; i < 300; i++)
-        FAILS(i % 2 ? MW_TOO_LARGE : MW_ALREADY_EXISTS, "drop",
+        FAILS(i % 2 ? MW_OVER_QUOTA : MW_ALREADY_EXISTS, "drop",
               mw_await(mw_call_with(second, "step", KEEP(i % 2 ? "more" : "r7"),
                                     "{lane: i, number: i, padding: b}", 1, 0, padding,
                                     sizeof padding),
@@ -153,8 +153,9 @@ static void the_bytes_are_bounded_and_an_idle_reader_costs_little(void **state) 
     SUCCEEDS(mw_await(mw_call_with(second, "produce", KEEP("a"), "i", 520 << 20), &err));
     SUCCEEDS(mw_await(mw_call_with(second, "produce", KEEP("b"), "i", 520 << 20), &err));
     close(gate);
-    FAILS(MW_TOO_LARGE, "would pass 1 GiB", mw_await(mw_fetch_result(client, "b"), &err));
-    FAILS(MW_TOO_LARGE, "512 MiB", mw_await(mw_call_with(second, "count", KEEP("c"), ""), &err));
+    FAILS(MW_OVER_QUOTA, "would pass its quota", mw_await(mw_fetch_result(client, "b"), &err));
+    FAILS(MW_OVER_QUOTA, "half of its quota",
+          mw_await(mw_call_with(second, "count", KEEP("c"), ""), &err));
 
     long before = resident_mib(((cluster *)*state)->service);
     Pb__FetchRequest fetch = PB__FETCH_REQUEST__INIT;
@@ -224,7 +225,6 @@ static void a_link_that_ends_within_an_argument_holds_up_no_kept_call(void **sta
 /* The cluster's end also finds a call running whose client has gone. */
 static void a_lost_host_ends_a_kept_call(void **state) {
     (void)state;
-    cluster_state = false;
     cluster *own = cluster_start(2, false);
     mw_client *leaver = cluster_connect(own, "alice");
     mw_spawn_options options = {.size = sizeof options, .name = "subject", .detached = true};
@@ -256,5 +256,7 @@ int main(void) {
         WITH_SUBJECT(a_link_that_ends_within_an_argument_holds_up_no_kept_call),
         cmocka_unit_test(a_lost_host_ends_a_kept_call),
     };
+    /* It would write a gigabyte. The test of recovery has stored results. */
+    cluster_state = false;
     return cmocka_run_group_tests(tests, cluster_set_up, cluster_tear_down);
 }

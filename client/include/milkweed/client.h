@@ -58,11 +58,15 @@ MW_API void mw_client_set_patience(mw_client *client, double seconds);
 MW_API const char *mw_client_get_tenant(const mw_client *client);
 
 /* The future's value is a list of {id, name, tenant, shape, size, device, class, endpoints, state,
- * failed, detached, hosts}, where shape is text, endpoints is as mw_mesh_describe gives it, and
- * hosts is a list of names. */
+ * failed, detached, hosts, seconds_left, position, reason}, where shape is text, endpoints is as
+ * mw_mesh_describe gives it, and hosts is a list of names. */
 MW_API MW_CHECK mw_future *mw_list_meshes(mw_client *client);
 
-/* The future's value is a list of {name, cpus, gpus, free_gpus}. */
+/* The same for those that wait for GPUs, in the order of their positions. */
+MW_API MW_CHECK mw_future *mw_list_queue(mw_client *client);
+
+/* The future's value is a list of {name, cpus, gpus, free_gpus, isolates, faults}, where faults
+ * says why each GPU that is out of service is. */
 MW_API MW_CHECK mw_future *mw_list_hosts(mw_client *client);
 
 #ifdef __cplusplus

@@ -42,6 +42,11 @@ typedef struct mw_spawn_options {
     /* For new procs, on hosts that isolate their tenants. */
     uint64_t memory; /* bytes for each proc; 0 is the host's default */
     bool network;    /* asks for the host's network */
+
+    /* A spawn that lacks only free GPUs waits in the cluster's queue, and its log says why. */
+    bool no_wait;      /* it fails with MW_NO_CAPACITY instead */
+    int32_t priority;  /* among the tenant's own, a higher one goes first */
+    double time_limit; /* seconds until it is stopped; if it is detached, by default its quota */
 } mw_spawn_options;
 
 /* Each of these gives a future for a mesh, which ends when every member is ready. A shape is text,

@@ -1,0 +1,126 @@
+/* What the hosts offer a tenant. */
+#include "api/status.h"
+#include "server/service/placement.h"
+#include "server/service/state.h"
+
+#include <stdio.h>
+
+/* Admins are trusted with every host, so their meshes do not count. */
+static bool takes(const mw_host *host, const char *tenant) {
+    return host->takes_strangers || !*host->tenant || strcmp(host->tenant, tenant) == 0 ||
+           strcmp(tenant, MW_ADMIN_TENANT) == 0;
+}
+
+void mw_offers_note_tenant(mw_host *host, const char *tenant) {
+    mw_database *records = ((const mw_service *)host->hop.router)->records;
+    if (host->takes_strangers || *host->tenant || strcmp(tenant, MW_ADMIN_TENANT) == 0)
+        return;
+    snprintf(host->tenant, sizeof host->tenant, "%s", tenant);
+    if (records)
+        mw_database_note(records, "UPDATE hosts SET tenant = ? WHERE number = ?", "si", tenant,
+                         host->hop.number);
+}
+
+typedef struct offers {
+    mw_vector list;
+    size_t count;
+    size_t barred; /* hosts that are another tenant's */
+    uint32_t faulty_gpus;
+} offers;
+
+static offers gather(const mw_mesh_entry *mesh, mw_outlook outlook) {
+    offers all = {0};
+    for (mw_hop *hop = mesh->route.router->hops; hop; hop = hop->next) {
+        const mw_host *host = mw_host_of(hop);
+        if (!host->joined || host->draining)
+            continue;
+        if (!takes(host, mesh->tenant->name)) {
+            all.barred++;
+            continue;
+        }
+        mw_offer offer = {hop,
+                          hop->name,
+                          host->cpus,
+                          host->procs,
+                          host->gpu_count,
+                          mw_host_free_gpus(host),
+                          host->share_gpus};
+        if (outlook == MW_SOME_DAY) {
+            offer.procs = 0;
+            offer.free_gpus = offer.gpus;
+        } else if (outlook == MW_IN_TURN && host->reserved) {
+            offer.free_gpus = 0;
+        }
+        for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
+            all.faulty_gpus += host->gpus[gpu].fault || host->gpus[gpu].checking;
+        mw_vector_append(&all.list, &offer, sizeof offer);
+    }
+    all.count = all.list.size / sizeof(mw_offer);
+    return all;
+}
+
+static uint32_t count_hosts(const mw_mesh_entry *mesh, const Pb__ProcSpec *spec) {
+    return spec->n_hosts ? (uint32_t)spec->n_hosts : mw_placement_hosts(&mesh->route.shape);
+}
+
+static mw_status choose(const offers *all, const mw_mesh_entry *mesh, const Pb__ProcSpec *spec,
+                        mw_error *err) {
+    mw_offer *list = (mw_offer *)all->list.data;
+    if (all->list.failed)
+        return MW_FAIL_MEMORY(err);
+    if (spec->n_hosts)
+        return mw_placement_pick(list, all->count, spec->hosts, spec->n_hosts, &mesh->route.shape,
+                                 mesh->device, err);
+    return mw_placement_choose(list, all->count, &mesh->route.shape, mesh->device, err);
+}
+
+static void add_to_refusal(const offers *all, const mw_mesh_entry *mesh, mw_outlook outlook,
+                           mw_error *err) {
+    if (err->code != MW_NO_CAPACITY && err->code != MW_NOT_FOUND)
+        return;
+    if (all->barred)
+        mw_error_set(err, err->code,
+                     "%s, leaving out %zu that cannot isolate tenants and have had another (an "
+                     "operator can give their agents --isolate or --trust-tenants)",
+                     err->message, all->barred);
+    if (all->faulty_gpus && mesh->device == MW_CUDA && outlook != MW_SOME_DAY)
+        mw_error_set(err, err->code, "%s; GPUs out of service or being checked: %u", err->message,
+                     all->faulty_gpus);
+}
+
+mw_status mw_offers_place(mw_mesh_entry *mesh, const Pb__ProcSpec *spec, mw_outlook outlook,
+                          mw_error *err) {
+    offers all = gather(mesh, outlook);
+    const mw_offer *list = (const mw_offer *)all.list.data;
+    uint32_t hosts = count_hosts(mesh, spec);
+    uint32_t procs = mw_shape_count(&mesh->route.shape) / hosts;
+    mw_status status = choose(&all, mesh, spec, err);
+    if (status != MW_OK)
+        add_to_refusal(&all, mesh, outlook, err);
+    for (uint32_t i = 0; status == MW_OK && outlook == MW_IN_TURN && list && i < hosts; i++)
+        status = mw_route_add_site(&mesh->route, list[i].host, list[i].name, i * procs, procs, err);
+    mw_vector_clear(&all.list);
+    return status;
+}
+
+/* A mesh that has lost a host that it needs keeps nothing from the others. */
+void mw_offers_reserve(const mw_mesh_entry *mesh, const Pb__ProcSpec *spec) {
+    offers all = gather(mesh, MW_SOME_DAY);
+    mw_offer *list = (mw_offer *)all.list.data;
+    uint32_t hosts = count_hosts(mesh, spec);
+    mw_error ignored;
+    for (size_t i = 0; i < all.count; i++) {
+        const mw_host *host = mw_host_of(list[i].host);
+        for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
+            list[i].free_gpus = list[i].gpus -= host->gpus[gpu].fault != NULL;
+    }
+    if (list && choose(&all, mesh, spec, &ignored) == MW_OK) {
+        for (size_t i = 0; i < all.count; i++)
+            list[i].free_gpus = mw_host_free_gpus(mw_host_of(list[i].host));
+        if (!spec->n_hosts)
+            mw_placement_choose_nearest(list, all.count, &mesh->route.shape);
+        for (uint32_t i = 0; i < hosts; i++)
+            mw_host_of(list[i].host)->reserved = true;
+    }
+    mw_vector_clear(&all.list);
+}
