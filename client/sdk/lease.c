@@ -20,6 +20,7 @@ typedef struct lease {
     uint64_t secret;
     _Atomic uint64_t link, run;
     atomic_bool cancelled, ending, silenced;
+    mw_transport *farewell; /* the connection on which it is being abandoned */
 
     /* The driver alone replaces the connection. One that has been cut can still be waited on and
      * woken. */
@@ -50,7 +51,7 @@ static mw_batch_head greeting(const lease *self) {
 static mw_parcel *next_parcel(lease *self) {
     mw_batch_head head = self->greeted ? (mw_batch_head){0} : greeting(self);
     if (self->greeted && (!self->ending || self->told_end))
-        return mw_ledger_write(&self->ledger);
+        return self->told_end ? NULL : mw_ledger_write(&self->ledger);
     head.received = self->ledger.received;
     self->told_end = head.ends = self->ending;
     self->greeted = true;
@@ -282,22 +283,27 @@ void mw_lease_end(mw_transport *transport) {
     wake(transport);
 }
 
-void mw_lease_abandon(mw_transport *transport, int64_t deadline, bool silently) {
+void mw_lease_abandon(mw_transport *transport, bool silently) {
     lease *self = (lease *)transport;
     mw_batch_head head = greeting(self);
-    mw_transport *connection;
-    mw_error cause;
     head.ends = true;
     self->silenced = silently;
     self->ending = true;
     mw_parcel *parcel = mw_batch_head_create_parcel(&head);
-    if (!parcel || mw_grpc_transport_create(&self->config, &connection, NULL) != MW_OK) {
+    if (parcel && mw_grpc_transport_create(&self->config, &self->farewell, NULL) == MW_OK)
+        self->farewell->write(self->farewell, parcel);
+    else
         mw_parcel_destroy(parcel);
-        return;
-    }
-    connection->write(connection, parcel);
-    while (mw_now() < deadline &&
+}
+
+void mw_lease_await_abandonment(mw_transport *transport, int64_t deadline) {
+    lease *self = (lease *)transport;
+    mw_transport *connection = self->farewell;
+    mw_error cause;
+    while (connection && mw_now() < deadline &&
            connection->next(connection, deadline, &(mw_bytes){0}, &cause) < MW_TRANSPORT_CLOSED)
         continue;
-    connection->destroy(connection);
+    if (connection)
+        connection->destroy(connection);
+    self->farewell = NULL;
 }

@@ -17,8 +17,9 @@ void mw_lease_begin(mw_transport *transport, uint64_t link, uint64_t run);
 void mw_lease_end(mw_transport *transport);
 
 /* The same for a process that is about to end, whatever its other threads are doing. It uses a
- * connection of its own, and waits for the service until `deadline`. With `silently`, the session
- * never hears. */
-void mw_lease_abandon(mw_transport *transport, int64_t deadline, bool silently);
+ * connection of its own, on which the second function waits for the service. With `silently`, the
+ * session never hears. */
+void mw_lease_abandon(mw_transport *transport, bool silently);
+void mw_lease_await_abandonment(mw_transport *transport, int64_t deadline);
 
 #endif

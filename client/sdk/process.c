@@ -27,7 +27,10 @@ static void abandon_all(bool silently) {
     pthread_mutex_lock(&lock);
     for (mw_client *client = clients; client; client = client->next_in_process)
         if (client->leased)
-            mw_lease_abandon(client->transport, deadline, silently);
+            mw_lease_abandon(client->transport, silently);
+    for (mw_client *client = clients; client; client = client->next_in_process)
+        if (client->leased)
+            mw_lease_await_abandonment(client->transport, deadline);
     pthread_mutex_unlock(&lock);
 }
 

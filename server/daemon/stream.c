@@ -3,6 +3,7 @@
 #include "api/clock.h"
 #include "api/limits.h"
 #include "api/status.h"
+#include "api/table.h"
 
 #include <grpc/support/alloc.h>
 #include <stdio.h>
@@ -267,6 +268,14 @@ void mw_stream_use_ledger(mw_stream *stream, mw_ledger *ledger) {
 
 size_t mw_stream_backlog(const mw_stream *stream) {
     return stream->outbox.size;
+}
+
+uint64_t mw_stream_hash_connection(const mw_stream *stream) {
+    char *peer = grpc_call_get_peer(stream->call);
+    char padded[96] = "";
+    snprintf(padded, sizeof padded, "%s", peer);
+    gpr_free(peer);
+    return mw_hash_words(padded, sizeof padded);
 }
 
 bool mw_stream_peer_host(const mw_stream *stream, char *host, size_t size) {

@@ -43,6 +43,9 @@ void mw_stream_use_ledger(mw_stream *stream, mw_ledger *ledger);
 /* The bytes that wait behind the write in flight. */
 size_t mw_stream_backlog(const mw_stream *stream);
 
+/* The same for streams that share a connection. */
+uint64_t mw_stream_hash_connection(const mw_stream *stream);
+
 /* The other side's IP address. False if it has none. */
 bool mw_stream_peer_host(const mw_stream *stream, char *host, size_t size);
 

@@ -54,6 +54,10 @@ static void ask_hosts_if_due(grpc_link *self) {
 
 static void send_response(mw_caller *caller, const Pb__Response *response, mw_bytes data) {
     grpc_link *self = (grpc_link *)caller;
+    size_t bulk =
+        response->kind_case == PB__RESPONSE__KIND_FETCH ? response->fetch->data.len : data.size;
+    if (bulk > MW_INLINE_MAX)
+        mw_throttle_charge(self->tenant, 0, 0, bulk);
     if (!self->lease_ms) {
         mw_stream_send_frame(self->stream, &response->base, data);
         return;
@@ -66,7 +70,10 @@ static void send_response(mw_caller *caller, const Pb__Response *response, mw_by
 }
 
 static size_t backlog(const mw_caller *caller) {
-    const grpc_link *self = (const grpc_link *)caller;
+    grpc_link *self = (grpc_link *)caller;
+    /* So that the tenant's actors hold their large replies back. */
+    if (mw_throttle_holds(self->tenant, &self->resume))
+        return SIZE_MAX;
     return self->lease_ms ? self->ledger.outbox.size : mw_stream_backlog(self->stream);
 }
 
@@ -250,6 +257,7 @@ static void resume(void *context) {
     grpc_link *self = context;
     if (self->stream)
         mw_stream_start(self->stream, &handler, self);
+    mw_caller_written(&self->caller);
 }
 
 static void on_batch(void *context, mw_bytes batch) {
@@ -260,7 +268,7 @@ static void on_batch(void *context, mw_bytes batch) {
     bool ends = false;
     mw_error err;
     mw_status status = take_batch(&self, batch, &ends, &err);
-    mw_throttle_charge(mw_service_of(&self->caller), self->tenant, self->caller.requests, began);
+    mw_throttle_charge(self->tenant, self->caller.requests, mw_now() - began, batch.size);
     self->caller.requests = 0;
     if (status != MW_OK || ends)
         mw_caller_close(&self->caller, status == MW_OK ? NULL : &err);
@@ -287,6 +295,7 @@ mw_status mw_links_accept(mw_service *service, mw_stream *stream, const mw_ident
     grpc_link *self = create(service, stream, identity);
     if (!self)
         return MW_FAIL_MEMORY(err);
+    mw_throttle_charge_stream(self->tenant, stream);
     mw_stream_start(stream, &handler, self);
     if (mw_link_open(&self->caller, 0, err) != MW_OK)
         mw_caller_close(&self->caller, err);

@@ -124,7 +124,7 @@ static mw_status run(mw_caller *caller, mw_bytes encoded, mw_error *err) {
     if (status == MW_OK)
         mw_request_run(caller, caller->link, request, (mw_bytes){0});
     mw_arena_clear(&arena);
-    mw_throttle_charge(tenant->service, tenant, 1, began);
+    mw_throttle_charge(tenant, 1, mw_now() - began, encoded.size);
     return status;
 }
 

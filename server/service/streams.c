@@ -68,7 +68,7 @@ static void on_plain_request(void *context, mw_bytes message) {
         mw_caller_close(caller, &err);
     }
     mw_arena_clear(&arena);
-    mw_throttle_charge(tenant->service, tenant, 1, began);
+    mw_throttle_charge(tenant, 1, mw_now() - began, message.size);
 }
 
 static void on_end_of_input(void *context) {
@@ -97,6 +97,7 @@ mw_status mw_streams_accept(mw_service *service, mw_stream *stream, const mw_met
     self->method = method;
     self->begin = (mw_task){.run = begin, .context = self};
     self->failure.code = MW_OK;
+    mw_throttle_charge_stream(mw_tenant_of(&self->caller), stream);
     begin(self);
     return MW_OK;
 }

@@ -7,10 +7,18 @@
 #define RATE_BURST MW_SECOND
 #define WORK_BURST (8 * MS)
 #define WORK_DEBT_MAX (100 * MS)
-#define COMPANY (100 * MS) /* how long a request shows that its tenant is about */
 
-/* In company, a tenant's requests get one part in so many of the time. gRPC takes as much again. */
-#define WORK_PARTS 8
+/* How long a request shows that its tenant is about. It is far longer than the hosts need for what
+ * a flood may have piled up for them meanwhile. */
+#define COMPANY (10 * MW_SECOND)
+
+/* What work costs a tenant, in nanoseconds for which it may do no more. Each is a few times what
+ * the work takes, with gRPC's part and TLS, so that in company it has about a quarter of the time.
+ */
+#define TIME_COST 8
+#define BYTE_COST 8
+#define REQUEST_COST 8000
+#define HANDSHAKE_COST (12 * MS)
 
 static void release(void *context) {
     mw_tenant *tenant = context;
@@ -30,14 +38,14 @@ static void note_light_user(mw_service *service, const mw_tenant *tenant, int64_
     service->light_users[0] = (mw_light_user){tenant, now};
 }
 
-void mw_throttle_charge(mw_service *service, mw_tenant *tenant, uint64_t requests, int64_t began) {
+static void charge(mw_tenant *tenant, uint64_t requests, int64_t cost) {
+    mw_service *service = tenant->service;
     mw_throttle *self = &tenant->throttle;
     uint64_t rate = mw_quota_get(tenant, MW_QUOTA_RATE);
     int64_t now = mw_now();
     self->rate_due =
         rate == MW_NO_LIMIT ? 0 : MAX(self->rate_due, now) + (int64_t)(requests * MW_SECOND / rate);
-    self->work_due =
-        MIN(MAX(self->work_due, began) + WORK_PARTS * (now - began), now + WORK_DEBT_MAX);
+    self->work_due = MIN(MAX(self->work_due, now) + cost, now + WORK_DEBT_MAX);
     int64_t until = self->rate_due - RATE_BURST;
     if (self->work_due - now < WORK_BURST / 2)
         note_light_user(service, tenant, now);
@@ -50,6 +58,19 @@ void mw_throttle_charge(mw_service *service, mw_tenant *tenant, uint64_t request
     self->release = (mw_task){.run = release, .context = tenant};
     mw_loop_schedule(service->router.loop, &self->release,
                      (uint32_t)MIN((until - now) / MS + 1, UINT32_MAX));
+}
+
+void mw_throttle_charge(mw_tenant *tenant, uint64_t requests, int64_t time, size_t bytes) {
+    int64_t passed_on = BYTE_COST * (int64_t)bytes + REQUEST_COST * (int64_t)requests;
+    charge(tenant, requests, MAX(TIME_COST * time, passed_on));
+}
+
+void mw_throttle_charge_stream(mw_tenant *tenant, const mw_stream *stream) {
+    uint64_t connection = mw_stream_hash_connection(stream);
+    uint64_t *known = &tenant->throttle.connections[connection % MW_CONNECTIONS_KNOWN];
+    if (*known != connection)
+        charge(tenant, 0, HANDSHAKE_COST);
+    *known = connection;
 }
 
 bool mw_throttle_holds(mw_tenant *tenant, mw_task *resume) {

@@ -1,19 +1,22 @@
 /* Holds back a tenant that is over its rate of requests, or that is taking most of the service's
- * time while another wants a little. Its streams are left unread for a while, so nothing is lost.
+ * time while another wants a little. Its streams are left unread, and its actors' large replies
+ * wait, so nothing is lost.
  */
 #ifndef MW_SERVER_SERVICE_THROTTLE_H
 #define MW_SERVER_SERVICE_THROTTLE_H
 
-#include "server/daemon/loop.h"
-#include "server/service/service.h"
+#include "server/daemon/stream.h"
 
 struct mw_tenant;
+
+#define MW_CONNECTIONS_KNOWN 256
 
 /* A tenant's. Times are as mw_now gives them. */
 typedef struct mw_throttle {
     int64_t rate_due; /* when its requests so far will have been paid for */
     int64_t work_due; /* and the time that they took */
     int64_t held_until;
+    uint64_t connections[MW_CONNECTIONS_KNOWN]; /* by a hash, those that it has used lately */
     mw_task *held;
     mw_task release;
 } mw_throttle;
@@ -24,9 +27,11 @@ typedef struct mw_light_user {
     int64_t seen;
 } mw_light_user;
 
-/* Counts requests that have been handled since `began`. */
-void mw_throttle_charge(mw_service *service, struct mw_tenant *tenant, uint64_t requests,
-                        int64_t began);
+/* Counts requests whose handling has taken `time`, and bytes that have come or are going. */
+void mw_throttle_charge(struct mw_tenant *tenant, uint64_t requests, int64_t time, size_t bytes);
+
+/* Counts a handshake, if the stream's connection is new. */
+void mw_throttle_charge_stream(struct mw_tenant *tenant, const mw_stream *stream);
 
 /* Whether the tenant is held back. If so, `resume` is deferred when it no longer is. */
 bool mw_throttle_holds(struct mw_tenant *tenant, mw_task *resume);

@@ -17,11 +17,12 @@
 enum {
     THREADS = 4,
     IN_FLIGHT = 1000,
-    ROUNDS = 5,
+    ROUNDS = 3,
     SAMPLES_MAX = 1 << 16
 };
 
-static const char *const floods[] = {"casts", "calls", "listings", "megabytes", "plain"};
+static const char *const floods[] = {"casts",     "calls",   "listings",
+                                     "megabytes", "replies", "handshakes"};
 static cluster flooded;
 
 static void flood_once(const char *kind, mw_client *client, const mw_mesh *probe) {
@@ -31,7 +32,9 @@ static void flood_once(const char *kind, mw_client *client, const mw_mesh *probe
         SUCCEEDS(mw_cast(probe, "add", &err, "i", 1));
     } else if (strcmp(kind, "megabytes") == 0) {
         SUCCEEDS(mw_cast(probe, "echo", &err, "b", megabyte, sizeof megabyte));
-    } else if (strcmp(kind, "plain") == 0) {
+    } else if (strcmp(kind, "replies") == 0) {
+        SUCCEEDS(mw_await(mw_call(probe, "produce", "i", 32 << 20), &err));
+    } else if (strcmp(kind, "handshakes") == 0) {
         Pb__ListHostsRequest request = PB__LIST_HOSTS_REQUEST__INIT;
         SUCCEEDS(rpc_run(&flooded, "/milkweed.v1.Mesh/ListHosts", &request.base, &err));
     } else {
@@ -45,7 +48,8 @@ static void flood_once(const char *kind, mw_client *client, const mw_mesh *probe
 static void *flood(void *kind) {
     mw_client *client;
     SUCCEEDS(mw_connect(NULL, &client, &err));
-    mw_mesh *probe = spawn_probes(client, "");
+    mw_mesh *probe =
+        strcmp(kind, "replies") == 0 ? spawn_class(client, "", "tester") : spawn_probes(client, "");
     flood_once(kind, client, probe);
     REQUIRE(write(STDOUT_FILENO, "", 1) == 1);
     for (;;)
@@ -81,10 +85,10 @@ static pid_t start_flooder(cluster *self, const char *kind) {
 }
 
 /* The calls start a millisecond apart, so that the quiet moments do not get most of them. */
-static double median_call(const mw_mesh *probe) {
+static double median_call(const mw_mesh *probe, double seconds) {
     static double waits[SAMPLES_MAX];
     size_t count = 0;
-    for (int64_t end = mw_deadline(0.4); mw_now() < end; usleep(1000)) {
+    for (int64_t end = mw_deadline(seconds); mw_now() < end; usleep(1000)) {
         int64_t sent = mw_now();
         SUCCEEDS(mw_await(mw_call(probe, "get", ""), &err));
         waits[count++] = (double)(mw_now() - sent) / 1e3;
@@ -95,9 +99,9 @@ static double median_call(const mw_mesh *probe) {
 static bool measure(cluster *self, const mw_mesh *probe, const char *kind) {
     double idle[ROUNDS], busy[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
-        idle[round] = median_call(probe);
+        idle[round] = median_call(probe, 0.3);
         pid_t flooder = start_flooder(self, kind);
-        busy[round] = median_call(probe);
+        busy[round] = median_call(probe, 1.5);
         REQUIRE(WIFSIGNALED(cluster_signal(&flooder, SIGTERM)));
         while (await_count(mw_list_meshes(self->client)))
             usleep(10000);

@@ -163,6 +163,9 @@ const trial trials[] = {
     {ADMIN("Revoke"), ADMINS, .own = MW_INVALID_ARGUMENT},
     {ADMIN("Reinstate"), ADMINS, .own = MW_INVALID_ARGUMENT},
     {ADMIN("ListRevocations"), ADMINS, .own = MW_OK},
+    {ADMIN("SetQuotas"), ADMINS, .own = MW_INVALID_ARGUMENT},
+    {ADMIN("ListQuotas"), READERS, .own = MW_OK},
+    {ADMIN("ListUsage"), READERS, .own = MW_OK},
 
     {"/milkweed.v1.Revocations/Watch", AGENTS, .endless = true},
     {"/milkweed.v1.Agent/Join", AGENTS, .own = MW_UNAVAILABLE},
