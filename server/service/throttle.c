@@ -47,7 +47,8 @@ static void charge(mw_tenant *tenant, uint64_t requests, int64_t cost) {
         rate == MW_NO_LIMIT ? 0 : MAX(self->rate_due, now) + (int64_t)(requests * MW_SECOND / rate);
     self->work_due = MIN(MAX(self->work_due, now) + cost, now + WORK_DEBT_MAX);
     int64_t until = self->rate_due - RATE_BURST;
-    if (self->work_due - now < WORK_BURST / 2)
+    /* An operator's monitoring is no reason to hold tenants back. */
+    if (self->work_due - now < WORK_BURST / 2 && strcmp(tenant->name, MW_ADMIN_TENANT) != 0)
         note_light_user(service, tenant, now);
     else if (has_company(service, tenant, now))
         until = MAX(until, self->work_due - WORK_BURST);

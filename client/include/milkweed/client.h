@@ -33,7 +33,7 @@ typedef struct mw_connect_options {
     double lease;
 } mw_connect_options;
 
-/* Connects over mutual TLS. `options` may be NULL.
+/* Connects over TLS, with a certificate or a token. `options` may be NULL.
  *
  * Where SIGINT, SIGTERM or SIGHUP would end the process, the first connection gives it a handler
  * that ends the clients' leases and then lets the signal do so. exit does the same. In a fork's
@@ -54,7 +54,7 @@ MW_API MW_CHECK mw_status mw_client_flush(mw_client *client, double timeout, mw_
  * and in an actor 60, so that a cycle of full mailboxes ends. */
 MW_API void mw_client_set_patience(mw_client *client, double seconds);
 
-/* The tenant that the client's certificate names. */
+/* The tenant that the client's certificate or token names. */
 MW_API const char *mw_client_get_tenant(const mw_client *client);
 
 /* The future's value is a list of {id, name, tenant, shape, size, device, class, endpoints, state,
