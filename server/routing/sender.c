@@ -199,8 +199,10 @@ void mw_sender_expect_ack(mw_sender *sender, uint64_t sequence) {
 
 void mw_sender_accepted(mw_sender *sender, const mw_hop *hop, uint64_t sequence) {
     mw_mark *mark = mark_of(sender, hop);
-    if (mark && sequence > mark->accepted && sequence <= mark->sent)
-        mark->accepted = sequence;
+    /* A call that crossed its mesh's end is accepted too, in one report with the casts before it.
+     */
+    if (mark && sequence > mark->accepted)
+        mark->accepted = sequence < mark->sent ? sequence : mark->sent;
     mw_loop_defer(sender->router->loop, &sender->acknowledge);
 }
 
