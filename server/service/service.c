@@ -31,7 +31,9 @@ mw_status mw_service_create(mw_service **out, mw_loop *loop, mw_database *databa
     mw_queue_init(service);
     service->host_timeout = host_timeout;
     /* Hosts may remember the numbers of an earlier run. */
-    service->last_number = (uint64_t)time(NULL) << 20;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    service->last_number = ((uint64_t)now.tv_sec << 20) + (uint64_t)now.tv_nsec / 1000;
     for (size_t kind = 0; kind < MW_METHOD_COUNT; kind++)
         if (mw_methods[kind].permission)
             service->permissions[kind] = mw_permission_find(mw_methods[kind].permission);
