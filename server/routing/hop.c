@@ -72,7 +72,8 @@ static void on_refused(const mw_hop *hop, const mw_sender *sender, const Pb__Rep
 mw_status mw_hop_take(mw_hop *hop, const Pb__Report *report, mw_bytes data, mw_error *err) {
     mw_sender *sender = mw_sender_find(hop->router, report->sender);
     mw_request *request = mw_request_find(sender, report->sequence);
-    if (request && !request->mesh)
+    /* What a host held during a replay can come after it has said that the mesh has stopped. */
+    if (request && !(request->mesh && mw_route_site_on(request->mesh, hop)))
         request = NULL;
     if (report->kind_case == PB__REPORT__KIND_REPLIES)
         return request ? mw_replies_take(request, report->replies, err) : MW_OK;
