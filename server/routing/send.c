@@ -144,6 +144,10 @@ static mw_status admit(mw_request *request, outgoing *out, mw_error *err) {
 }
 
 static void skip_lost_site(mw_request *request, const outgoing *out, const mw_site *site) {
+    static const mw_error lost = {MW_HOST_LOST, "the host was lost"};
+    /* Only a replay goes to a mesh that is stopping. */
+    static const mw_error stopped = {
+        MW_OUTCOME_UNKNOWN, "the service was started again, and the mesh has stopped on this host"};
     uint32_t index;
     for (mw_region one = {.offset = site->first};
          mw_region_next(&request->region, one.offset, &one.offset, &index) &&
@@ -151,7 +155,9 @@ static void skip_lost_site(mw_request *request, const outgoing *out, const mw_si
          one.offset++)
         refund(request, out->mesh->id, &one, out->envelope.cost);
     if (request->mesh)
-        mw_replies_fail_site(request, site, &(mw_error){MW_HOST_LOST, "the host was lost"});
+        mw_replies_fail_site(request, site,
+                             out->mesh->state == PB__MESH_STATE__MESH_STATE_STOPPING ? &stopped
+                                                                                     : &lost);
 }
 
 static void fan_out(mw_request *request, outgoing *out) {
