@@ -19,9 +19,10 @@ static const char *const steps[] = {
     "CREATE INDEX meshes_by_landlord ON meshes (landlord);"
 
     /* The last failure of each member for which there has been an event. The loss of a host has the
-     * rank -1 - (its first). */
+     * rank -1 - (its first). `event` is that event's number, or 0; it is written after this. */
     "CREATE TABLE failures (mesh INTEGER NOT NULL REFERENCES meshes (id) ON DELETE CASCADE,"
-    " rank INTEGER NOT NULL, incarnation INTEGER NOT NULL, PRIMARY KEY (mesh, rank)) WITHOUT ROWID;"
+    " rank INTEGER NOT NULL, incarnation INTEGER NOT NULL, event INTEGER NOT NULL,"
+    " PRIMARY KEY (mesh, rank)) WITHOUT ROWID;"
 
     "CREATE TABLE events (tenant TEXT NOT NULL, slot INTEGER NOT NULL, event BLOB NOT NULL,"
     " PRIMARY KEY (tenant, slot)) WITHOUT ROWID;"

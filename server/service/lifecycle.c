@@ -179,7 +179,8 @@ void mw_mesh_stopped(mw_mesh_entry *mesh, mw_site *site) {
 static void react(mw_mesh_entry *mesh, const Pb__Failed *failed, const mw_error *cause) {
     const mw_site *site = mw_route_site_of(&mesh->route, failed->first);
     Pb__Error error = mw_error_to_pb(cause->code, cause->message, site->host_name);
-    bool news = mw_records_note_failure(mesh, failed->first, !site->hop);
+    bool news = mw_records_note_failure(mesh, failed->first, !site->hop,
+                                        failed->halted ? 0 : mesh->tenant->history.last + 1);
     Pb__Event event = PB__EVENT__INIT;
     event.rank = failed->first;
     event.count = failed->count;

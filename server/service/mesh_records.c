@@ -87,7 +87,8 @@ static mw_status take_found(void *found, sqlite3_stmt *row, mw_error *err) {
     return MW_OK;
 }
 
-bool mw_records_note_failure(const mw_mesh_entry *mesh, uint32_t rank, bool host_lost) {
+bool mw_records_note_failure(const mw_mesh_entry *mesh, uint32_t rank, bool host_lost,
+                             uint64_t event) {
     mw_database *records = records_of(mesh);
     int64_t place = host_lost ? -1 - (int64_t)rank : rank;
     int64_t incarnation =
@@ -100,9 +101,14 @@ bool mw_records_note_failure(const mw_mesh_entry *mesh, uint32_t rank, bool host
                          "iii", mesh->route.id, place, incarnation) == MW_OK &&
         known)
         return false;
-    mw_database_note(records, "REPLACE INTO failures VALUES (?, ?, ?)", "iii", mesh->route.id,
-                     place, incarnation);
+    mw_database_note(records, "REPLACE INTO failures VALUES (?, ?, ?, ?)", "iiii", mesh->route.id,
+                     place, incarnation, event);
     return true;
+}
+
+void mw_records_forget_untold(const mw_mesh_entry *mesh) {
+    mw_database_note(records_of(mesh), "DELETE FROM failures WHERE mesh = ? AND event > ?", "ii",
+                     mesh->route.id, mesh->tenant->history.last);
 }
 
 bool mw_records_has_spawn(const mw_request *request) {

@@ -221,6 +221,8 @@ mw_status mw_recovery_begin(mw_service *service, mw_error *err) {
     MW_TRY(status);
     /* Nothing has been written until now, so that a file that is refused is untouched. */
     service->records = service->database;
+    MW_EACH_MESH(&service->router, mesh)
+        mw_records_forget_untold(mesh);
     service->recovery.under_way = true;
     service->recovery.tick = (mw_task){.run = tick, .context = service};
     if (service->recovery.awaited.size)

@@ -36,8 +36,12 @@ MW_CHECK mw_status mw_records_begin_mesh(const struct mw_mesh_entry *mesh, mw_er
 MW_CHECK mw_status mw_records_write_mesh(const struct mw_mesh_entry *mesh, mw_error *err);
 void mw_records_note_stop(const struct mw_mesh_entry *mesh, uint32_t grace_ms);
 void mw_records_forget_mesh(const struct mw_mesh_entry *mesh);
-/* False if an earlier run has had this failure. */
-bool mw_records_note_failure(const struct mw_mesh_entry *mesh, uint32_t rank, bool host_lost);
+/* False if an earlier run has had this failure. `event` is the number that its event will have, or
+ * 0. */
+bool mw_records_note_failure(const struct mw_mesh_entry *mesh, uint32_t rank, bool host_lost,
+                             uint64_t event);
+/* Takes back a failure whose event the last run did not live to write. */
+void mw_records_forget_untold(const struct mw_mesh_entry *mesh);
 /* Whether a spawn that is replayed had begun. */
 bool mw_records_has_spawn(const mw_request *request);
 MW_CHECK mw_status mw_records_read_meshes(mw_service *service, mw_error *err);
