@@ -12,6 +12,12 @@ static const char *const steps[] = {
     " lease_ms INTEGER NOT NULL, spawned INTEGER NOT NULL DEFAULT 0,"
     " credential TEXT NOT NULL DEFAULT '', expiry INTEGER NOT NULL DEFAULT 0);"
 
+    /* The casts that such a link has lately been refused. The slot is the sequence number's last
+       bits. */
+    "CREATE TABLE refusals (link INTEGER NOT NULL REFERENCES links ON DELETE CASCADE,"
+    " slot INTEGER NOT NULL, sequence INTEGER NOT NULL, code INTEGER NOT NULL,"
+    " PRIMARY KEY (link, slot)) WITHOUT ROWID;"
+
     /* A mesh has no record until it runs, and no grace until it is told to stop. */
     "CREATE TABLE meshes (place INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
     " tenant TEXT NOT NULL, landlord INTEGER REFERENCES meshes (id) ON DELETE CASCADE,"

@@ -9,7 +9,7 @@
 
 const mw_method mw_methods[MW_METHOD_COUNT] = {
     [PB__REQUEST__KIND_CALL] = METHOD("Call", call_request, mw_results_handle_call),
-    [PB__REQUEST__KIND_CAST] = METHOD("Cast", cast_request, mw_handle_cast),
+    [PB__REQUEST__KIND_CAST] = METHOD("Cast", cast_request, mw_refusals_handle_cast),
     [PB__REQUEST__KIND_CHUNK] = {NULL, PATH("Cast"), &pb__chunk__descriptor,
                                  mw_results_handle_chunk},
     [PB__REQUEST__KIND_CANCEL] = {NULL, PATH("Link"), &pb__cancel__descriptor, mw_handle_cancel},

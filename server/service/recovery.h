@@ -46,6 +46,9 @@ void mw_records_forget_untold(const struct mw_mesh_entry *mesh);
 bool mw_records_has_spawn(const mw_request *request);
 MW_CHECK mw_status mw_records_read_meshes(mw_service *service, mw_error *err);
 
+/* refusals.c: mw_handle_cast, whose refusals outlive the run */
+MW_CHECK mw_status mw_refusals_handle_cast(mw_request *request, void *message, mw_error *err);
+
 /* result_records.c, likewise */
 MW_CHECK mw_status mw_records_begin_result(struct mw_result *result, mw_error *err);
 void mw_records_note_page(const struct mw_result *result, mw_bytes page);
