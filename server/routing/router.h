@@ -72,6 +72,7 @@ typedef struct mw_route {
     uint32_t site_count;
     mw_class_info class;
     Pb__MeshState state;
+    bool closed_to_replays; /* it was stopped without waiting for them */
     mw_failed_members *failures;
 
     mw_request *calls;

@@ -121,7 +121,8 @@ static mw_status admit(mw_request *request, outgoing *out, mw_error *err) {
     mw_route *mesh = out->mesh;
     Pb__DeliverKind kind = out->envelope.kind;
     /* The hosts may have had such a message before the mesh was told to stop. */
-    if (!out->envelope.again || mesh->state != PB__MESH_STATE__MESH_STATE_STOPPING)
+    if (!out->envelope.again || mesh->state != PB__MESH_STATE__MESH_STATE_STOPPING ||
+        mesh->closed_to_replays)
         MW_TRY(mw_target_check_running(mesh, out->target, err));
     if (request->fetch && strcmp(mesh->class.name, "engine") != 0)
         return MW_FAIL(err, MW_INVALID_ARGUMENT,

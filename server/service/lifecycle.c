@@ -264,6 +264,7 @@ void mw_mesh_destroy(mw_mesh_entry *mesh) {
     mw_task_cancel(&mesh->settle);
     mw_task_cancel(&mesh->expire);
     mw_task_cancel(&mesh->restart_tick);
+    mw_task_cancel(&mesh->late_stop);
     free(mesh->restarter.members);
     mw_names_remove(mesh);
     mw_module_release(mesh->module);

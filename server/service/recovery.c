@@ -8,6 +8,7 @@
 
 enum {
     SHORTEST_WAIT_MS = 3000, /* some times an agent's longest pause */
+    REPLAY_WAIT_MS = 5000,   /* and a client's */
     STRAY_GRACE_MS = 1000
 };
 
@@ -88,6 +89,29 @@ static void lose_absent_hosts(mw_service *service) {
     mw_vector_clear(&service->recovery.awaited);
 }
 
+static bool awaits_replay(const mw_mesh_entry *mesh) {
+    const mw_sender *sender = mesh->route.router->senders;
+    while (sender && !(sender->replaying && strcmp(sender->tenant, mesh->tenant->name) == 0))
+        sender = sender->hh.next;
+    return sender;
+}
+
+static void stop_late(void *context) {
+    mw_mesh_entry *mesh = context;
+    mesh->route.closed_to_replays = true;
+    mw_mesh_stop(mesh, mesh->stop_grace_ms);
+}
+
+/* The hosts may lack the casts that came before the Stop. Its sender replays those, and then the
+ * Stop itself. */
+static void stop_after_replay(mw_mesh_entry *mesh) {
+    mw_loop *loop = mesh->route.router->loop;
+    mesh->route.state = PB__MESH_STATE__MESH_STATE_STOPPING;
+    mesh->late_stop = (mw_task){.run = stop_late, .context = mesh};
+    mw_loop_schedule(loop, &mesh->late_stop, REPLAY_WAIT_MS);
+    mw_loop_defer(loop, &mesh->settle);
+}
+
 static void resume_mesh(mw_mesh_entry *mesh) {
     static const mw_error lost = {
         MW_HOST_LOST,
@@ -100,7 +124,9 @@ static void resume_mesh(mw_mesh_entry *mesh) {
     for (const mw_site *site = mesh->route.sites; site < mesh->route.sites + mesh->route.site_count;
          site++)
         stops |= !site->hop && mw_hop_find(router, site->host_number);
-    if (stops || (mesh->owner && !mw_sender_find(router, mesh->owner)))
+    if (mesh->stop_grace_ms && awaits_replay(mesh))
+        stop_after_replay(mesh);
+    else if (stops || (mesh->owner && !mw_sender_find(router, mesh->owner)))
         mw_mesh_stop(mesh, mesh->stop_grace_ms ? mesh->stop_grace_ms : MW_DEFAULT_GRACE_MS);
     for (mw_site *site = mesh->route.sites; site < mesh->route.sites + mesh->route.site_count;
          site++)

@@ -108,6 +108,7 @@ struct mw_mesh_entry {
     uint64_t spawn_sender, spawn_sequence;
     mw_error spawn_error;
     uint32_t stop_grace_ms; /* if an earlier run had told it to stop */
+    mw_task late_stop;      /* which is then put off for the replays */
     mw_request *stoppers;
     mw_unfetched unfetched; /* for them */
     mw_restarter restarter; /* without a policy it has no members */
