@@ -171,14 +171,16 @@ static mw_status check_leases(const grpc_link *self, mw_error *err) {
     return MW_NO_CAPACITY;
 }
 
-/* The service may not have noticed that the old stream is dead. */
-static void take_over(grpc_link *self, grpc_link *newcomer) {
+/* The service may not have noticed that the old stream is dead. Or the newcomer is, and its first
+ * batch has been slow: the client must then come back once more. */
+static void take_over(grpc_link *self, grpc_link *newcomer, bool ends) {
     mw_stream *old = self->stream;
-    if (old) {
+    if (old)
         mw_stream_use_ledger(old, NULL);
-        mw_stream_finish(
-            old, &(mw_error){MW_CANCELLED, "the link was closed, or has moved to another stream"});
-    }
+    if (ends)
+        mw_stream_finish(old, &(mw_error){MW_CANCELLED, "the link was closed"});
+    else
+        mw_stream_cut(old);
     self->caller.identity = newcomer->caller.identity;
     note_credential(self);
     self->stream = newcomer->stream;
@@ -217,9 +219,10 @@ static mw_status take_first_head(grpc_link **self, const mw_batch_head *head, mw
     (*self)->spoken = true;
     if (head->link) {
         MW_TRY(find_leased(*self, head, &old, err));
-        if (old->caller.link->replaying && head->run != old->caller.router->run && !head->ends)
+        if ((old->caller.link->replaying || head->run) && head->run != old->caller.router->run &&
+            !head->ends)
             return ask_for_replay(*self, err);
-        take_over(old, *self);
+        take_over(old, *self, head->ends);
         *self = old;
     } else if (head->lease_ms) {
         if (!head->secret || head->lease_ms > LEASE_MAX_MS + 1)
