@@ -99,6 +99,8 @@ void mw_restarts_align(mw_mesh_entry *mesh) {
     uint32_t most = 0;
     for (uint32_t rank = 0; restarter->whole_mesh && rank < restarter->size; rank++)
         most = restarter->members[rank].restarts > most ? restarter->members[rank].restarts : most;
-    for (uint32_t rank = 0; restarter->whole_mesh && rank < restarter->size; rank++)
+    for (uint32_t rank = 0; restarter->whole_mesh && rank < restarter->size; rank++) {
+        restarter->members[rank].skipped = most - restarter->members[rank].restarts;
         restarter->members[rank].restarts = most;
+    }
 }
