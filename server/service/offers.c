@@ -28,6 +28,13 @@ typedef struct offers {
     uint32_t faulty_gpus;
 } offers;
 
+static uint32_t count_faulty(const mw_host *host, bool or_unknown) {
+    uint32_t count = 0;
+    for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
+        count += host->gpus[gpu].fault || (or_unknown && host->gpus[gpu].checking);
+    return count;
+}
+
 static offers gather(const mw_mesh_entry *mesh, mw_outlook outlook) {
     offers all = {0};
     for (mw_hop *hop = mesh->route.router->hops; hop; hop = hop->next) {
@@ -47,12 +54,11 @@ static offers gather(const mw_mesh_entry *mesh, mw_outlook outlook) {
                           host->share_gpus};
         if (outlook == MW_SOME_DAY) {
             offer.procs = 0;
-            offer.free_gpus = offer.gpus;
+            offer.free_gpus = offer.gpus -= count_faulty(host, false);
         } else if (outlook == MW_IN_TURN && host->reserved) {
             offer.free_gpus = 0;
         }
-        for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
-            all.faulty_gpus += host->gpus[gpu].fault || host->gpus[gpu].checking;
+        all.faulty_gpus += count_faulty(host, outlook != MW_SOME_DAY);
         mw_vector_append(&all.list, &offer, sizeof offer);
     }
     all.count = all.list.size / sizeof(mw_offer);
@@ -74,16 +80,15 @@ static mw_status choose(const offers *all, const mw_mesh_entry *mesh, const Pb__
     return mw_placement_choose(list, all->count, &mesh->route.shape, mesh->device, err);
 }
 
-static void add_to_refusal(const offers *all, const mw_mesh_entry *mesh, mw_outlook outlook,
-                           mw_error *err) {
-    if (err->code != MW_NO_CAPACITY && err->code != MW_NOT_FOUND)
+static void add_to_refusal(const offers *all, const mw_mesh_entry *mesh, mw_error *err) {
+ if (err->code != MW_NO_CAPACITY && err->code != MW_NOT_FOUND)
         return;
     if (all->barred)
         mw_error_set(err, err->code,
                      "%s, leaving out %zu that cannot isolate tenants and have had another (an "
                      "operator can give their agents --isolate or --trust-tenants)",
                      err->message, all->barred);
-    if (all->faulty_gpus && mesh->device == MW_CUDA && outlook != MW_SOME_DAY)
+    if (all->faulty_gpus && mesh->device == MW_CUDA)
         mw_error_set(err, err->code, "%s; GPUs out of service or being checked: %u", err->message,
                      all->faulty_gpus);
 }
@@ -96,7 +101,7 @@ mw_status mw_offers_place(mw_mesh_entry *mesh, const Pb__ProcSpec *spec, mw_outl
     uint32_t procs = mw_shape_count(&mesh->route.shape) / hosts;
     mw_status status = choose(&all, mesh, spec, err);
     if (status != MW_OK)
-        add_to_refusal(&all, mesh, outlook, err);
+        add_to_refusal(&all, mesh, err);
     for (uint32_t i = 0; status == MW_OK && outlook == MW_IN_TURN && list && i < hosts; i++)
         status = mw_route_add_site(&mesh->route, list[i].host, list[i].name, i * procs, procs, err);
     mw_vector_clear(&all.list);
@@ -109,11 +114,6 @@ void mw_offers_reserve(const mw_mesh_entry *mesh, const Pb__ProcSpec *spec) {
     mw_offer *list = (mw_offer *)all.list.data;
     uint32_t hosts = count_hosts(mesh, spec);
     mw_error ignored;
-    for (size_t i = 0; i < all.count; i++) {
-        const mw_host *host = mw_host_of(list[i].host);
-        for (uint32_t gpu = 0; gpu < host->gpu_count; gpu++)
-            list[i].free_gpus = list[i].gpus -= host->gpus[gpu].fault != NULL;
-    }
     if (list && choose(&all, mesh, spec, &ignored) == MW_OK) {
         for (size_t i = 0; i < all.count; i++)
             list[i].free_gpus = mw_host_free_gpus(mw_host_of(list[i].host));

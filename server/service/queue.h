@@ -27,7 +27,7 @@ typedef struct mw_queue {
 typedef enum mw_outlook {
     MW_IN_TURN,  /* the GPUs that are free, and not kept for another mesh */
     MW_AT_ONCE,  /* those that are free */
-    MW_SOME_DAY, /* every one */
+    MW_SOME_DAY, /* every one that is in service */
 } mw_outlook;
 
 /* Says whether the mesh fits, or why not. If it does in turn, it has its sites. */

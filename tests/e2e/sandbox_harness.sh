@@ -114,10 +114,13 @@ require_cuda_backend() {
         skip_all "this build has no CUDA backend, so its agents offer no GPUs"
 }
 
-# The size takes pieces of several sizes.
+# The size takes pieces of several sizes. A health check may have the files mapped.
 fill_gpus() {
-    head -c $((5 * 1024 + 192))K /dev/zero | tr '\0' x |
-        tee "$scratch/${gpus[0]}" >"$scratch/${gpus[1]}"
+    local gpu
+    for gpu in "${gpus[@]}"; do
+        head -c $((5 * 1024 + 192))K /dev/zero | tr '\0' x |
+            dd of="$scratch/$gpu" conv=notrunc status=none
+    done
 }
 
 # Prints "full", "clean" or "partial" for each GPU.
