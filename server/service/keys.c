@@ -282,7 +282,7 @@ mw_status mw_keys_handle(mw_request *request, void *message, mw_error *err) {
     *self = (job){.tenant = mw_tenant_of(request->caller),
                   .kind = frame->kind_case,
                   .conclude = {.run = conclude, .context = self}};
-    memcpy(self->key, key, strlen(key));
+    memcpy(self->key, key, strlen(key) + 1);
     mw_status status = handle(self, request, frame, &taken, err);
     if (!taken)
         destroy(self);
