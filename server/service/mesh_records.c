@@ -91,8 +91,8 @@ bool mw_records_note_failure(const mw_mesh_entry *mesh, uint32_t rank, bool host
                              uint64_t event) {
     mw_database *records = records_of(mesh);
     int64_t place = host_lost ? -1 - (int64_t)rank : rank;
-    const mw_member_record *members = host_lost ? NULL : mesh->restarter.members;
-    int64_t incarnation = members ? members[rank].restarts - members[rank].skipped + 1 : 1;
+    int64_t incarnation =
+        mesh->restarter.members && !host_lost ? mesh->restarter.members[rank].restarts + 1 : 1;
     bool known = false;
     if (!records)
         return true;

@@ -118,7 +118,6 @@ static void resume_mesh(mw_mesh_entry *mesh) {
         "the host was lost, and did not bring its procs back when the service was started again"};
     mw_router *router = mesh->route.router;
     bool stops = mesh->stop_grace_ms != 0;
-    mw_restarts_align(mesh);
     mw_loop_defer(router->loop, &mesh->expire);
     /* A host that has come back without its share had been told to stop it. */
     for (const mw_site *site = mesh->route.sites; site < mesh->route.sites + mesh->route.site_count;
@@ -136,6 +135,8 @@ static void resume_mesh(mw_mesh_entry *mesh) {
 
 static void end(mw_service *service) {
     service->recovery.under_way = false;
+    MW_EACH_MESH(&service->router, mesh)
+        mw_restarts_align(mesh);
     welcome_hosts(service);
     lose_absent_hosts(service);
     MW_EACH_MESH(&service->router, mesh)

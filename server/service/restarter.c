@@ -46,7 +46,6 @@ static void lose(mw_restarter *self, mw_restart_event event) {
 
 static void start(mw_restarter *self, uint32_t rank, mw_restart_actions *actions) {
     set_state(self, &self->members[rank], MW_MEMBER_UP);
-    self->members[rank].skipped = 0;
     actions->incarnation = ++self->members[rank].restarts + 1;
     if (!actions->count++)
         actions->first = rank;

@@ -13,7 +13,6 @@ typedef enum mw_member_state {
 
 typedef struct mw_member_record {
     mw_member_state state;
-    uint32_t skipped; /* those of its restarts that only other members have had */
     uint32_t restarts;
     int64_t due;
 } mw_member_record;

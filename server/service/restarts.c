@@ -11,8 +11,8 @@ enum {
 };
 
 /* With the incarnation 0, the members are halted. */
-static void order_restart(const mw_mesh_entry *mesh, uint32_t first, uint32_t count,
-                          uint32_t incarnation) {
+static void order_at(const mw_mesh_entry *mesh, const mw_site *site, uint32_t first, uint32_t count,
+                     uint32_t incarnation) {
     Pb__Restart restart = PB__RESTART__INIT;
     restart.mesh = mesh->route.id;
     restart.first = first;
@@ -21,11 +21,14 @@ static void order_restart(const mw_mesh_entry *mesh, uint32_t first, uint32_t co
     Pb__Order order = PB__ORDER__INIT;
     order.kind_case = PB__ORDER__KIND_RESTART;
     order.restart = &restart;
-    for (uint32_t i = 0; i < mesh->route.site_count; i++) {
-        const mw_site *site = &mesh->route.sites[i];
-        if (site->hop && site->first < first + count && first < site->first + site->count)
-            mw_hop_order(site->hop, &order, (mw_bytes){0});
-    }
+    if (site->hop && site->first < first + count && first < site->first + site->count)
+        mw_hop_order(site->hop, &order, (mw_bytes){0});
+}
+
+static void order_restart(const mw_mesh_entry *mesh, uint32_t first, uint32_t count,
+                          uint32_t incarnation) {
+    for (uint32_t i = 0; i < mesh->route.site_count; i++)
+        order_at(mesh, &mesh->route.sites[i], first, count, incarnation);
 }
 
 bool mw_restarts_step(mw_mesh_entry *mesh, mw_restart_event event) {
@@ -92,15 +95,16 @@ void mw_restarts_recall(mw_mesh_entry *mesh, const mw_site *site, const uint32_t
         mesh->restarter.members[site->first + i].restarts = incarnations[i] - (incarnations[i] > 0);
 }
 
-/* The last run may have given its order to only some hosts. The others' members then report their
- * failures again, and all are restarted once more. */
+/* The last run may have given its order to only some hosts. The others get it now, before they
+ * are welcomed and would report their members' old failures again. */
 void mw_restarts_align(mw_mesh_entry *mesh) {
     mw_restarter *restarter = &mesh->restarter;
     uint32_t most = 0;
     for (uint32_t rank = 0; restarter->whole_mesh && rank < restarter->size; rank++)
         most = restarter->members[rank].restarts > most ? restarter->members[rank].restarts : most;
-    for (uint32_t rank = 0; restarter->whole_mesh && rank < restarter->size; rank++) {
-        restarter->members[rank].skipped = most - restarter->members[rank].restarts;
+    for (uint32_t i = 0; most && i < mesh->route.site_count; i++)
+        if (restarter->members[mesh->route.sites[i].first].restarts < most)
+            order_at(mesh, &mesh->route.sites[i], 0, restarter->size, most + 1);
+    for (uint32_t rank = 0; restarter->whole_mesh && rank < restarter->size; rank++)
         restarter->members[rank].restarts = most;
-    }
 }
