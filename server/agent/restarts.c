@@ -57,6 +57,14 @@ static void renew_shared_memory(mw_share *share) {
         mw_procs_dismiss(share);
 }
 
+/* The service counts on an incarnation that has not begun, and waits for it to fail. */
+static void halt_unborn(mw_hosted *actor, const mw_error *cause) {
+    actor->incarnation = actor->next_incarnation;
+    free(actor->fault.cause);
+    mw_fault_set(&actor->fault, cause);
+    mw_share_failed(actor->share, actor->rank, &actor->fault);
+}
+
 void mw_restarts_obey(mw_share *share, const Pb__Restart *restart) {
     static const mw_error cause = {MW_KILLED, "the proc was killed for a restart"};
     if (!share || !share->restartable || share->stopping)
@@ -65,6 +73,8 @@ void mw_restarts_obey(mw_share *share, const Pb__Restart *restart) {
     for (uint32_t i = 0; i < share->count; i++) {
         if (share->first + i - restart->first >= restart->count)
             continue;
+        if (!restart->incarnation && share->actors[i].next_incarnation)
+            halt_unborn(&share->actors[i], &cause);
         share->actors[i].next_incarnation = restart->incarnation;
         mw_proc_kill(&share->procs[i], &cause);
     }
