@@ -21,6 +21,7 @@ target_include_directories(mw_test_headers INTERFACE ${PROJECT_BINARY_DIR}/layer
 target_link_libraries(mw_test_headers INTERFACE PkgConfig::CMOCKA)
 
 add_subdirectory(unit)
+add_subdirectory(sim)
 add_subdirectory(gpu)
 add_subdirectory(torch)
 add_subdirectory(e2e)
