@@ -100,8 +100,7 @@ static void lose_host(mw_agent *agent, const Pb__Placement *host) {
     mw_hop *hop = mw_hop_find(&agent->router, host->number);
     mw_error cause;
     mw_error_set(&cause, MW_HOST_LOST, "host %s was lost", host->host);
-    mw_origins_fence(agent, host->number);
-    mw_origins_lose_host(agent, host->host, &cause);
+    mw_origins_fence(agent, host, &cause);
     if (hop && strcmp(hop->name, agent->name) != 0)
         mw_neighbour_destroy(hop, &cause);
 }
@@ -111,7 +110,7 @@ static void leave_cluster(mw_agent *agent) {
     mw_router *router = &agent->router;
     mw_error cause;
     mw_error_set(&cause, MW_HOST_LOST, "host %s has left the cluster", agent->name);
-    mw_origins_lose_host(agent, NULL, &cause);
+    mw_origins_close(agent, &cause);
     while (router->hops)
         mw_neighbour_destroy(router->hops, &cause);
     while (router->callers)

@@ -113,13 +113,6 @@ void mw_origins_lose_service(mw_agent *agent, const mw_error *cause) {
     close_origin(&agent->service, cause);
 }
 
-void mw_origins_fence(mw_agent *agent, uint64_t host) {
-    mw_vector *lost = &agent->lost_hosts;
-    if (lost->size >= MW_HOSTS_MAX * sizeof host)
-        memmove(lost->data, lost->data + sizeof host, lost->size -= sizeof host);
-    mw_vector_append(lost, &host, sizeof host);
-}
-
 /* A host that is cut off from the service keeps its procs for a while, though they count as dead.
  */
 static mw_status check_not_lost(const mw_agent *agent, uint64_t host, mw_error *err) {
@@ -172,6 +165,7 @@ mw_status mw_origin_obey(void *context, void *frame, mw_bytes data, mw_error *er
             mw_calls_withdraw(share, order->withdraw->sender, order->withdraw->sequence);
         return MW_OK;
     case PB__ORDER__KIND_FROM_HOST:
+        origin->host = order->from_host;
         return check_not_lost(agent, order->from_host, err);
     case PB__ORDER__KIND_SENDER_GONE:
         mw_origins_forget_sender(agent, order->sender_gone);
@@ -242,14 +236,27 @@ mw_status mw_origins_accept(mw_agent *agent, mw_stream *stream, const mw_identit
     return MW_OK;
 }
 
-void mw_origins_lose_host(mw_agent *agent, const char *host, const mw_error *cause) {
+void mw_origins_fence(mw_agent *agent, const Pb__Placement *host, const mw_error *cause) {
+    mw_vector *lost = &agent->lost_hosts;
+    uint64_t number = host->number;
+    if (check_not_lost(agent, number, NULL) != MW_OK)
+        return;
+    if (lost->size >= MW_HOSTS_MAX * sizeof number)
+        memmove(lost->data, lost->data + sizeof number, lost->size -= sizeof number);
+    mw_vector_append(lost, &number, sizeof number);
     for (mw_remote_origin *remote = agent->remote_origins, *next; remote; remote = next) {
         next = remote->next;
-        if (!host || strcmp(remote->host, host) == 0)
+        if (strcmp(remote->host, host->host) == 0 &&
+            (!remote->origin.host || remote->origin.host == number))
             hang_up(remote, cause);
     }
-    if (host)
-        return;
+}
+
+void mw_origins_close(mw_agent *agent, const mw_error *cause) {
+    for (mw_remote_origin *remote = agent->remote_origins, *next; remote; remote = next) {
+        next = remote->next;
+        hang_up(remote, cause);
+    }
     close_origin(&agent->own, cause);
     close_origin(&agent->service, cause);
 }

@@ -142,6 +142,7 @@ typedef struct mw_gpu {
 typedef struct mw_origin {
     mw_agent *agent;
     mw_outlet reports; /* zeroed while there is no such router */
+    uint64_t host;     /* the number of another agent, once it has said it */
     mw_pipe_end pipes;
     mw_vector paced; /* the actors that wait for a `proceed` from it */
 } mw_origin;
@@ -198,14 +199,13 @@ mw_frame_handler mw_origin_obey;
 void mw_agent_report(mw_agent *agent, const Pb__Report *report, mw_bytes data);
 MW_CHECK mw_status mw_origins_accept(mw_agent *agent, mw_stream *stream,
                                      const mw_identity *identity, mw_error *err);
-/* Closes the origins on that host, or with NULL all. */
-void mw_origins_lose_host(mw_agent *agent, const char *host, const mw_error *cause);
+void mw_origins_close(mw_agent *agent, const mw_error *cause);
 
 /* Ends what depends on the service's being there, but for its clients' messages. */
 void mw_origins_lose_service(mw_agent *agent, const mw_error *cause);
 void mw_origins_forget_sender(mw_agent *agent, uint64_t sender);
-/* Refuses what that host's actors send from now on. */
-void mw_origins_fence(mw_agent *agent, uint64_t host);
+/* Hangs up on that host, and refuses what its actors send until it has joined anew. */
+void mw_origins_fence(mw_agent *agent, const Pb__Placement *host, const mw_error *cause);
 
 /* health.c */
 void mw_health_start(mw_agent *agent);

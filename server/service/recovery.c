@@ -128,9 +128,14 @@ static void resume_mesh(mw_mesh_entry *mesh) {
     else if (stops || (mesh->owner && !mw_sender_find(router, mesh->owner)))
         mw_mesh_stop(mesh, mesh->stop_grace_ms ? mesh->stop_grace_ms : MW_DEFAULT_GRACE_MS);
     for (mw_site *site = mesh->route.sites; site < mesh->route.sites + mesh->route.site_count;
-         site++)
-        if (!site->hop)
-            mw_mesh_lose_site(mesh, site, &lost);
+         site++) {
+        if (site->hop)
+            continue;
+        /* Word of the loss may have died with the last run, or come before a host's return. */
+        if (site->host_number && !mw_hop_find(router, site->host_number))
+            mw_publish_host_lost(router, site->host_number, site->host_name);
+        mw_mesh_lose_site(mesh, site, &lost);
+    }
 }
 
 static void end(mw_service *service) {

@@ -1,5 +1,7 @@
 /* A service that is killed or stopped, and started again with its state. */
+#include "tests/e2e/couriers.h"
 #include "tests/e2e/gate.h"
+#include "tests/e2e/relay.h"
 #include "tests/random.h"
 
 #include <sched.h>
@@ -128,6 +130,40 @@ static void a_reply_that_died_with_the_service_is_said_to_have(void **state) {
     mw_mesh_destroy(quick);
     mw_mesh_destroy(slow);
     dismiss(testers);
+}
+
+/* The relay loses the refusal. The host has had a later cast, so the replay looks like a repeat. */
+static void a_refusal_that_died_with_the_service_is_not_taken_for_a_delivery(void **state) {
+    cluster *self = *state;
+    mw_mesh *probes, *same;
+    mw_spawn_options named = {.size = sizeof named, .name = "halved"};
+    SUCCEEDS(mw_await_mesh(mw_spawn(self->client, "gpu=2", "probe", &named), &probes, &err));
+    relay *way = relay_create(self->address, 0);
+    mw_client *client;
+    SUCCEEDS(mw_connect(&(mw_connect_options){sizeof(mw_connect_options), .timeout = 60,
+                                              .address = relay_get_address(way)},
+                        &client, &err));
+    SUCCEEDS(mw_await_mesh(mw_find(client, "halved"), &same, &err));
+    mw_mesh *dead = slice_of(probes, "gpu=0");
+    mw_mesh *living = slice_of(same, "gpu=1");
+    mw_mesh *watched = slice_of(probes, "gpu=1");
+    FAILS(MW_CRASHED, "", mw_await(mw_call(dead, "crash", ""), &err));
+    SUCCEEDS(mw_await(mw_call(watched, "get", ""), &err));
+    relay_lose_responses(way);
+    SUCCEEDS(mw_cast(same, "add", &err, "i", 100));
+    SUCCEEDS(mw_cast(living, "add", &err, "i", 1));
+    while (total(watched, "get") == 0)
+        usleep(1000);
+    restart(self, SIGKILL);
+    FAILS(MW_CRASHED, "was refused before", mw_client_flush(client, 60, &err));
+    assert_int_equal(total(living, "get"), 1);
+    mw_mesh_destroy(dead);
+    mw_mesh_destroy(living);
+    mw_mesh_destroy(watched);
+    mw_mesh_destroy(same);
+    mw_client_destroy(client);
+    relay_destroy(way);
+    dismiss(probes);
 }
 
 static void a_spawn_that_was_under_way_leaves_nothing_and_one_that_was_not_is_made(void **state) {
@@ -296,6 +332,27 @@ static void a_host_that_is_late_is_lost_and_cannot_revive_its_procs(void **state
     dismiss(probes);
 }
 
+static void a_host_hears_of_a_loss_from_before_its_return(void **state) {
+    cluster *self = *state;
+    pair couriers = spawn_pair(self->client);
+    size_t far = mw_mesh_get_host_name(couriers.both, 1)[4] - '0';
+    mw_mesh *probes;
+    mw_spawn_options beside = {.size = sizeof beside, .beside = couriers.second};
+    SUCCEEDS(mw_await_mesh(mw_spawn(self->client, "", "probe", &beside), &probes, &err));
+    const char *format = "{to: M, endpoint: s}";
+    SUCCEEDS(mw_await(mw_call(couriers.first, "relay", format, probes, "get"), &err));
+    suspend(self->agents[!far]);
+    cluster_signal(&self->service, SIGKILL);
+    cluster_signal(&self->agents[far], SIGKILL);
+    cluster_start_service(self, false);
+    cluster_start_agent(self, far);
+    assert_int_equal(kill(self->agents[!far], SIGCONT), 0);
+    FAILS(MW_HOST_LOST, "",
+          mw_await(mw_call(couriers.first, "relay", format, probes, "get"), &err));
+    dismiss(probes);
+    dismiss_pair(couriers);
+}
+
 static void a_client_that_does_not_come_back_loses_its_meshes(void **state) {
     cluster *self = *state;
     mw_client *client;
@@ -367,12 +424,14 @@ int main(void) {
         cmocka_unit_test(no_cast_is_lost_or_repeated),
         cmocka_unit_test(a_call_that_is_running_gets_its_reply),
         cmocka_unit_test(a_reply_that_died_with_the_service_is_said_to_have),
+        cmocka_unit_test(a_refusal_that_died_with_the_service_is_not_taken_for_a_delivery),
         cmocka_unit_test(a_spawn_that_was_under_way_leaves_nothing_and_one_that_was_not_is_made),
         cmocka_unit_test(results_stay_and_kept_calls_go_on),
         cmocka_unit_test(an_owner_hears_once_of_each_failure_and_policies_go_on),
         cmocka_unit_test(an_actor_keeps_its_children_and_goes_on_supervising),
         cmocka_unit_test(tensors_stay_and_a_program_goes_on),
         cmocka_unit_test(a_host_that_is_late_is_lost_and_cannot_revive_its_procs),
+        cmocka_unit_test(a_host_hears_of_a_loss_from_before_its_return),
         cmocka_unit_test(a_client_that_does_not_come_back_loses_its_meshes),
     };
     const struct CMUnitTest alone[] = {

@@ -24,6 +24,7 @@ typedef struct pair {
     int sockets[2]; /* the client's and the service's; -1 if the pair is free */
     flow flows[2];  /* from each */
     size_t passed, fate;
+    atomic_bool lossy;
 } pair;
 
 struct relay {
@@ -63,6 +64,7 @@ static void admit(relay *self) {
         setsockopt(sockets[side], IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
         p->sockets[side] = sockets[side];
         p->flows[side].start = p->flows[side].end = p->passed = 0;
+        p->lossy = false;
         p->fate = (size_t)nrand48(self->random);
     }
 }
@@ -75,7 +77,7 @@ static bool pass(pair *p, int side, bool readable) {
         if (got <= 0)
             return false;
         f->start = 0;
-        f->end = (size_t)got;
+        f->end = side && p->lossy ? 0 : (size_t)got;
     }
     ssize_t put = f->start < f->end ? send(p->sockets[!side], f->bytes + f->start,
                                            f->end - f->start, MSG_DONTWAIT | MSG_NOSIGNAL)
@@ -160,4 +162,9 @@ void relay_set_down(relay *self, bool down) {
 
 unsigned relay_count_cuts(const relay *self) {
     return self->cuts;
+}
+
+void relay_lose_responses(relay *self) {
+    for (size_t i = 0; i < PAIRS; i++)
+        self->pairs[i].lossy = true;
 }

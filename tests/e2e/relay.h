@@ -21,4 +21,7 @@ void relay_cut_at_random(relay *self, size_t most);
 void relay_set_down(relay *self, bool down);
 unsigned relay_count_cuts(const relay *self);
 
+/* The connections that it has now pass nothing more from the service. */
+void relay_lose_responses(relay *self);
+
 #endif
