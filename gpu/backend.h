@@ -88,7 +88,7 @@ typedef struct mw_graphs {
     void (*destroy)(void *device, void *graph);
 } mw_graphs;
 
-#define MW_BACKEND_ABI 4
+#define MW_BACKEND_ABI 5
 
 typedef struct mw_backend {
     uint32_t abi;

@@ -18,6 +18,10 @@ static const char *const steps[] = {
     " slot INTEGER NOT NULL, sequence INTEGER NOT NULL, code INTEGER NOT NULL,"
     " PRIMARY KEY (link, slot)) WITHOUT ROWID;"
 
+    /* Its spawns that are in the queue, and so have not begun whatever `spawned` is. */
+    "CREATE TABLE queued (link INTEGER NOT NULL REFERENCES links ON DELETE CASCADE,"
+    " sequence INTEGER NOT NULL, PRIMARY KEY (link, sequence)) WITHOUT ROWID;"
+
     /* A mesh has no record until it runs, and no grace until it is told to stop. */
     "CREATE TABLE meshes (place INTEGER PRIMARY KEY, id INTEGER NOT NULL UNIQUE,"
     " tenant TEXT NOT NULL, landlord INTEGER REFERENCES meshes (id) ON DELETE CASCADE,"

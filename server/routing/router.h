@@ -298,6 +298,8 @@ mw_request_handler mw_handle_call, mw_handle_cast, mw_handle_chunk, mw_handle_fe
     mw_handle_cancel;
 /* Refuses a call with `err`, unless its target is wrong too, and gives its credit back. */
 MW_CHECK mw_status mw_refuse_call(mw_request *request, const Pb__CallRequest *call, mw_error *err);
+/* Gives back the credit of a request that has been refused unread, if it took any. */
+void mw_refund_message(mw_request *request, const Pb__Request *frame);
 /* Tells the hosts that nobody wants the call's replies any more. */
 void mw_send_withdrawal(const mw_request *call);
 void mw_send_credit(mw_sender *sender, Pb__Credit *credit);

@@ -201,6 +201,11 @@ static mw_status route(mw_request *request, outgoing *out, mw_error *err) {
     mw_status status = mw_target_find(request->caller, out->target, &out->mesh, err);
     if (link && status == MW_NOT_FOUND && out->target->mesh_case == PB__TARGET__MESH_ID)
         refund(request, out->target->id, NULL, 0);
+    if (status == MW_NOT_FOUND && out->envelope.again &&
+        out->envelope.kind == PB__DELIVER_KIND__DELIVER_KIND_CALL)
+        return MW_FAIL(
+            err, MW_OUTCOME_UNKNOWN,
+            "the service was started again, and the mesh has stopped: the call may have run");
     MW_TRY(status);
     MW_TRY(mw_target_members(out->mesh, out->target, &slice, err));
     request->region = request->fetch ? (mw_region){.offset = slice.region.offset} : slice.region;
@@ -239,6 +244,27 @@ mw_status mw_refuse_call(mw_request *request, const Pb__CallRequest *call, mw_er
                            mw_binary_bytes(call->argument));
     out.refusal = &refusal;
     return route(request, &out, err);
+}
+
+void mw_refund_message(mw_request *request, const Pb__Request *frame) {
+    mw_error refusal = {MW_PERMISSION_DENIED, "refused"};
+    mw_error ignored;
+    outgoing out = address(PB__DELIVER_KIND__DELIVER_KIND_CAST, NULL, NULL, (mw_bytes){0});
+    if (frame->kind_case == PB__REQUEST__KIND_CALL) {
+        out.target = frame->call->target;
+        out.payload = mw_binary_bytes(frame->call->argument);
+    } else if (frame->kind_case == PB__REQUEST__KIND_CAST) {
+        out.target = frame->cast->target;
+        out.payload = mw_binary_bytes(frame->cast->argument);
+    } else if (frame->kind_case == PB__REQUEST__KIND_CHUNK && !frame->chunk->abandoned) {
+        out.target = frame->chunk->target;
+        out.payload = request->data;
+    } else if ((request->fetch = frame->kind_case == PB__REQUEST__KIND_FETCH)) {
+        out.target = frame->fetch->target;
+    }
+    out.refusal = &refusal;
+    if (out.target)
+        route(request, &out, &ignored);
 }
 
 mw_status mw_handle_cast(mw_request *request, void *message, mw_error *err) {

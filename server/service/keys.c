@@ -26,6 +26,7 @@ typedef struct job {
     size_t kind;
     mw_request *waiters;
     mw_vector outcome; /* encoded, without its error */
+    size_t charged;    /* as much of it as the tenant's count has */
     mw_error failure;
     bool ended;
     mw_task conclude;
@@ -58,8 +59,14 @@ static void store(mw_caller *caller, const Pb__Response *response, mw_bytes data
     if (self->outcome.size + encoded.size > OUTCOME_MAX)
         mw_error_set(&self->failure, MW_TOO_LARGE,
                      "the call ran, but one that has a key may have only 64 MiB of replies");
+    else if (self->tenant->keys.bytes + encoded.size > TENANT_BYTES_MAX)
+        mw_error_set(
+            &self->failure, MW_OVER_QUOTA,
+            "the request was carried out, but the tenant's keys have 256 MiB of answers already");
     else
         mw_encode(&self->outcome, &outcome.base);
+    self->tenant->keys.bytes += self->outcome.size - self->charged;
+    self->charged = self->outcome.size;
     self->outcome.failed |= encoded.failed;
     mw_vector_clear(&encoded);
 }
@@ -112,6 +119,7 @@ static void destroy(job *self) {
 
 static void store_outcome(job *self) {
     mw_keys *keys = &self->tenant->keys;
+    keys->bytes -= self->charged;
     if (self->outcome.failed || keys->bytes + self->outcome.size > TENANT_BYTES_MAX) {
         mw_vector_clear(&self->outcome);
         append_error(
@@ -186,6 +194,7 @@ static mw_status run(job *self, mw_request *request, const Pb__Request *given, m
         status = err->code;
     }
     self->tenant->keys.count -= added;
+    self->tenant->keys.bytes -= self->charged;
     if (added)
         mw_database_note(database, "DELETE FROM keys WHERE tenant = ? AND key = ?", "ss",
                          self->tenant->name, self->key);

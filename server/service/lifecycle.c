@@ -12,6 +12,7 @@
 #include <time.h>
 
 enum {
+    GRACE_MAX_MS = 3600 * 1000,
     OWNER_GONE_GRACE_MS = 5000,
     FAILED_SPAWN_GRACE_MS = 1000
 };
@@ -71,7 +72,7 @@ void mw_mesh_watch_time(void *context) {
     mw_mesh_entry *mesh = context;
     uint64_t now = (uint64_t)time(NULL);
     char title[MW_TITLE_MAX];
-    if (!mesh->expiry || is_stopping(mesh))
+    if (!mesh->expiry)
         return;
     if (now < mesh->expiry) {
         mw_loop_schedule(mesh->route.router->loop, &mesh->expire,
@@ -81,6 +82,7 @@ void mw_mesh_watch_time(void *context) {
     mw_log(MW_LOG_INFO, "%s of tenant %s has reached its time limit",
            mw_route_title(&mesh->route, title), mesh->tenant->name);
     mw_history_add(mesh, PB__EVENT_KIND__EVENT_KIND_EXPIRED, NULL);
+    /* If it is stopping already, this cuts its grace short. */
     mw_mesh_stop(mesh, MW_DEFAULT_GRACE_MS);
 }
 
@@ -141,7 +143,7 @@ mw_status mw_handle_stop(mw_request *request, void *message, mw_error *err) {
     mw_mesh_entry *mesh = mw_mesh_of(route);
     MW_TRY(mw_request_wait(request, &mesh->stoppers, err));
     mw_trail_mesh(request->caller, "Stop", mesh);
-    mw_mesh_stop(mesh, stop->grace_ms ? stop->grace_ms : MW_DEFAULT_GRACE_MS);
+    mw_mesh_stop(mesh, stop->grace_ms ? MIN(stop->grace_ms, GRACE_MAX_MS) : MW_DEFAULT_GRACE_MS);
     return MW_OK;
 }
 

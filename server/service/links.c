@@ -271,7 +271,9 @@ static void on_batch(void *context, mw_bytes batch) {
     bool ends = false;
     mw_error err;
     mw_status status = take_batch(&self, batch, &ends, &err);
-    mw_throttle_charge(self->tenant, self->caller.requests, mw_now() - began, batch.size);
+    mw_throttle_charge(self->tenant,
+                       mw_throttle_counts(&self->caller.identity) ? self->caller.requests : 0,
+                       mw_now() - began, batch.size);
     self->caller.requests = 0;
     if (status != MW_OK || ends)
         mw_caller_close(&self->caller, status == MW_OK ? NULL : &err);

@@ -12,10 +12,20 @@ static mw_database *records_of(const mw_mesh_entry *mesh) {
     return ((const mw_service *)mesh->route.router)->records;
 }
 
+void mw_records_note_queued(const mw_mesh_entry *mesh, bool queued) {
+    if (records_of(mesh))
+        mw_database_note(records_of(mesh),
+                         queued
+                             ? "INSERT OR IGNORE INTO queued SELECT id, ?2 FROM links WHERE id = ?1"
+                             : "DELETE FROM queued WHERE link = ? AND sequence = ?",
+                         "ii", mesh->spawn_sender, mesh->spawn_sequence);
+}
+
 mw_status mw_records_begin_mesh(const mw_mesh_entry *mesh, mw_error *err) {
     mw_database *records = records_of(mesh);
     if (!records)
         return MW_OK;
+    mw_records_note_queued(mesh, false);
     MW_TRY(mw_database_write(
         records, err, "INSERT INTO meshes (id, tenant, landlord) VALUES (?, ?, nullif(?, 0))",
         "isi", mesh->route.id, mesh->tenant->name, mesh->landlord ? mesh->landlord->route.id : 0));
@@ -114,8 +124,9 @@ void mw_records_forget_untold(const mw_mesh_entry *mesh) {
 bool mw_records_has_spawn(const mw_request *request) {
     bool found = false;
     return mw_database_read(mw_service_of(request->caller)->database, take_found, &found, NULL,
-                            "SELECT 1 FROM links WHERE id = ? AND spawned >= ?", "ii",
-                            request->sender->id, request->sequence) != MW_OK ||
+                            "SELECT 1 FROM links WHERE id = ?1 AND spawned >= ?2 AND "
+                            "NOT EXISTS (SELECT 1 FROM queued WHERE link = ?1 AND sequence = ?2)",
+                            "ii", request->sender->id, request->sequence) != MW_OK ||
            found;
 }
 

@@ -45,6 +45,9 @@ mw_status mw_methods_dispatch(mw_request *request, void *message, mw_error *err)
                        "the request is empty, or of a kind that the service lacks");
     mw_status status =
         mw_permission_check(mw_service_of(caller)->permissions[kind], &caller->identity, err);
+    if (status != MW_OK && caller->link)
+        mw_refund_message(request, frame);
+    /* One that is carried out comes here again, for its own caller. */
     if (status == MW_OK && mw_keys_find(caller, frame))
         return mw_keys_handle(request, message, err);
     /* Every kind is a pointer in one union. */

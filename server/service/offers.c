@@ -35,6 +35,11 @@ static uint32_t count_faulty(const mw_host *host, bool or_unknown) {
     return count;
 }
 
+static uint32_t count_unreserved(const mw_host *host) {
+    uint32_t count = mw_host_free_gpus(host);
+    return count > host->reserved ? count - host->reserved : 0;
+}
+
 static offers gather(const mw_mesh_entry *mesh, mw_outlook outlook) {
     offers all = {0};
     for (mw_hop *hop = mesh->route.router->hops; hop; hop = hop->next) {
@@ -55,8 +60,8 @@ static offers gather(const mw_mesh_entry *mesh, mw_outlook outlook) {
         if (outlook == MW_SOME_DAY) {
             offer.procs = 0;
             offer.free_gpus = offer.gpus -= count_faulty(host, false);
-        } else if (outlook == MW_IN_TURN && host->reserved) {
-            offer.free_gpus = 0;
+        } else if (outlook == MW_IN_TURN) {
+            offer.free_gpus = count_unreserved(host);
         }
         all.faulty_gpus += count_faulty(host, outlook != MW_SOME_DAY);
         mw_vector_append(&all.list, &offer, sizeof offer);
@@ -81,7 +86,7 @@ static mw_status choose(const offers *all, const mw_mesh_entry *mesh, const Pb__
 }
 
 static void add_to_refusal(const offers *all, const mw_mesh_entry *mesh, mw_error *err) {
- if (err->code != MW_NO_CAPACITY && err->code != MW_NOT_FOUND)
+    if (err->code != MW_NO_CAPACITY && err->code != MW_NOT_FOUND)
         return;
     if (all->barred)
         mw_error_set(err, err->code,
@@ -109,18 +114,20 @@ mw_status mw_offers_place(mw_mesh_entry *mesh, const Pb__ProcSpec *spec, mw_outl
 }
 
 /* A mesh that has lost a host that it needs keeps nothing from the others. */
-void mw_offers_reserve(const mw_mesh_entry *mesh, const Pb__ProcSpec *spec) {
+bool mw_offers_reserve(const mw_mesh_entry *mesh, const Pb__ProcSpec *spec) {
     offers all = gather(mesh, MW_SOME_DAY);
     mw_offer *list = (mw_offer *)all.list.data;
     uint32_t hosts = count_hosts(mesh, spec);
     mw_error ignored;
-    if (list && choose(&all, mesh, spec, &ignored) == MW_OK) {
+    bool fits = list && choose(&all, mesh, spec, &ignored) == MW_OK;
+    if (fits) {
         for (size_t i = 0; i < all.count; i++)
-            list[i].free_gpus = mw_host_free_gpus(mw_host_of(list[i].host));
+            list[i].free_gpus = count_unreserved(mw_host_of(list[i].host));
         if (!spec->n_hosts)
             mw_placement_choose_nearest(list, all.count, &mesh->route.shape);
         for (uint32_t i = 0; i < hosts; i++)
-            mw_host_of(list[i].host)->reserved = true;
+            mw_host_of(list[i].host)->reserved += mw_shape_count(&mesh->route.shape) / hosts;
     }
     mw_vector_clear(&all.list);
+    return fits || !all.barred;
 }

@@ -3,6 +3,7 @@
 #include "api/clock.h"
 #include "api/convert.h"
 #include "api/status.h"
+#include "server/daemon/audit.h"
 #include "server/service/state.h"
 
 #include <stdlib.h>
@@ -117,9 +118,12 @@ static mw_status run(mw_caller *caller, mw_bytes encoded, mw_error *err) {
     mw_tenant *tenant = mw_tenant_of(caller);
     int64_t began = mw_now();
     /* A host's stream is never left unread, so an actor is refused where a client would wait. */
-    if (mw_throttle_is_far_over_rate(tenant))
-        return MW_FAIL(err, MW_OVER_QUOTA,
-                       "the tenant is over its rate of requests: try again later");
+    if (mw_throttle_is_far_over_rate(tenant)) {
+        mw_error_set(err, MW_OVER_QUOTA,
+                     "the tenant is over its rate of requests: try again later");
+        mw_audit_refusal(&caller->identity, "Link", err);
+        return MW_OVER_QUOTA;
+    }
     mw_status status = mw_decode(&pb__request__descriptor, encoded, &arena, &request, err);
     if (status == MW_OK)
         mw_request_run(caller, caller->link, request, (mw_bytes){0});

@@ -1,6 +1,7 @@
 #include "api/convert.h"
 #include "api/limits.h"
 #include "api/status.h"
+#include "server/daemon/audit.h"
 #include "server/service/state.h"
 
 #include <stdio.h>
@@ -34,6 +35,7 @@ void mw_queue_remove(mw_mesh_entry *mesh) {
         return;
     for (size_t i = 0; i < count; i++)
         waiters[i] = waiters[i] == &queued->waiter ? NULL : waiters[i];
+    mw_records_note_queued(mesh, false);
     mesh->tenant->waiters--;
     mesh->tenant->waiting_bytes -= queued->size;
     mesh->queued = NULL;
@@ -69,6 +71,7 @@ static void tell_spawner(const mw_mesh_entry *mesh) {
 }
 
 static void fail(mw_mesh_entry *mesh, const mw_error *cause) {
+    mw_audit_refusal(&mesh->spawner->caller->identity, "Spawn", cause);
     mesh->spawn_error = *cause;
     mw_mesh_destroy(mesh);
 }
@@ -79,12 +82,11 @@ static void keep_waiting(mw_mesh_entry *mesh, uint32_t position) {
     if (mw_offers_place(mesh, queued->spawn->procs, MW_AT_ONCE, &queued->reason) == MW_OK)
         mw_error_set(&queued->reason, MW_NO_CAPACITY,
                      "the free GPUs are kept for a mesh that is ahead in the queue");
-    if (queued->spawn->no_wait) {
+    if (queued->spawn->no_wait || !mw_offers_reserve(mesh, queued->spawn->procs)) {
         fail(mesh, &queued->reason);
         return;
     }
     queued->position = position;
-    mw_offers_reserve(mesh, queued->spawn->procs);
     if (first_time)
         tell_spawner(mesh);
 }
@@ -140,7 +142,7 @@ static void advance(void *context) {
             keep_waiting(mesh, ++position);
     }
     for (mw_hop *hop = service->router.hops; hop; hop = hop->next)
-        mw_host_of(hop)->reserved = false;
+        mw_host_of(hop)->reserved = 0;
 }
 
 void mw_queue_init(mw_service *service) {
@@ -185,6 +187,7 @@ static mw_status enqueue(mw_mesh_entry *mesh, const Pb__SpawnRequest *spawn, mw_
     }
     mesh->route.state = PB__MESH_STATE__MESH_STATE_QUEUED;
     mesh->spawner->feeder = &queue->advance;
+    mw_records_note_queued(mesh, true);
     mw_queue_stir(service_of(mesh));
     return MW_OK;
 }

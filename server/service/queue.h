@@ -33,8 +33,9 @@ typedef enum mw_outlook {
 /* Says whether the mesh fits, or why not. If it does in turn, it has its sites. */
 MW_CHECK mw_status mw_offers_place(struct mw_mesh_entry *mesh, const Pb__ProcSpec *spec,
                                    mw_outlook outlook, mw_error *err);
-/* Keeps the hosts that it is waiting for, until the queue is next gone through. */
-void mw_offers_reserve(const struct mw_mesh_entry *mesh, const Pb__ProcSpec *spec);
+/* Keeps the GPUs that it is waiting for, until the queue is next gone through. False if it will
+ * never have them, as hosts have become another tenant's. */
+bool mw_offers_reserve(const struct mw_mesh_entry *mesh, const Pb__ProcSpec *spec);
 /* The host is to run the tenant's code. */
 void mw_offers_note_tenant(mw_host *host, const char *tenant);
 

@@ -45,8 +45,10 @@ mw_status mw_quotas_charge(mw_mesh_entry *mesh, bool check, mw_error *err) {
     uint64_t wanted[MW_CHARGE_COUNT] = {[MW_QUOTA_GPUS] = mesh->device == MW_CUDA ? procs : 0,
                                         [MW_QUOTA_PROCS] = procs,
                                         [MW_QUOTA_MESHES] = 1};
+    /* A sandbox has that much beside its procs'. */
+    uint64_t each = mesh->memory && mesh->memory < 64 * MW_MIB ? 64 * MW_MIB : mesh->memory;
     /* So that no sum of them overflows. */
-    if (__builtin_mul_overflow(procs, mesh->memory, &wanted[MW_QUOTA_MEMORY]) ||
+    if (__builtin_mul_overflow(procs, each, &wanted[MW_QUOTA_MEMORY]) ||
         wanted[MW_QUOTA_MEMORY] > UINT64_C(1) << 50)
         return MW_FAIL(err, MW_TOO_LARGE, "a mesh may ask for at most 1 PiB of memory");
     for (mw_quota quota = 0; check && quota < MW_CHARGE_COUNT; quota++)

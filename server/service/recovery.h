@@ -34,6 +34,7 @@ MW_CHECK mw_status mw_recovery_decode(const ProtobufCMessageDescriptor *descript
 /* Before any host hears of the mesh, and before its spawn is answered. */
 MW_CHECK mw_status mw_records_begin_mesh(const struct mw_mesh_entry *mesh, mw_error *err);
 MW_CHECK mw_status mw_records_write_mesh(const struct mw_mesh_entry *mesh, mw_error *err);
+void mw_records_note_queued(const struct mw_mesh_entry *mesh, bool queued);
 void mw_records_note_stop(const struct mw_mesh_entry *mesh, uint32_t grace_ms);
 void mw_records_forget_mesh(const struct mw_mesh_entry *mesh);
 /* False if an earlier run has had this failure. `event` is the number that its event will have, or

@@ -1,9 +1,9 @@
 /* Which of the meshes that wait for GPUs go next. It does no I/O and reads no clock.
  *
  * The tenant that would hold the least for its share goes first. A tenant's own meshes go by their
- * priorities, and then by age. A mesh that does not fit keeps the hosts that are nearest to having
- * room, so those behind it get only other hosts. And each tenant's oldest goes to the front once it
- * has been overtaken MW_OVERTAKINGS_MAX times, so none waits for ever.
+ * priorities, and then by age. A mesh that does not fit keeps what it needs on the hosts that are
+ * nearest to having that, so those behind it get only the rest. And each tenant's oldest goes to
+ * the front once it has been overtaken MW_OVERTAKINGS_MAX times, so none waits for ever.
  */
 #ifndef MW_SERVER_SERVICE_SCHEDULER_H
 #define MW_SERVER_SERVICE_SCHEDULER_H

@@ -62,7 +62,7 @@ struct mw_host {
     bool draining;
     bool isolates, takes_strangers;
     char tenant[MW_NAME_MAX + 1]; /* otherwise the one that it takes, once it has had one */
-    bool reserved;                /* for a queued mesh */
+    uint32_t reserved;            /* how many GPUs it keeps for queued meshes */
     bool backlog_seen; /* by one of its actors' links, which may be waiting for it to shrink */
     uint32_t cpus, gpu_count, procs;
     bool share_gpus;

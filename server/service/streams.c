@@ -48,12 +48,14 @@ static void on_closed(void *context, const mw_error *cause) {
 }
 
 static void on_plain_request(void *context, mw_bytes message) {
+    static const mw_stream_handler answering = {
+        .written = on_written, .closed = on_closed, .paused = true};
     mw_caller *caller = context;
     const mw_method *method = ((grpc_caller *)caller)->method;
     mw_tenant *tenant = mw_tenant_of(caller);
     int64_t began = mw_now();
-    if (caller->request)
-        return;
+    bool counted = mw_throttle_counts(&caller->identity);
+    mw_stream_start(((grpc_caller *)caller)->stream, &answering, caller);
     Pb__Request request = PB__REQUEST__INIT;
     mw_arena arena;
     mw_error err;
@@ -68,13 +70,11 @@ static void on_plain_request(void *context, mw_bytes message) {
         mw_caller_close(caller, &err);
     }
     mw_arena_clear(&arena);
-    mw_throttle_charge(tenant, 1, mw_now() - began, message.size);
+    mw_throttle_charge(tenant, counted, mw_now() - began, message.size);
 }
 
 static void on_end_of_input(void *context) {
-    mw_caller *caller = context;
-    if (!caller->request)
-        mw_caller_close(caller, &(mw_error){MW_INVALID_ARGUMENT, "the call sent no request"});
+    mw_caller_close(context, &(mw_error){MW_INVALID_ARGUMENT, "the call sent no request"});
 }
 
 static void begin(void *context) {

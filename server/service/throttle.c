@@ -5,6 +5,7 @@
 
 #define MS (MW_SECOND / 1000)
 #define RATE_BURST MW_SECOND
+#define RATE_DEBT_MAX (60 * MW_SECOND) /* so that one large batch cannot shut a tenant out */
 #define WORK_BURST (8 * MS)
 #define WORK_DEBT_MAX (100 * MS)
 
@@ -45,6 +46,7 @@ static void charge(mw_tenant *tenant, uint64_t requests, int64_t cost) {
     int64_t now = mw_now();
     self->rate_due =
         rate == MW_NO_LIMIT ? 0 : MAX(self->rate_due, now) + (int64_t)(requests * MW_SECOND / rate);
+    self->rate_due = MIN(self->rate_due, now + RATE_DEBT_MAX);
     self->work_due = MIN(MAX(self->work_due, now) + cost, now + WORK_DEBT_MAX);
     int64_t until = self->rate_due - RATE_BURST;
     /* An operator's monitoring is no reason to hold tenants back. */

@@ -5,6 +5,7 @@
 #ifndef MW_SERVER_SERVICE_THROTTLE_H
 #define MW_SERVER_SERVICE_THROTTLE_H
 
+#include "auth/identity.h"
 #include "server/daemon/stream.h"
 
 struct mw_tenant;
@@ -26,6 +27,11 @@ typedef struct mw_light_user {
     const struct mw_tenant *tenant;
     int64_t seen;
 } mw_light_user;
+
+/* Whether the requests count toward the rate. A viewer must not be able to use it up. */
+static inline bool mw_throttle_counts(const mw_identity *who) {
+    return who->role != MW_ROLE_VIEWER;
+}
 
 /* Counts requests whose handling has taken `time`, and bytes that have come or are going. */
 void mw_throttle_charge(struct mw_tenant *tenant, uint64_t requests, int64_t time, size_t bytes);

@@ -51,6 +51,7 @@ static void make_certificates(const cluster *self) {
                                          (const char *[]){"127.0.0.1"}, 1, MW_DAY, &err));
     certify(self, "alice", "alice", MW_ROLE_MEMBER);
     certify(self, "bob", "bob", MW_ROLE_MEMBER);
+    certify(self, "alice", "watcher", MW_ROLE_VIEWER);
     certify(self, MW_ADMIN_TENANT, "admin", MW_ROLE_ADMIN);
     for (char name[] = "host0"; name[4] < '0' + CLUSTER_HOSTS_MAX; name[4]++)
         certify(self, MW_AGENT_TENANT, name, MW_ROLE_AGENT);

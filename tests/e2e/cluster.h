@@ -44,7 +44,7 @@ void cluster_stop(cluster *self);
 int cluster_set_up(void **state);
 int cluster_tear_down(void **state);
 
-/* `who` is "alice", "bob" or "admin". */
+/* `who` is "alice", "bob", "admin", or "watcher", who is a viewer of alice's. */
 mw_client *cluster_connect(const cluster *self, const char *who);
 const char *cluster_path(const cluster *self, const char *name, char path[PATH_MAX]);
 

@@ -172,6 +172,61 @@ static void a_detached_mesh_has_a_time_limit_which_outlives_a_restart(void **sta
     dismiss(owned);
 }
 
+static void a_long_grace_does_not_outlast_the_time_limit(void **state) {
+    mw_client *client = ((cluster *)*state)->client;
+    mw_spawn_options options = {.size = sizeof options, .time_limit = 1};
+    mw_mesh *probe;
+    SUCCEEDS(mw_await_mesh(mw_spawn(client, "", "probe", &options), &probe, &err));
+    SUCCEEDS(mw_cast(probe, "sleep", &err, "i", 3000));
+    SUCCEEDS(mw_await(mw_stop(probe, 3000), &err));
+    assert_int_equal(await_count(mw_list_meshes(client)), 0);
+    mw_mesh_destroy(probe);
+}
+
+/* More than the window holds. */
+static void a_viewers_refused_messages_give_their_credit_back(void **state) {
+    static const char large[60000];
+    mw_spawn_options options = {.size = sizeof options, .name = "seen"};
+    mw_client *viewer = cluster_connect(*state, "watcher");
+    mw_mesh *probe, *seen;
+    SUCCEEDS(
+        mw_await_mesh(mw_spawn(((cluster *)*state)->client, "", "probe", &options), &probe, &err));
+    SUCCEEDS(mw_await_mesh(mw_find(viewer, "seen"), &seen, &err));
+    mw_client_set_patience(viewer, 60);
+    for (int i = 0; i < 200; i++) {
+        SUCCEEDS(mw_cast(seen, "echo", &err, "b", large, sizeof large));
+        FAILS(MW_PERMISSION_DENIED, "",
+              mw_await(mw_call(seen, "echo", "b", large, sizeof large), &err));
+    }
+    mw_mesh_destroy(seen);
+    mw_client_destroy(viewer);
+    dismiss(probe);
+}
+
+/* A later spawn of the same link has begun, which must not be held against it. */
+static void a_queued_spawn_outlives_a_restart(void **unused) {
+    mw_spawn_options gpus = {.size = sizeof gpus, .device = MW_CUDA};
+    mw_mesh *first, *second;
+    (void)unused;
+    if (access(MW_BUILD_DIR "/lib/milkweed/backend-cuda.so", F_OK) != 0) {
+        print_message("this build has no CUDA backend, so its agents offer no GPUs\n");
+        skip();
+    }
+    setenv("LD_LIBRARY_PATH", MW_BUILD_DIR "/tests/pretend_driver", 1);
+    cluster *self = cluster_start(1, true);
+    unsetenv("LD_LIBRARY_PATH");
+    SUCCEEDS(mw_await_mesh(mw_spawn(self->client, "gpu=3", "probe", &gpus), &first, &err));
+    mw_future *waiting = mw_spawn(self->client, "", "probe", &gpus);
+    dismiss(spawn_probes(self->client, ""));
+    cluster_signal(&self->service, SIGKILL);
+    cluster_start_service(self, false);
+    assert_int_equal(await_count(mw_list_queue(self->client)), 1);
+    dismiss(first);
+    SUCCEEDS(mw_await_mesh(waiting, &second, &err));
+    dismiss(second);
+    cluster_stop(self);
+}
+
 static void a_host_that_cannot_isolate_refuses_a_second_tenant(void **unused) {
     (void)unused;
     cluster_trusts_tenants = false;
@@ -203,6 +258,9 @@ int main(void) {
         cmocka_unit_test(messages_that_would_queue_past_the_quota_are_refused),
         cmocka_unit_test(a_tenant_over_its_rate_waits_and_loses_nothing),
         cmocka_unit_test(a_detached_mesh_has_a_time_limit_which_outlives_a_restart),
+        cmocka_unit_test(a_long_grace_does_not_outlast_the_time_limit),
+        cmocka_unit_test(a_viewers_refused_messages_give_their_credit_back),
+        cmocka_unit_test(a_queued_spawn_outlives_a_restart),
         cmocka_unit_test(a_host_that_cannot_isolate_refuses_a_second_tenant),
     };
     return cmocka_run_group_tests(tests, set_up, cluster_tear_down);

@@ -75,21 +75,21 @@ static size_t tenant_of(const job *self) {
     return (size_t)((const char *)self->waiter.tenant - tenants);
 }
 
-static bool try_to_start(world *w, job *self, bool reserved[HOSTS]) {
+static bool try_to_start(world *w, job *self, uint32_t reserved[HOSTS]) {
     static const char *const names[] = {"a", "b", "c", "d"};
     uint32_t hosts = mw_placement_hosts(&self->shape);
     mw_offer offers[HOSTS];
     for (size_t i = 0; i < HOSTS; i++)
-        offers[i] = (mw_offer){&w->free[i], names[i], 1, .gpus = GPUS,
-                               .free_gpus = reserved[i] ? 0 : w->free[i]};
+        offers[i] =
+            (mw_offer){&w->free[i], names[i], 1, .gpus = GPUS,
+                       .free_gpus = w->free[i] > reserved[i] ? w->free[i] - reserved[i] : 0};
     bool fits = mw_placement_choose(offers, HOSTS, &self->shape, MW_CUDA, NULL) == MW_OK;
-    for (size_t i = 0; !fits && i < HOSTS; i++)
-        offers[i].free_gpus = *(uint32_t *)offers[i].host;
+
     if (!fits)
         mw_placement_choose_nearest(offers, HOSTS, &self->shape);
     for (uint32_t i = 0; i < hosts; i++) {
         size_t host = (size_t)((uint32_t *)offers[i].host - w->free);
-        reserved[host] |= !fits;
+        reserved[host] += fits ? 0 : self->waiter.gpus / hosts;
         w->free[host] -= self->on[host] = fits ? self->waiter.gpus / hosts : 0;
     }
     return fits;
@@ -98,7 +98,7 @@ static bool try_to_start(world *w, job *self, bool reserved[HOSTS]) {
 /* Gives how many are left waiting. */
 static size_t step(world *w, int now) {
     static mw_waiter *order[JOBS_MAX];
-    bool reserved[HOSTS] = {0};
+    uint32_t reserved[HOSTS] = {0};
     size_t count = 0;
     for (job *each = w->jobs; each < w->jobs + w->count; each++) {
         for (size_t host = 0; each->ends == now && host < HOSTS; host++) {
