@@ -6,11 +6,12 @@
 #include <stdio.h>
 
 enum {
-    PING_MS = 50,
+    PING_MS = 1000, /* gRPC 1.51 pings no more often, whatever it is told */
     PATIENCE_SECONDS = 120
 };
 
-static int seconds = 3;
+/* By default a server hangs up at about the fourth ping. */
+static int seconds = 8;
 static mw_client_config config;
 static grpc_completion_queue *queue;
 
