@@ -202,6 +202,8 @@ int main(int argc, char **argv) {
     mw_daemon_options_parse(&self.options, argc, argv);
     mw_log_set_level(self.options.quiet ? MW_LOG_WARNING : MW_LOG_INFO);
     (void)signal(SIGPIPE, SIG_IGN);
+    /* A limit on the size of files is then a full disk like any other. */
+    (void)signal(SIGXFSZ, SIG_IGN);
     raise_descriptor_limit();
     mw_handshakes_throttle_log();
     if (mw_tls_require_1_3(failure) == MW_OK &&

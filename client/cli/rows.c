@@ -7,6 +7,9 @@ static void print_cell(FILE *out, const mw_value *cell) {
     const char *text;
     if (mw_value_read(cell, NULL, "s", &text) == MW_OK) {
         cli_text_print(out, *text ? text : "-");
+    } else if (mw_value_kind(cell) == MW_NULL ||
+               (mw_value_kind(cell) == MW_LIST && !mw_value_count(cell))) {
+        fputc('-', out);
     } else if (mw_value_kind(cell) == MW_LIST) {
         for (size_t i = 0; i < mw_value_count(cell); i++) {
             fputs(i ? "," : "", out);

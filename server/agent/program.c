@@ -43,6 +43,7 @@ static int set_attributes(posix_spawnattr_t *attributes) {
     sigemptyset(&signals);
     posix_spawnattr_setsigmask(attributes, &signals);
     sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
     posix_spawnattr_setsigdefault(attributes, &signals);
     return posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
                                                     POSIX_SPAWN_SETSIGDEF);
