@@ -11,6 +11,11 @@
 
 #define PEM_FILE_MAX (4 * MW_MIB)
 
+/* gRPC has threads that nobody can join, and OpenSSL must not be torn down under them at exit. */
+__attribute__((constructor)) static void keep_openssl_at_exit(void) {
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
 const char *mw_openssl_take_error(void) {
     const char *reason = ERR_reason_error_string(ERR_peek_error());
     ERR_clear_error();

@@ -1,9 +1,12 @@
 #include "auth/pem.h"
 #include "fixture.h"
 
+#include <openssl/crypto.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static mw_credentials loaded;
 
@@ -99,7 +102,16 @@ static void bundles_saved_on_windows_give_plain_pem(void **state) {
     free(key);
 }
 
+static void openssl_outlasts_the_exit_handlers(void) {
+    if (OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CRYPTO_STRINGS, NULL))
+        return;
+    fputs("OpenSSL was torn down at exit\n", stderr);
+    _exit(1);
+}
+
 int main(void) {
+    if (atexit(openssl_outlasts_the_exit_handlers) != 0)
+        return 1;
     const struct CMUnitTest tests[] = {
         TEST_IN_FOLDER(the_identity_is_the_certificates),
         TEST_IN_FOLDER(a_forbidden_identity_is_refused),
