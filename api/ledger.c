@@ -139,6 +139,17 @@ void mw_ledger_vouch(mw_ledger *ledger, uint64_t number) {
     ledger->must_tell = true;
 }
 
+/* What has come and must still be kept may be a window's worth of single chunks. */
+static void shrink_delivered(mw_ledger *ledger) {
+    mw_parcel *parcel = ledger->oldest;
+    for (uint64_t number = ledger->forgotten; parcel && number < ledger->delivered; number++) {
+        ledger->kept -= parcel->buffer.capacity;
+        mw_parcel_shrink(parcel);
+        ledger->kept += parcel->buffer.capacity;
+        parcel = parcel->next_kept;
+    }
+}
+
 mw_status mw_ledger_read(mw_ledger *ledger, const mw_batch_head *head, size_t size, bool *is_new,
                          mw_error *err) {
     if (head->received > ledger->numbered)
@@ -153,6 +164,8 @@ mw_status mw_ledger_read(mw_ledger *ledger, const mw_batch_head *head, size_t si
     while (ledger->forgotten < head->received &&
            (!head->keep_from || ledger->forgotten + 1 < head->keep_from))
         forget_oldest(ledger);
+    if (ledger->kept > MW_WINDOW)
+        shrink_delivered(ledger);
     *is_new = !head->number || head->number > ledger->received;
     if (head->number > ledger->received) {
         ledger->received++;

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Large buffers are kept for reuse: malloc would hand their pages back to the kernel each time. */
 enum {
@@ -21,14 +22,28 @@ static uint8_t *take_spare(void) {
     return malloc(LARGE_SIZE);
 }
 
+static void release(mw_vector buffer) {
+    for (size_t i = 0; buffer.capacity == LARGE_SIZE && buffer.data && i < SPARE_COUNT; i++)
+        buffer.data = atomic_exchange(&spares[i], buffer.data);
+    free(buffer.data);
+}
+
 void mw_parcel_destroy(void *parcel) {
-    mw_vector *buffer = parcel ? &((mw_parcel *)parcel)->buffer : NULL;
-    if (!buffer || atomic_fetch_sub(&((mw_parcel *)parcel)->sharers, 1))
+    if (!parcel || atomic_fetch_sub(&((mw_parcel *)parcel)->sharers, 1))
         return;
-    for (size_t i = 0; buffer->capacity == LARGE_SIZE && buffer->data && i < SPARE_COUNT; i++)
-        buffer->data = atomic_exchange(&spares[i], buffer->data);
-    free(buffer->data);
+    release(((mw_parcel *)parcel)->buffer);
     free(parcel);
+}
+
+void mw_parcel_shrink(mw_parcel *parcel) {
+    mw_vector old = parcel->buffer;
+    bool sparse = old.capacity == LARGE_SIZE && old.size && old.size < LARGE_SIZE / 2;
+    uint8_t *room = sparse && !atomic_load(&parcel->sharers) ? malloc(old.size) : NULL;
+    if (!room)
+        return;
+    parcel->buffer.data = memcpy(room, old.data, old.size);
+    parcel->buffer.capacity = old.size;
+    release(old);
 }
 
 /* Moves a batch that is about to get bulk data into a buffer that can hold a full batch. */

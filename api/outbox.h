@@ -36,6 +36,9 @@ void mw_outbox_add_parcel(mw_outbox *outbox, mw_parcel *parcel);
 mw_parcel *mw_outbox_take(mw_outbox *outbox);
 void mw_outbox_clear(mw_outbox *outbox);
 
+/* Gives back the room of a large buffer that is mostly empty, unless the parcel is being shared. */
+void mw_parcel_shrink(mw_parcel *parcel);
+
 /* Takes a pointer to void so that it can be a gRPC slice's destructor. Any thread may call it. */
 void mw_parcel_destroy(void *parcel);
 

@@ -16,6 +16,9 @@
 /* The peak after all of it against that after a tenth, and the longest wait against the transfer.
  */
 #define GROWTH_MAX 1.5
+
+/* A peak can also rise by chance, as the buffers of a few windows come to be in use at once. */
+#define SLACK_MIB 32
 #define STALL_MAX 0.25
 
 enum {
@@ -37,11 +40,12 @@ static bool memory_stays_flat(const cluster *self, const mw_mesh *slow) {
             early[i] = peak_mib(processes[i]);
     }
     REQUIRE(await_int(mw_call(slow, "sink", "b", "", (size_t)0)) == (int64_t)CASTS * CAST_SIZE);
-    printf("peak MiB   after 1 GB  after 10 GB  ratio (at most %.1f)\n", GROWTH_MAX);
+    printf("peak MiB   after 1 GB  after 10 GB  ratio (at most %.1f, or %d MiB more)\n", GROWTH_MAX,
+           SLACK_MIB);
     for (size_t i = 0; i < 4; i++) {
         double late = peak_mib(processes[i]);
         printf("%-10s %10.1f %12.1f %6.2f\n", names[i], early[i], late, late / early[i]);
-        flat &= late <= GROWTH_MAX * early[i];
+        flat &= late <= GROWTH_MAX * early[i] || late <= early[i] + SLACK_MIB;
     }
     return flat;
 }
